@@ -1,0 +1,97 @@
+/* Data that lives in a file. */
+#include "base/data.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+struct file {
+    struct ptrail_data data;
+    char *path;     /* absolute, so that the working directory may change */
+    int descriptor; /* -1 unless held */
+    struct stat opened;
+};
+
+/* O_NONBLOCK keeps a FIFO from hanging the caller. */
+static int open_for_reading(const char *path) {
+    return open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+}
+
+static bool is_unchanged(const struct file *file, int descriptor) {
+    const struct stat *then = &file->opened;
+    struct stat now;
+    return !fstat(descriptor, &now) && now.st_dev == then->st_dev && now.st_ino == then->st_ino &&
+           now.st_size == then->st_size && now.st_mtim.tv_sec == then->st_mtim.tv_sec &&
+           now.st_mtim.tv_nsec == then->st_mtim.tv_nsec;
+}
+
+static struct ptrail_error *read_range(const struct file *file, int descriptor, uint64_t offset,
+                                       size_t size, char *out) {
+    size_t done = 0;
+    while (done < size) {
+        ssize_t length = pread(descriptor, out + done, size - done, (off_t)(offset + done));
+        if (length < 0 && errno == EINTR)
+            continue;
+        if (length < 0)
+            return ptrail_fail_errno("cannot read %s", file->path);
+        if (!length)
+            break;
+        done += (size_t)length;
+    }
+    /* Checked after reading, so that a write which raced with the read is seen. */
+    if (done < size || !is_unchanged(file, descriptor))
+        return ptrail_fail("%s has changed since it was opened; load the trace again", file->path);
+    return NULL;
+}
+
+static struct ptrail_error *read_file(struct ptrail_data *data, uint64_t offset, size_t size,
+                                      void *out) {
+    const struct file *file = (struct file *)data;
+    if (file->descriptor >= 0)
+        return read_range(file, file->descriptor, offset, size, out);
+    int descriptor = open_for_reading(file->path);
+    if (descriptor < 0)
+        return ptrail_fail_errno("cannot open %s", file->path);
+    struct ptrail_error *error = read_range(file, descriptor, offset, size, out);
+    close(descriptor);
+    return error;
+}
+
+static void destroy_file(struct ptrail_data *data) {
+    struct file *file = (struct file *)data;
+    if (file->descriptor >= 0)
+        close(file->descriptor);
+    free(file->path);
+    free(file);
+}
+
+static struct ptrail_error *identify(struct file *file, const char *path) {
+    file->descriptor = open_for_reading(path);
+    if (file->descriptor < 0 || fstat(file->descriptor, &file->opened))
+        return ptrail_fail_errno("cannot open %s", path);
+    if (!S_ISREG(file->opened.st_mode))
+        return ptrail_fail("cannot open %s: it is not a regular file", path);
+    file->data.size = (uint64_t)file->opened.st_size;
+    file->path = realpath(path, NULL);
+    return file->path ? NULL : ptrail_fail_errno("cannot open %s", path);
+}
+
+struct ptrail_error *ptrail_data_open(const char *path, bool hold, struct ptrail_data **data) {
+    struct file *file = malloc(sizeof *file);
+    if (!file)
+        return ptrail_out_of_memory();
+    *file = (struct file){.data = {0, 1, read_file, destroy_file}, .descriptor = -1};
+    struct ptrail_error *error = identify(file, path);
+    if (error) {
+        destroy_file(&file->data);
+        return error;
+    }
+    if (!hold) {
+        close(file->descriptor);
+        file->descriptor = -1;
+    }
+    *data = &file->data;
+    return NULL;
+}

@@ -1,0 +1,71 @@
+/* What decoding yields: the blocks of code that ran, in order, with marks between them. */
+#ifndef PTRAIL_DECODE_PATH_H
+#define PTRAIL_DECODE_PATH_H
+
+#include "recording/recording.h"
+
+enum ptrail_branch {
+    PTRAIL_BRANCH_NONE, /* goes on with the next instruction */
+    PTRAIL_BRANCH_JUMP,
+    PTRAIL_BRANCH_CALL,
+    /* The trace decides where these go. */
+    PTRAIL_BRANCH_CONDITIONAL,
+    PTRAIL_BRANCH_RETURN,
+    PTRAIL_BRANCH_INDIRECT_JUMP,
+    PTRAIL_BRANCH_INDIRECT_CALL,
+    PTRAIL_BRANCH_FAR_CALL, /* system calls and software interrupts too */
+    PTRAIL_BRANCH_FAR_RETURN,
+    PTRAIL_BRANCH_FAR_JUMP,
+};
+
+/* Instructions in a row, of which only the last can branch. Blocks may overlap: one begins wherever
+ * control arrives, and one that an event cuts short is a block of its own. They never change, and
+ * live as long as their trace. */
+struct ptrail_block {
+    uint64_t address;
+    uint64_t target; /* of a direct jump, direct call or conditional branch */
+    const struct ptrail_space *space;
+    uint32_t index;    /* dense and unique in the trace, for tables about blocks */
+    uint8_t branch;    /* enum ptrail_branch, of the last instruction */
+    uint8_t role;      /* enum ptrail_role, of the last instruction */
+    uint8_t count;     /* of instructions; at least 1 */
+    uint8_t offsets[]; /* of each instruction from `address`, then of the block's end */
+};
+
+static inline uint64_t ptrail_block_instruction(const struct ptrail_block *block, unsigned index) {
+    return block->address + block->offsets[index];
+}
+
+static inline uint64_t ptrail_block_last(const struct ptrail_block *block) {
+    return ptrail_block_instruction(block, block->count - 1U);
+}
+
+/* The address after the block, which is where a call that ends it returns to. */
+static inline uint64_t ptrail_block_end(const struct ptrail_block *block) {
+    return ptrail_block_instruction(block, block->count);
+}
+
+enum ptrail_mark_kind {
+    /* Below PTRAIL_EVENT_COUNT: an event item, with the value that ptrail.h gives it. */
+    PTRAIL_MARK_ERROR = PTRAIL_EVENT_COUNT, /* an error item; instructions may be missing here */
+    /* The rest are facts that are no items. */
+    PTRAIL_MARK_DIVERTED, /* by an interrupt or an abort; value: the address that did not run */
+    PTRAIL_MARK_TRANSACTION_BEGIN,
+    PTRAIL_MARK_TRANSACTION_COMMIT,
+    PTRAIL_MARK_TRANSACTION_ABORT,
+    PTRAIL_MARK_PTWRITE, /* of the instruction before; value: the payload; code: its size */
+};
+
+struct ptrail_mark {
+    uint64_t id; /* its own if it is an item, else the next item's */
+    uint64_t value;
+    uint32_t step; /* how many steps come before it */
+    uint8_t kind;  /* enum ptrail_event or enum ptrail_mark_kind */
+    uint8_t code;  /* of an error: its enum ptrail_problem */
+};
+
+static inline bool ptrail_mark_is_item(const struct ptrail_mark *mark) {
+    return mark->kind <= PTRAIL_MARK_ERROR;
+}
+
+#endif

@@ -1,0 +1,137 @@
+/* One plain model of a recording: buffers, threads, CPUs, switches, the clock, and code over time.
+ *
+ * Loaders and recorders fill one in; from then on it is read-only and may be shared by threads.
+ * It holds no decoded data. Strings live in its arena, and it owns a reference to each data. */
+#ifndef PTRAIL_RECORDING_RECORDING_H
+#define PTRAIL_RECORDING_RECORDING_H
+
+#include "base/arena.h"
+#include "base/array.h"
+#include "base/data.h"
+
+/* The packets of one thread or one CPU. */
+struct ptrail_buffer {
+    struct ptrail_data *data; /* null if nothing was traced */
+    const char *path;         /* for display; null unless it came from a file */
+    /* Ascending offsets in `data` before which bytes were lost. */
+    PTRAIL_ARRAY(uint64_t) gaps;
+    /* For live tracing: buffers with the same `stream_id`, unless it is 0, are windows on one
+     * growing stream, and `origin` is where each begins in it. What was decoded at an earlier
+     * stop is then used again. */
+    uint64_t stream_id, origin;
+};
+
+/* An executable or library, or a region of code that has no file. */
+struct ptrail_module {
+    const char *system_path; /* as the traced system named it */
+    const char *file;        /* where it is here; null if it is missing or has no file */
+    const char *uuid;        /* the build id in hex; may be null */
+    const char *problem;     /* why its code is missing; null if it is not */
+    struct ptrail_data *data;
+    uint64_t load_address; /* where its lowest segment begins */
+    uint64_t bias;         /* a run-time address less the ELF file's own address for it */
+};
+
+/* Addresses from `start` up to `end` hold the module's bytes from `offset` on. */
+struct ptrail_mapping {
+    uint64_t start, end, offset;
+    const struct ptrail_module *module; /* its `data` is null if the code is missing */
+};
+
+/* All the code that a process saw during some time, sorted by address and with no overlaps. */
+struct ptrail_space {
+    uint32_t index; /* in the recording's `spaces` */
+    PTRAIL_ARRAY(struct ptrail_mapping) mappings;
+};
+
+/* A process enters a new epoch only when code is replaced; code that is merely added joins the
+ * current space. The first epoch begins at 0. */
+struct ptrail_epoch {
+    uint64_t from_tsc;
+    const struct ptrail_space *space;
+};
+
+struct ptrail_process {
+    uint64_t pid;
+    const char *triple; /* may be null */
+    PTRAIL_ARRAY(struct ptrail_module *) modules;
+    PTRAIL_ARRAY(struct ptrail_epoch) epochs; /* at least one */
+};
+
+struct ptrail_recorded_thread {
+    uint64_t tid;
+    size_t process_index;
+    const char *name;            /* may be null */
+    struct ptrail_buffer buffer; /* unused in per-CPU recordings */
+};
+
+enum ptrail_switch_kind {
+    PTRAIL_SWITCH_IN,
+    PTRAIL_SWITCH_OUT,
+    PTRAIL_SWITCH_LOST, /* records are missing between its neighbours; it has no task or time */
+};
+
+struct ptrail_switch {
+    uint64_t tsc; /* never less than that of the switch before */
+    uint32_t pid, tid;
+    enum ptrail_switch_kind kind;
+};
+
+struct ptrail_cpu {
+    uint32_t id;
+    struct ptrail_buffer buffer;
+    PTRAIL_ARRAY(struct ptrail_switch) switches;
+};
+
+struct ptrail_cpu_model {
+    bool is_intel;
+    uint16_t family;
+    uint8_t model, stepping;
+};
+
+struct ptrail_clock {
+    /* perf's conversion between the TSC and nanoseconds. */
+    bool has_conversion;
+    uint32_t time_mult;  /* not 0 */
+    uint16_t time_shift; /* below 64 */
+    uint64_t time_zero;
+    /* What MTC packets mean. Unknown, and then ignored, unless both parts of the ratio are set. */
+    uint32_t tsc_ctc_numerator, tsc_ctc_denominator;
+    uint8_t mtc_period; /* below 16 */
+    /* The highest non-turbo core:bus ratio, which CYC packets need; 0 if unknown. */
+    uint8_t nominal_ratio;
+};
+
+enum ptrail_recording_kind {
+    PTRAIL_PER_THREAD,
+    PTRAIL_PER_CPU,
+    PTRAIL_KERNEL, /* one process, with a thread for each CPU that holds the CPU's buffer */
+};
+
+struct ptrail_recording {
+    enum ptrail_recording_kind kind;
+    struct ptrail_cpu_model cpu_model;
+    struct ptrail_clock clock;
+    PTRAIL_ARRAY(struct ptrail_process) processes;
+    PTRAIL_ARRAY(struct ptrail_recorded_thread) threads; /* in LLDB's order within each process */
+    PTRAIL_ARRAY(struct ptrail_cpu) cpus;                /* per-CPU recordings only */
+    PTRAIL_ARRAY(struct ptrail_space *) spaces;
+    PTRAIL_ARRAY(const char *) warnings; /* to show once, on loading */
+    const char *description;             /* a bundle's JSON text; else null */
+    struct ptrail_arena arena;           /* holds strings, modules and spaces */
+    atomic_size_t references;
+};
+
+/* An empty recording. */
+struct ptrail_error *ptrail_recording_create(struct ptrail_recording **recording);
+struct ptrail_recording *ptrail_recording_retain(struct ptrail_recording *recording);
+/* Accepts null and partly filled recordings. */
+void ptrail_recording_release(struct ptrail_recording *recording);
+
+/* The mapping that holds `address`, or null. */
+const struct ptrail_mapping *ptrail_space_find(const struct ptrail_space *space, uint64_t address);
+
+uint64_t ptrail_clock_to_ns(const struct ptrail_clock *clock, uint64_t tsc);
+uint64_t ptrail_clock_to_tsc(const struct ptrail_clock *clock, uint64_t ns);
+
+#endif

@@ -1,0 +1,28 @@
+/* What the layers above need of a trace beyond the public API.
+ *
+ * A trace is a recording decoded under one pair of thresholds, so its items never change. Other
+ * thresholds, or a later stop of a live process, make a new trace. */
+#ifndef PTRAIL_TRACE_TRACE_H
+#define PTRAIL_TRACE_TRACE_H
+
+#include "decode/path.h"
+
+/* Retains `recording`. Where `previous`, which may be null, has decoded the same bytes of a live
+ * stream against the same code (equal mappings of the same data objects), that work is kept. */
+struct ptrail_error *ptrail_trace_create(struct ptrail_recording *recording,
+                                         const struct ptrail_thresholds *thresholds,
+                                         struct ptrail_trace *previous,
+                                         struct ptrail_trace **trace);
+struct ptrail_trace *ptrail_trace_retain(struct ptrail_trace *trace);
+
+struct ptrail_recording *ptrail_trace_recording(const struct ptrail_trace *trace);
+const struct ptrail_progress *ptrail_trace_progress(const struct ptrail_trace *trace);
+
+struct ptrail_trace *ptrail_thread_trace(const struct ptrail_thread *thread);
+/* The same in the trace's threads and in the recording's. */
+size_t ptrail_thread_index(const struct ptrail_thread *thread);
+
+/* The code that the instruction last read from `cursor` ran in. */
+const struct ptrail_space *ptrail_cursor_space(const struct ptrail_cursor *cursor);
+
+#endif
