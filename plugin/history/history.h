@@ -1,0 +1,19 @@
+/* What has been learnt about one trace's past: its functions, and each thread's stacks. */
+#ifndef PTRAIL_HISTORY_HISTORY_H
+#define PTRAIL_HISTORY_HISTORY_H
+
+#include "history/function.h"
+
+#define PTRAIL_NO_ID UINT64_MAX
+
+struct ptrail_history;
+
+/* Retains `trace`, and does no work yet. */
+struct ptrail_error *ptrail_history_create(struct ptrail_trace *trace,
+                                           struct ptrail_history **history);
+void ptrail_history_destroy(struct ptrail_history *history);
+
+struct ptrail_trace *ptrail_history_trace(const struct ptrail_history *history);
+struct ptrail_functions *ptrail_history_functions(struct ptrail_history *history);
+
+#endif
