@@ -1,0 +1,12 @@
+/* The recorder for a process on this machine, on a CPU with Intel PT, through perf_event_open. */
+#ifndef PTRAIL_CAPTURE_HARDWARE_H
+#define PTRAIL_CAPTURE_HARDWARE_H
+
+#include "capture/recorder.h"
+
+/* Succeeds if this user can record here. If not, the error names the cause and the cure. */
+struct ptrail_error *ptrail_hardware_check(void);
+
+struct ptrail_error *ptrail_hardware_create(uint64_t pid, struct ptrail_recorder **recorder);
+
+#endif
