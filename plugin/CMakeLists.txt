@@ -1,6 +1,6 @@
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(CORE_PACKAGES REQUIRED IMPORTED_TARGET json-c libelf libdw libzstd)
+pkg_check_modules(CORE_PACKAGES REQUIRED IMPORTED_TARGET json-c libelf libdw libzstd zlib)
 find_library(IPT_LIBRARY ipt REQUIRED)
 find_path(IPT_INCLUDE_DIR intel-pt.h REQUIRED)
 find_library(ZYDIS_LIBRARY Zydis REQUIRED)

@@ -16,4 +16,7 @@ struct ptrail_error *ptrail_recording_load(const char *path,
                                            const struct ptrail_load_options *options,
                                            struct ptrail_recording **recording);
 
+/* What `trace schema` prints: the keys of a bundle's description. */
+const char *ptrail_bundle_schema(void);
+
 #endif

@@ -22,8 +22,6 @@ static void deinit_buffer(struct ptrail_buffer *buffer) {
 }
 
 static void deinit_process(struct ptrail_process *process) {
-    for (size_t i = 0; i < process->modules.count; i++)
-        ptrail_data_release(process->modules.items[i]->data);
     free(process->modules.items);
     free(process->epochs.items);
 }
@@ -39,11 +37,14 @@ void ptrail_recording_release(struct ptrail_recording *recording) {
         deinit_buffer(&recording->cpus.items[i].buffer);
         free(recording->cpus.items[i].switches.items);
     }
+    for (size_t i = 0; i < recording->modules.count; i++)
+        ptrail_data_release(recording->modules.items[i]->data);
     for (size_t i = 0; i < recording->spaces.count; i++)
         free(recording->spaces.items[i]->mappings.items);
     free(recording->processes.items);
     free(recording->threads.items);
     free(recording->cpus.items);
+    free(recording->modules.items);
     free(recording->spaces.items);
     free(recording->warnings.items);
     ptrail_arena_deinit(&recording->arena);

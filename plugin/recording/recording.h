@@ -1,7 +1,8 @@
 /* One plain model of a recording: buffers, threads, CPUs, switches, the clock, and code over time.
  *
- * Loaders and recorders fill one in; from then on it is read-only and may be shared by threads.
- * It holds no decoded data. Strings live in its arena, and it owns a reference to each data. */
+ * Loaders and recorders fill one in, with builder.h; from then on it is read-only and may be shared
+ * by threads. It holds no decoded data. Strings live in its arena, and it owns a reference to each
+ * data. */
 #ifndef PTRAIL_RECORDING_RECORDING_H
 #define PTRAIL_RECORDING_RECORDING_H
 
@@ -30,6 +31,8 @@ struct ptrail_module {
     struct ptrail_data *data;
     uint64_t load_address; /* where its lowest segment begins */
     uint64_t bias;         /* a run-time address less the ELF file's own address for it */
+    bool is_elf;           /* else `data` is bare code, whose first byte lies at `load_address` */
+    uint32_t index;        /* in the recording's `modules` */
 };
 
 /* Addresses from `start` up to `end` hold the module's bytes from `offset` on. */
@@ -53,9 +56,9 @@ struct ptrail_epoch {
 
 struct ptrail_process {
     uint64_t pid;
-    const char *triple; /* may be null */
-    PTRAIL_ARRAY(struct ptrail_module *) modules;
-    PTRAIL_ARRAY(struct ptrail_epoch) epochs; /* at least one */
+    const char *triple;                                 /* may be null */
+    PTRAIL_ARRAY(const struct ptrail_module *) modules; /* of all epochs; others may share them */
+    PTRAIL_ARRAY(struct ptrail_epoch) epochs;           /* at least one */
 };
 
 struct ptrail_recorded_thread {
@@ -115,6 +118,7 @@ struct ptrail_recording {
     PTRAIL_ARRAY(struct ptrail_process) processes;
     PTRAIL_ARRAY(struct ptrail_recorded_thread) threads; /* in LLDB's order within each process */
     PTRAIL_ARRAY(struct ptrail_cpu) cpus;                /* per-CPU recordings only */
+    PTRAIL_ARRAY(struct ptrail_module *) modules;
     PTRAIL_ARRAY(struct ptrail_space *) spaces;
     PTRAIL_ARRAY(const char *) warnings; /* to show once, on loading */
     const char *description;             /* a bundle's JSON text; else null */

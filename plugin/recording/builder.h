@@ -1,0 +1,84 @@
+/* Filling in a recording, for loaders and live recorders.
+ *
+ * Set the plain fields of `recording` (kind, CPU model, clock, gaps) directly. Strings are copied
+ * and data is retained. A process is named by its index, and its code is added in order of time;
+ * where there is no time, use 0. Equal modules, and equal spaces, are stored once. After an error,
+ * only ptrail_builder_deinit() may follow. */
+#ifndef PTRAIL_RECORDING_BUILDER_H
+#define PTRAIL_RECORDING_BUILDER_H
+
+#include "base/map.h"
+#include "recording/elf.h"
+#include "recording/recording.h"
+
+enum { PTRAIL_KERNEL_PID = 1 };
+
+/* The code of a process in the epoch that is being built. */
+struct ptrail_layout {
+    uint64_t from_tsc;
+    struct ptrail_space space;
+};
+
+struct ptrail_builder {
+    struct ptrail_recording *recording;
+    /* The rest is private. */
+    PTRAIL_ARRAY(struct ptrail_layout) layouts;
+    struct ptrail_map modules_by_hash, spaces_by_hash, listed_modules;
+    size_t mapping_count;
+};
+
+struct ptrail_error *ptrail_builder_init(struct ptrail_builder *builder);
+/* Gives the caller a reference to the finished recording. */
+struct ptrail_error *ptrail_builder_finish(struct ptrail_builder *builder,
+                                           struct ptrail_recording **recording);
+/* Follows every init, whether or not that or anything later failed. */
+void ptrail_builder_deinit(struct ptrail_builder *builder);
+
+PTRAIL_PRINTF(2)
+struct ptrail_error *ptrail_builder_warn(struct ptrail_builder *builder, const char *format, ...);
+
+/* `triple`, `name` and `data` may be null. `*thread` and `*cpu` live until the next is added. */
+struct ptrail_error *ptrail_builder_add_process(struct ptrail_builder *builder, uint64_t pid,
+                                                const char *triple, size_t *process);
+struct ptrail_error *ptrail_builder_add_thread(struct ptrail_builder *builder, size_t process,
+                                               uint64_t tid, const char *name,
+                                               struct ptrail_data *data,
+                                               struct ptrail_recorded_thread **thread);
+struct ptrail_error *ptrail_builder_add_cpu(struct ptrail_builder *builder, uint32_t id,
+                                            struct ptrail_data *data, struct ptrail_cpu **cpu);
+/* The thread that stands for a CPU in the one process of a kernel recording. */
+struct ptrail_error *ptrail_builder_add_kernel_thread(struct ptrail_builder *builder, uint32_t cpu,
+                                                      struct ptrail_data *data,
+                                                      struct ptrail_recorded_thread **thread);
+/* Those three check this; it is for data that is set afterwards. */
+struct ptrail_error *ptrail_buffer_check_size(const struct ptrail_data *data);
+
+/* Adds a module and maps all of it: an ELF file or image, by its segments... */
+struct ptrail_error *ptrail_builder_add_elf(struct ptrail_builder *builder, size_t process,
+                                            const char *system_path, const struct ptrail_elf *elf,
+                                            uint64_t load_address, uint64_t tsc);
+/* ...or bare code, such as anonymous memory holds. */
+struct ptrail_error *ptrail_builder_add_code(struct ptrail_builder *builder, size_t process,
+                                             const char *name, struct ptrail_data *data,
+                                             uint64_t address, uint64_t tsc);
+
+/* The steps of those two, for modules that are missing or are mapped in part. */
+
+/* A description for ptrail_builder_add_module(), which borrows from the arguments. */
+struct ptrail_module ptrail_module_of_elf(const char *system_path, const struct ptrail_elf *elf,
+                                          uint64_t load_address);
+/* Lists a module like `description` in the process, and maps nothing. */
+struct ptrail_error *ptrail_builder_add_module(struct ptrail_builder *builder, size_t process,
+                                               const struct ptrail_module *description,
+                                               const struct ptrail_module **module);
+/* Maps as much as the module has bytes for. If that replaces other code, a new epoch begins. */
+struct ptrail_error *ptrail_builder_map(struct ptrail_builder *builder, size_t process,
+                                        struct ptrail_mapping mapping, uint64_t tsc);
+/* Begins an epoch with no code, as exec does. */
+struct ptrail_error *ptrail_builder_unmap_all(struct ptrail_builder *builder, size_t process,
+                                              uint64_t tsc);
+/* What the process has mapped so far. It lives until the builder is next changed. */
+const struct ptrail_space *ptrail_builder_space(const struct ptrail_builder *builder,
+                                                size_t process);
+
+#endif

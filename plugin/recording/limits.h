@@ -1,0 +1,23 @@
+/* How much a recording may hold. docs/formats.md states these. */
+#ifndef PTRAIL_RECORDING_LIMITS_H
+#define PTRAIL_RECORDING_LIMITS_H
+
+#include <stdint.h>
+
+enum {
+    PTRAIL_MAX_DESCRIPTION_BYTES = 64 << 20,
+    PTRAIL_MAX_DESCRIPTION_DEPTH = 32,
+    PTRAIL_MAX_DESCRIPTION_OBJECTS = 500000,
+    PTRAIL_MAX_DESCRIPTION_VALUES = 4000000,
+    PTRAIL_MAX_PROCESSES = 65536,
+    PTRAIL_MAX_THREADS = 262144,
+    PTRAIL_MAX_CPUS = 8192,
+    PTRAIL_MAX_MODULES = 262144,
+    PTRAIL_MAX_SPACE_MAPPINGS = 65536, /* Linux allows a process a few less by default */
+    PTRAIL_MAX_MAPPINGS = 8000000,     /* in all distinct spaces together */
+    PTRAIL_MAX_CPU_SWITCHES = 100000000,
+};
+
+#define PTRAIL_MAX_BUFFER_BYTES (UINT64_C(1) << 40)
+
+#endif
