@@ -72,8 +72,8 @@ static struct ptrail_error *load_cpu_model(const struct ptrail_field *root,
     return NULL;
 }
 
-static struct ptrail_error *load_conversion(const struct ptrail_field *root,
-                                            struct ptrail_clock *clock) {
+struct ptrail_error *ptrail_bundle_load_conversion(const struct ptrail_field *root,
+                                                   struct ptrail_clock *clock) {
     const struct ptrail_field conversion = ptrail_field_member(root, "tscPerfZeroConversion");
     if (!conversion.value)
         return NULL;
@@ -240,7 +240,7 @@ static struct ptrail_error *load_root(struct bundle *bundle, const struct ptrail
     struct ptrail_recording *recording = bundle->recording;
     PTRAIL_TRY(check_type(root));
     PTRAIL_TRY(choose_kind(root, &recording->kind));
-    PTRAIL_TRY(load_conversion(root, &recording->clock));
+    PTRAIL_TRY(ptrail_bundle_load_conversion(root, &recording->clock));
     PTRAIL_TRY(load_timing(root, &recording->clock));
     PTRAIL_TRY(load_cpu_model(root, &recording->cpu_model));
     if (recording->kind == PTRAIL_KERNEL)
