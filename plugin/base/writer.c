@@ -1,0 +1,113 @@
+#include "base/writer.h"
+
+#include "base/array.h"
+
+#include <locale.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { SINK_BUFFER_BYTES = 128 << 10 };
+
+/* With no capacity left, every later write takes the slow path, which drops it. */
+static bool fail(struct ptrail_writer *writer, struct ptrail_error *error) {
+    writer->error = error;
+    writer->size = writer->capacity = 0;
+    return false;
+}
+
+static bool drain(struct ptrail_writer *writer) {
+    if (!writer->sink.write || !writer->size)
+        return true;
+    struct ptrail_error *error =
+        writer->sink.write(writer->sink.context, writer->bytes, writer->size);
+    if (error)
+        return fail(writer, error);
+    writer->flushed += writer->size;
+    writer->size = 0;
+    return true;
+}
+
+bool ptrail_writer_make_room(struct ptrail_writer *writer, size_t size) {
+    if (writer->error || !drain(writer))
+        return false;
+    size_t wanted = PTRAIL_MAX(size + 1, writer->sink.write ? (size_t)SINK_BUFFER_BYTES : 0);
+    return writer->capacity - writer->size >= wanted ||
+           ptrail_array_grow(&writer->bytes, &writer->capacity, writer->size, wanted, 1) ||
+           fail(writer, ptrail_out_of_memory());
+}
+
+struct ptrail_error *ptrail_writer_flush(struct ptrail_writer *writer) {
+    drain(writer);
+    struct ptrail_error *error = writer->error;
+    writer->error = NULL;
+    return error;
+}
+
+void ptrail_writer_deinit(struct ptrail_writer *writer) {
+    ptrail_error_destroy(writer->error);
+    free(writer->bytes);
+    *writer = (struct ptrail_writer){0};
+}
+
+const char *ptrail_writer_text(struct ptrail_writer *writer) {
+    *ptrail_writer_reserve(writer, 1) = '\0';
+    return writer->error ? NULL : writer->bytes;
+}
+
+void ptrail_write_spaces(struct ptrail_writer *writer, size_t count) {
+    if (writer->capacity - writer->size > count || ptrail_writer_make_room(writer, count)) {
+        memset(writer->bytes + writer->size, ' ', count);
+        writer->size += count;
+    }
+}
+
+void ptrail_write_decimal(struct ptrail_writer *writer, uint64_t value) {
+    char digits[20];
+    char *end = digits + sizeof digits, *first = end;
+    do
+        *--first = (char)('0' + value % 10);
+    while (value /= 10);
+    ptrail_write(writer, first, (size_t)(end - first));
+}
+
+void ptrail_write_hex(struct ptrail_writer *writer, uint64_t value, unsigned width) {
+    unsigned count = PTRAIL_MAX(width, (unsigned)(67 - __builtin_clzll(value | 1)) / 4);
+    char *text = ptrail_writer_reserve(writer, 2 + count);
+    text[0] = '0';
+    text[1] = 'x';
+    for (unsigned index = count; index--; value >>= 4)
+        text[2 + index] = "0123456789abcdef"[value & 15];
+    ptrail_writer_commit(writer, text + 2 + count);
+}
+
+void ptrail_write_name(struct ptrail_writer *writer, const char *name) {
+    while (*name) {
+        size_t plain = 0;
+        while ((unsigned char)name[plain] >= ' ' && name[plain] != 0x7f)
+            plain++;
+        ptrail_write(writer, name, plain);
+        name += plain;
+        if (*name)
+            ptrail_write_format(writer, "\\x%02x", *name++);
+    }
+}
+
+void ptrail_write_format(struct ptrail_writer *writer, const char *format, ...) {
+    locale_t plain = newlocale(LC_ALL_MASK, "C", NULL);
+    locale_t previous = uselocale(plain);
+    va_list arguments;
+    va_start(arguments, format);
+    char *text;
+    int size = vasprintf(&text, format, arguments);
+    va_end(arguments);
+    uselocale(previous);
+    if (plain)
+        freelocale(plain);
+    if (size >= 0) {
+        ptrail_write(writer, text, (size_t)size);
+        free(text);
+    } else if (!writer->error) {
+        fail(writer, ptrail_out_of_memory());
+    }
+}

@@ -1,0 +1,37 @@
+/* The commands that tablegen/ defines, and how a host runs one. */
+#ifndef PTRAIL_COMMANDS_COMMAND_H
+#define PTRAIL_COMMANDS_COMMAND_H
+
+#include "commands/session.h"
+
+/* tablegen/schema.td explains these three. */
+enum ptrail_needs {
+    PTRAIL_NEEDS_NOTHING,
+    PTRAIL_NEEDS_TARGET,
+    PTRAIL_NEEDS_PROCESS,
+    PTRAIL_NEEDS_TRACE,
+};
+enum ptrail_repeat { PTRAIL_REPEAT_NOTHING, PTRAIL_REPEAT_SAME, PTRAIL_REPEAT_CONTINUED };
+enum ptrail_completion { PTRAIL_COMPLETE_NOTHING, PTRAIL_COMPLETE_PATH, PTRAIL_COMPLETE_THREAD };
+
+struct ptrail_command {
+    const char *path; /* such as "thread trace dump info" */
+    const char *summary, *syntax, *help;
+    struct ptrail_option_table options;
+    size_t most_arguments;
+    enum ptrail_completion completion; /* of its arguments */
+    enum ptrail_needs needs;
+    enum ptrail_repeat on_enter;
+    struct ptrail_error *(*run)(struct ptrail_call *call, const void *options);
+};
+
+extern const struct ptrail_command ptrail_commands[];
+extern const size_t ptrail_command_count;
+extern const struct ptrail_option_table ptrail_setting_table;
+
+/* `words` follow the command's name. Output and errors go to the host. `target` may be null. */
+void ptrail_command_run(const struct ptrail_command *command, struct ptrail_session *session,
+                        struct ptrail_context *context, struct ptrail_target *target,
+                        struct ptrail_texts words);
+
+#endif

@@ -1,0 +1,109 @@
+/* trace load */
+#include "recording/load.h"
+#include "base/map.h"
+#include "commands/call.h"
+#include "commands/core_file.h"
+#include "commands/load_host.h"
+
+#include <unistd.h>
+
+static const char DEFAULT_TRIPLE[] = "x86_64-unknown-linux";
+
+static struct ptrail_error *describe_modules(struct ptrail_arena *arena,
+                                             const struct ptrail_process *process,
+                                             struct ptrail_host_process *described) {
+    struct ptrail_host_module *modules =
+        ptrail_arena_allocate(arena, (process->modules.count + 1) * sizeof *modules);
+    if (!modules)
+        return ptrail_out_of_memory();
+    const struct ptrail_space *last = process->epochs.items[process->epochs.count - 1].space;
+    struct ptrail_map mapped = {0};
+    bool fits = true;
+    for (size_t index = 0; fits && index < last->mappings.count; index++)
+        fits = ptrail_map_put(&mapped, (uintptr_t)last->mappings.items[index].module, modules);
+    for (size_t index = 0; index < process->modules.count; index++) {
+        const struct ptrail_module *module = process->modules.items[index];
+        bool is_mapped = process->epochs.count == 1 || ptrail_map_get(&mapped, (uintptr_t)module);
+        if (module->file && !module->problem)
+            modules[described->module_count++] = (struct ptrail_host_module){
+                module->file, module->system_path, module->bias, is_mapped};
+    }
+    ptrail_map_deinit(&mapped);
+    described->modules = modules;
+    return fits ? NULL : ptrail_out_of_memory();
+}
+
+static struct ptrail_error *describe_threads(struct ptrail_arena *arena,
+                                             const struct ptrail_recording *recording,
+                                             struct ptrail_host_process *processes) {
+    for (size_t index = 0; index < recording->threads.count; index++)
+        processes[recording->threads.items[index].process_index].thread_count++;
+    for (size_t index = 0; index < recording->processes.count; index++) {
+        struct ptrail_host_process *process = &processes[index];
+        process->threads =
+            ptrail_arena_allocate(arena, (process->thread_count + 1) * sizeof *process->threads);
+        if (!process->threads)
+            return ptrail_out_of_memory();
+        process->thread_count = 0;
+    }
+    for (size_t index = 0; index < recording->threads.count; index++) {
+        const struct ptrail_recorded_thread *thread = &recording->threads.items[index];
+        struct ptrail_host_process *process = &processes[thread->process_index];
+        process->threads[process->thread_count++] =
+            (struct ptrail_host_identity){thread->tid, thread->name};
+    }
+    return NULL;
+}
+
+static struct ptrail_error *describe_processes(struct ptrail_arena *arena,
+                                               const struct ptrail_recording *recording,
+                                               struct ptrail_host_process *processes) {
+    PTRAIL_TRY(describe_threads(arena, recording, processes));
+    for (size_t index = 0; index < recording->processes.count; index++) {
+        const struct ptrail_process *process = &recording->processes.items[index];
+        struct ptrail_host_process *described = &processes[index];
+        described->triple = process->triple && *process->triple ? process->triple : DEFAULT_TRIPLE;
+        PTRAIL_TRY(describe_modules(arena, process, described));
+        bool is_32_bit = described->triple[0] == 'i'; /* i386 to i686 */
+        PTRAIL_TRY(ptrail_core_file_create(process->pid, described->thread_count, is_32_bit, arena,
+                                           &described->core_file));
+    }
+    return NULL;
+}
+
+static struct ptrail_error *create_targets(struct ptrail_call *call,
+                                           struct ptrail_recording *recording) {
+    size_t count = recording->processes.count;
+    struct ptrail_host_process *processes =
+        ptrail_arena_allocate(&call->arena, (count + 1) * sizeof *processes);
+    if (!processes)
+        return ptrail_out_of_memory();
+    struct ptrail_error *error = describe_processes(&call->arena, recording, processes);
+    if (!error)
+        error = call->host->load->create_targets(call->context, processes, count, &call->progress,
+                                                 recording);
+    for (size_t index = 0; index < count && processes[index].core_file; index++)
+        unlink(processes[index].core_file);
+    return error;
+}
+
+struct ptrail_error *ptrail_run_trace_load(struct ptrail_call *call,
+                                           const struct ptrail_trace_load_options *options) {
+    if (call->arguments.count != 1)
+        return ptrail_fail("a single path to a JSON file containing the description of the trace "
+                           "bundle, or to a perf.data file, is required");
+    struct ptrail_texts folders;
+    PTRAIL_TRY(call->host->load->search_paths(call->context, &call->arena, &folders));
+    struct ptrail_recording *recording;
+    PTRAIL_TRY(ptrail_recording_load(
+        call->arguments.items[0],
+        &(struct ptrail_load_options){folders.items, folders.count, call->progress}, &recording));
+
+    struct ptrail_error *error = create_targets(call, recording);
+    for (size_t index = 0; !error && index < recording->warnings.count; index++)
+        ptrail_call_warn(call, "%s", recording->warnings.items[index]);
+    if (!error && options->verbose)
+        ptrail_write_text(&call->out, "loading trace with plugin intel-pt\n");
+    ptrail_recording_release(recording);
+    return error;
+}

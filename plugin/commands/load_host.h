@@ -1,0 +1,41 @@
+/* What `trace load` asks of the debugger. */
+#ifndef PTRAIL_COMMANDS_LOAD_HOST_H
+#define PTRAIL_COMMANDS_LOAD_HOST_H
+
+#include "commands/host.h"
+#include "commands/options.h"
+
+/* An ELF file, and where a process had it. */
+struct ptrail_host_module {
+    const char *file, *system_path;
+    uint64_t bias;
+    bool is_mapped; /* when the recording ended */
+};
+
+struct ptrail_host_identity {
+    uint64_t tid;
+    const char *name; /* may be null */
+};
+
+struct ptrail_host_process {
+    const char *triple;
+    const char *core_file; /* holds the pid and one thread for each of `threads` */
+    const struct ptrail_host_module *modules;
+    size_t module_count;
+    struct ptrail_host_identity *threads;
+    size_t thread_count;
+};
+
+struct ptrail_load_host {
+    /* The folders in which the user has told the debugger to look for programs. */
+    struct ptrail_error *(*search_paths)(struct ptrail_context *context, struct ptrail_arena *arena,
+                                         struct ptrail_texts *paths);
+    /* Makes a target for each process of `recording`, attaches it to them and selects the last. On
+     * failure it makes none. */
+    struct ptrail_error *(*create_targets)(struct ptrail_context *context,
+                                           const struct ptrail_host_process *processes,
+                                           size_t count, const struct ptrail_progress *progress,
+                                           struct ptrail_recording *recording);
+};
+
+#endif

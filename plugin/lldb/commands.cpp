@@ -1,0 +1,68 @@
+#include "lldb/commands.h"
+
+namespace ptrail {
+namespace {
+
+void execute(const ptrail_command &command, Session &session, const Invocation &invocation) {
+    ptrail_context context(session, invocation);
+    std::vector<std::string> words = invocation.words();
+    std::vector<const char *> texts;
+    texts.reserve(words.size());
+    for (const std::string &word : words)
+        texts.push_back(word.c_str());
+    invocation.result.SetStatus(lldb::eReturnStatusSuccessFinishResult);
+    ptrail_command_run(&command, &session.core, &context, session.stateOf(context.target),
+                       {texts.data(), texts.size()});
+}
+
+void completeOption(const ptrail_option_table &options, const Completion &completion) {
+    for (size_t index = 0; index < options.count; index++) {
+        const ptrail_option &option = options.items[index];
+        bool isShort =
+            option.letter && completion.words.back().size() <= 2 && completion.words.back() != "--";
+        completion.offer(isShort ? std::string{'-', option.letter}
+                                 : "--" + std::string(option.name),
+                         option.help);
+    }
+}
+
+void complete(const ptrail_command &command, const Completion &completion) {
+    const std::vector<std::string> &words = completion.words;
+    const ptrail_option *option =
+        words.size() < 2 ? nullptr
+                         : ptrail_option_awaiting_value(&command.options, words.end()[-2].c_str());
+    if (option) {
+        if (option->type == PTRAIL_OPTION_PATH)
+            completion.offerAllOf(lldb::eArgTypeFilename);
+    } else if (words.back()[0] == '-') {
+        completeOption(command.options, completion);
+    } else if (command.completion == PTRAIL_COMPLETE_PATH) {
+        completion.offerAllOf(lldb::eArgTypeFilename);
+    } else if (command.completion == PTRAIL_COMPLETE_THREAD) {
+        completion.offerAllOf(lldb::eArgTypeThreadIndex);
+    }
+}
+
+const char *repeatOption(ptrail_repeat repeat) {
+    if (repeat == PTRAIL_REPEAT_NOTHING)
+        return nullptr;
+    return repeat == PTRAIL_REPEAT_CONTINUED ? "--continue" : "";
+}
+
+} // namespace
+
+bool addCommands(lldb::SBDebugger &debugger, const std::shared_ptr<Session> &session) {
+    for (size_t index = 0; index < ptrail_command_count; index++) {
+        const ptrail_command &command = ptrail_commands[index];
+        Handler handler{
+            [&command, session](const Invocation &call) { execute(command, *session, call); },
+            [&command](const Completion &completion) { complete(command, completion); }};
+        CommandDescription description{command.path, command.summary, command.syntax, command.help,
+                                       repeatOption(command.on_enter)};
+        if (!addCommand(debugger, description, std::move(handler)))
+            return false;
+    }
+    return true;
+}
+
+} // namespace ptrail

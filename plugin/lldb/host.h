@@ -1,0 +1,14 @@
+// The callbacks through which the C commands reach LLDB. Each table has a source file of its own.
+#ifndef PTRAIL_LLDB_HOST_H
+#define PTRAIL_LLDB_HOST_H
+
+#include "lldb/session.h"
+
+namespace ptrail {
+
+extern const ptrail_host host;
+extern const ptrail_load_host loadHost;
+
+} // namespace ptrail
+
+#endif

@@ -1,0 +1,104 @@
+#include "lldb/host.h"
+#include "lldb/scoped_setting.h"
+
+extern "C" {
+#include "base/progress.h"
+#include "commands/load_host.h"
+}
+
+#include <lldb/API/SBModule.h>
+#include <lldb/API/SBModuleSpec.h>
+#include <lldb/API/SBProcess.h>
+#include <lldb/API/SBStructuredData.h>
+
+#include <climits>
+
+namespace ptrail {
+namespace {
+
+ptrail_error *searchPaths(ptrail_context *context, ptrail_arena *arena, ptrail_texts *paths) {
+    *paths = {};
+    for (const char *setting : {"target.exec-search-paths", "target.debug-file-search-paths"}) {
+        lldb::SBStructuredData folders = context->debugger.GetSetting(setting);
+        for (size_t index = 0; index < folders.GetSize(); index++) {
+            char folder[PATH_MAX] = "";
+            folders.GetItemAtIndex(index).GetStringValue(folder, sizeof folder);
+            const char *copy = ptrail_arena_copy_string(arena, folder);
+            PTRAIL_TRY(copy ? ptrail_texts_add(paths, copy, arena) : ptrail_out_of_memory());
+        }
+    }
+    return nullptr;
+}
+
+// A file that LLDB cannot read costs only its symbols.
+void addModule(lldb::SBTarget &target, const ptrail_host_module &described) {
+    lldb::SBModuleSpec spec;
+    spec.SetFileSpec(lldb::SBFileSpec(described.file, false));
+    spec.SetPlatformFileSpec(lldb::SBFileSpec(described.system_path, false));
+    lldb::SBModule module = target.AddModule(spec);
+    if (module.IsValid() && described.is_mapped)
+        target.SetModuleLoadAddress(module, described.bias);
+}
+
+ptrail_error *fillTarget(lldb::SBDebugger &debugger, lldb::SBTarget &target,
+                         const ptrail_host_process &described) {
+    // Either would have LLDB read every module's symbols now.
+    ScopedSetting preloading(debugger, "target.preload-symbols", "false");
+    ScopedSetting jitLoader(debugger, "plugin.jit-loader.gdb.enable", "off");
+    for (size_t index = 0; index < described.module_count; index++)
+        addModule(target, described.modules[index]);
+    lldb::SBError error;
+    lldb::SBProcess process = target.LoadCore(described.core_file, error);
+    if (error.Fail())
+        return ptrail_fail("could not create a process for the trace: %s", error.GetCString());
+    for (size_t index = 0; index < described.thread_count; index++)
+        setThreadIdentity(process.GetThreadAtIndex(index), described.threads[index].tid,
+                          described.threads[index].name);
+    process.SetSelectedThreadByIndexID(1);
+    return nullptr;
+}
+
+ptrail_error *addTarget(lldb::SBDebugger &debugger, const ptrail_host_process &described,
+                        std::vector<lldb::SBTarget> &targets) {
+    lldb::SBError error;
+    lldb::SBTarget target = debugger.CreateTarget("", described.triple, nullptr, false, error);
+    if (!target.IsValid())
+        return ptrail_fail("could not create a target for the triple \"%s\": %s", described.triple,
+                           error.Fail() ? error.GetCString() : "unknown error");
+    targets.push_back(target);
+    debugger.SetSelectedTarget(target);
+    return fillTarget(debugger, target, described);
+}
+
+ptrail_error *addTargets(ptrail_context *context, const ptrail_host_process *processes,
+                         size_t count, const ptrail_progress *progress, ptrail_recording *recording,
+                         std::vector<lldb::SBTarget> &targets) {
+    std::vector<ptrail_target *> states;
+    for (size_t index = 0; index < count; index++) {
+        PTRAIL_TRY(ptrail_progress_report(progress, "Creating targets", index, count));
+        PTRAIL_TRY(addTarget(context->debugger, processes[index], targets));
+        states.push_back(context->session.stateOf(targets.back()));
+    }
+    return ptrail_targets_attach(states.data(), recording);
+}
+
+ptrail_error *createTargets(ptrail_context *context, const ptrail_host_process *processes,
+                            size_t count, const ptrail_progress *progress,
+                            ptrail_recording *recording) {
+    lldb::SBTarget selected = context->debugger.GetSelectedTarget();
+    std::vector<lldb::SBTarget> targets;
+    ptrail_error *error = addTargets(context, processes, count, progress, recording, targets);
+    if (error) {
+        for (lldb::SBTarget &target : targets)
+            context->debugger.DeleteTarget(target);
+        if (selected.IsValid())
+            context->debugger.SetSelectedTarget(selected);
+    }
+    return error;
+}
+
+} // namespace
+
+const ptrail_load_host loadHost = {searchPaths, createTargets};
+
+} // namespace ptrail
