@@ -106,7 +106,7 @@ struct ptrail_module ptrail_module_of_elf(const char *system_path, const struct 
 }
 
 static bool is_same_module(const struct ptrail_module *a, const struct ptrail_module *b) {
-    return a->data == b->data && a->load_address == b->load_address &&
+    return a->data == b->data && a->load_address == b->load_address && a->is_whole == b->is_whole &&
            ptrail_text_equal(a->system_path, b->system_path) &&
            ptrail_text_equal(a->uuid, b->uuid) && ptrail_text_equal(a->problem, b->problem);
 }
@@ -153,7 +153,8 @@ struct ptrail_error *ptrail_builder_add_module(struct ptrail_builder *builder, s
 struct ptrail_error *ptrail_builder_add_elf(struct ptrail_builder *builder, size_t process,
                                             const char *system_path, const struct ptrail_elf *elf,
                                             uint64_t load_address, uint64_t tsc) {
-    const struct ptrail_module description = ptrail_module_of_elf(system_path, elf, load_address);
+    struct ptrail_module description = ptrail_module_of_elf(system_path, elf, load_address);
+    description.is_whole = true;
     const struct ptrail_module *module;
     PTRAIL_TRY(ptrail_builder_add_module(builder, process, &description, &module));
     for (size_t i = 0; i < elf->segments.count; i++) {
@@ -169,7 +170,7 @@ struct ptrail_error *ptrail_builder_add_code(struct ptrail_builder *builder, siz
                                              const char *name, struct ptrail_data *data,
                                              uint64_t address, uint64_t tsc) {
     const struct ptrail_module description = {
-        .system_path = name, .data = data, .load_address = address};
+        .system_path = name, .data = data, .load_address = address, .is_whole = true};
     struct ptrail_mapping mapping = {address, address + data->size, 0, NULL};
     PTRAIL_TRY(ptrail_builder_add_module(builder, process, &description, &mapping.module));
     return ptrail_builder_map(builder, process, mapping, tsc);

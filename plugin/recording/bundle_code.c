@@ -10,11 +10,18 @@
 
 #define DEFAULT_KERNEL_ADDRESS UINT64_C(0xffffffff81000000)
 
+/* A module that has no id, and so is mapped whole in every epoch. */
+struct whole_module {
+    const char *system_path;
+    const struct ptrail_elf *elf;
+    uint64_t load_address;
+};
+
 struct code_loader {
     struct ptrail_loader *loader;
     size_t process;
-    bool has_epochs; /* else each module is mapped whole, for all time */
-    PTRAIL_ARRAY(const struct ptrail_module *) modules; /* as mappings number them */
+    PTRAIL_ARRAY(struct whole_module) whole_modules;
+    struct ptrail_map modules_by_id;
 };
 
 /* LLDB writes build ids in upper case, with dashes. */
@@ -54,29 +61,52 @@ static struct ptrail_error *report_missing(struct ptrail_loader *loader,
     return error;
 }
 
+static struct ptrail_error *map_whole(struct code_loader *code, const struct whole_module *module,
+                                      uint64_t tsc) {
+    return ptrail_builder_add_elf(&code->loader->builder, code->process, module->system_path,
+                                  module->elf, module->load_address, tsc);
+}
+
+static struct ptrail_error *remember_id(struct code_loader *code, const struct ptrail_field *field,
+                                        const struct ptrail_module *module) {
+    uint64_t id;
+    PTRAIL_TRY(ptrail_field_number(field, UINT64_MAX, &id));
+    if (ptrail_map_get(&code->modules_by_id, id))
+        return ptrail_field_reject(field, "repeated id");
+    return ptrail_map_put(&code->modules_by_id, id, (void *)module) ? NULL : ptrail_out_of_memory();
+}
+
 /* `problem`, unless null, is why the module was missing already when the bundle was saved. */
 static struct ptrail_error *add_module(struct code_loader *code, const struct ptrail_field *field,
                                        const struct ptrail_wanted *wanted, uint64_t load_address,
                                        const char *problem) {
-    struct ptrail_builder *builder = &code->loader->builder;
+    const struct ptrail_field id = ptrail_field_member(field, "id");
     struct ptrail_found *found;
     PTRAIL_TRY(ptrail_loader_find(code->loader, wanted, &found));
-    if (found->elf && !code->has_epochs)
-        return ptrail_field_blame(field, ptrail_builder_add_elf(builder, code->process,
-                                                                wanted->system_path, found->elf,
-                                                                load_address, 0));
+    if (found->elf && !id.value) {
+        const struct whole_module whole = {wanted->system_path, found->elf, load_address};
+        PTRAIL_TRY(ptrail_field_blame(field, map_whole(code, &whole, 0)));
+        return PTRAIL_PUSH(&code->whole_modules, whole) ? NULL : ptrail_out_of_memory();
+    }
     struct ptrail_module description = {.system_path = wanted->system_path,
                                         .uuid = wanted->build_id,
-                                        .problem = problem ? problem : found->problem,
-                                        .load_address = load_address};
-    if (found->elf)
+                                        .problem =
+                                            problem && !wanted->file ? problem : found->problem,
+                                        .load_address = load_address,
+                                        .is_whole = !id.value};
+    if (found->elf) {
+        /* With no file at hand, all that was known is where its first byte would lie. */
+        if (problem)
+            ptrail_elf_load_address(found->elf, load_address, 0, UINT64_MAX, &load_address);
         description = ptrail_module_of_elf(wanted->system_path, found->elf, load_address);
-    else
+    } else {
         PTRAIL_TRY(report_missing(code->loader, field, found, description.problem));
+    }
     const struct ptrail_module *module;
-    PTRAIL_TRY(ptrail_field_blame(
-        field, ptrail_builder_add_module(builder, code->process, &description, &module)));
-    return PTRAIL_PUSH(&code->modules, module) ? NULL : ptrail_out_of_memory();
+    PTRAIL_TRY(
+        ptrail_field_blame(field, ptrail_builder_add_module(&code->loader->builder, code->process,
+                                                            &description, &module)));
+    return id.value ? remember_id(code, &id, module) : NULL;
 }
 
 static struct ptrail_error *load_module(struct code_loader *code,
@@ -97,7 +127,7 @@ static struct ptrail_error *load_module(struct code_loader *code,
         file = wanted.system_path;
     if (file && !(wanted.file = ptrail_path_resolve(&loader->arena, loader->folder, file)))
         return ptrail_out_of_memory();
-    return add_module(code, field, &wanted, load_address, file ? NULL : problem);
+    return add_module(code, field, &wanted, load_address, problem);
 }
 
 static struct ptrail_error *load_modules(struct code_loader *code,
@@ -113,13 +143,6 @@ static struct ptrail_error *load_modules(struct code_loader *code,
     return NULL;
 }
 
-static struct ptrail_error *read_index(const struct ptrail_field *object, const char *key,
-                                       size_t count, uint64_t *index) {
-    const struct ptrail_field field = ptrail_field_member(object, key);
-    PTRAIL_TRY(ptrail_field_number(&field, UINT64_MAX, index));
-    return *index < count ? NULL : ptrail_field_reject(&field, "index out of range");
-}
-
 static struct ptrail_error *load_mapping(struct code_loader *code, const struct ptrail_field *field,
                                          uint64_t tsc) {
     struct ptrail_mapping mapping;
@@ -128,8 +151,10 @@ static struct ptrail_error *load_mapping(struct code_loader *code, const struct 
     PTRAIL_TRY(ptrail_member_number(field, "start", UINT64_MAX, &mapping.start));
     PTRAIL_TRY(ptrail_member_number(field, "end", UINT64_MAX, &mapping.end));
     PTRAIL_TRY(ptrail_member_number(field, "offset", UINT64_MAX, &mapping.offset));
-    PTRAIL_TRY(read_index(field, "module", code->modules.count, &module));
-    mapping.module = code->modules.items[module];
+    const struct ptrail_field id = ptrail_field_member(field, "module");
+    PTRAIL_TRY(ptrail_field_number(&id, UINT64_MAX, &module));
+    if (!(mapping.module = ptrail_map_get(&code->modules_by_id, module)))
+        return ptrail_field_reject(&id, "expected the id of a module");
     return ptrail_field_blame(
         field, ptrail_builder_map(&code->loader->builder, code->process, mapping, tsc));
 }
@@ -143,10 +168,14 @@ static struct ptrail_error *load_epoch(struct code_loader *code, const struct pt
     if (epoch->index && *tsc <= earlier_tsc)
         return ptrail_field_reject(epoch, "expected a later \"fromTsc\"");
     PTRAIL_TRY(ptrail_field_array(spaces, SIZE_MAX, &space_count));
-    PTRAIL_TRY(read_index(epoch, "space", space_count, &index));
+    PTRAIL_TRY(ptrail_member_number(epoch, "space", UINT64_MAX, &index));
+    if (index >= space_count)
+        return ptrail_field_reject(epoch, "expected an index into \"spaces\"");
     const struct ptrail_field space = ptrail_field_element(spaces, index);
     PTRAIL_TRY(ptrail_field_array(&space, PTRAIL_MAX_SPACE_MAPPINGS, &count));
     PTRAIL_TRY(ptrail_builder_unmap_all(&code->loader->builder, code->process, *tsc));
+    for (size_t i = 0; i < code->whole_modules.count; i++)
+        PTRAIL_TRY(map_whole(code, &code->whole_modules.items[i], *tsc));
     for (size_t i = 0; i < count; i++) {
         const struct ptrail_field mapping = ptrail_field_element(&space, i);
         PTRAIL_TRY(load_mapping(code, &mapping, *tsc));
@@ -159,7 +188,7 @@ static struct ptrail_error *load_code(struct code_loader *code, const struct ptr
                               others = ptrail_field_member(owner, "otherModules"),
                               spaces = ptrail_field_member(owner, "spaces"),
                               epochs = ptrail_field_member(owner, "epochs");
-    code->has_epochs = epochs.value;
+
     PTRAIL_TRY(load_modules(code, &modules));
     if (others.value)
         PTRAIL_TRY(load_modules(code, &others));
@@ -176,11 +205,16 @@ static struct ptrail_error *load_code(struct code_loader *code, const struct ptr
     return NULL;
 }
 
+static void deinit(struct code_loader *code) {
+    free(code->whole_modules.items);
+    ptrail_map_deinit(&code->modules_by_id);
+}
+
 struct ptrail_error *ptrail_bundle_load_code(struct ptrail_loader *loader,
                                              const struct ptrail_field *owner, size_t process) {
     struct code_loader code = {loader, process};
     struct ptrail_error *error = load_code(&code, owner);
-    free(code.modules.items);
+    deinit(&code);
     return error;
 }
 
@@ -198,6 +232,6 @@ struct ptrail_error *ptrail_bundle_load_kernel_code(struct ptrail_loader *loader
         return ptrail_out_of_memory();
     struct code_loader code = {loader, process};
     struct ptrail_error *error = add_module(&code, kernel, &wanted, load_address, NULL);
-    free(code.modules.items);
+    deinit(&code);
     return error;
 }

@@ -38,4 +38,9 @@ void ptrail_elf_destroy(struct ptrail_elf *elf);
 bool ptrail_elf_load_address(const struct ptrail_elf *elf, uint64_t address, uint64_t offset,
                              uint64_t size, uint64_t *load_address);
 
+enum { PTRAIL_ELF_WRAPPER_BYTES = 512 };
+
+/* Puts that many bytes of headers before bare code, as one segment at address 0. */
+struct ptrail_error *ptrail_elf_wrap(struct ptrail_data *code, struct ptrail_data **wrapped);
+
 #endif

@@ -151,7 +151,9 @@ static struct ptrail_error *search(struct ptrail_loader *loader, struct ptrail_f
     const char *file = found->wanted.file;
     if (file)
         PTRAIL_TRY(try_given_file(loader, found));
-    for (size_t i = 0; !found->elf && i < loader->options.search_path_count; i++)
+    /* A name in brackets is no file's, and only a build id can tell what it stood for. */
+    bool is_findable = found->wanted.build_id || *found->wanted.system_path != '[';
+    for (size_t i = 0; is_findable && !found->elf && i < loader->options.search_path_count; i++)
         PTRAIL_TRY(try_folder(loader, found, loader->options.search_paths[i]));
     PTRAIL_TRY(try_usual_places(loader, found));
     if (found->elf || found->problem)

@@ -31,10 +31,7 @@ static struct ptrail_error *intern_space(struct ptrail_builder *builder,
             return NULL;
 
     size_t count = draft->mappings.count;
-    if ((builder->mapping_count += count) > PTRAIL_MAX_MAPPINGS)
-        return ptrail_fail("code is replaced too often: a recording can have at most %d mappings "
-                           "over time",
-                           PTRAIL_MAX_MAPPINGS);
+
     struct ptrail_recording *recording = builder->recording;
     struct ptrail_space *added = ptrail_arena_allocate(&recording->arena, sizeof *added);
     if (!added || !PTRAIL_PUSH(&recording->spaces, added) ||
@@ -53,6 +50,10 @@ static struct ptrail_error *end_epoch(struct ptrail_builder *builder, size_t pro
     const struct ptrail_layout *layout = &builder->layouts.items[process];
     struct ptrail_process *owner = &builder->recording->processes.items[process];
     struct ptrail_epoch epoch = {layout->from_tsc, NULL};
+    if ((builder->mapping_count += layout->space.mappings.count) > PTRAIL_MAX_MAPPINGS)
+        return ptrail_fail("code is replaced too often: a recording can have at most %d mappings "
+                           "over time",
+                           PTRAIL_MAX_MAPPINGS);
     PTRAIL_TRY(intern_space(builder, &layout->space, &epoch.space));
     if (owner->epochs.count && owner->epochs.items[owner->epochs.count - 1].space == epoch.space)
         return NULL;

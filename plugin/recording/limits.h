@@ -14,7 +14,7 @@ enum {
     PTRAIL_MAX_CPUS = 8192,
     PTRAIL_MAX_MODULES = 262144,
     PTRAIL_MAX_SPACE_MAPPINGS = 65536, /* Linux allows a process a few less by default */
-    PTRAIL_MAX_MAPPINGS = 8000000,     /* in all distinct spaces together */
+    PTRAIL_MAX_MAPPINGS = 16000000,    /* in all epochs of all processes together */
     PTRAIL_MAX_CPU_SWITCHES = 100000000,
 };
 

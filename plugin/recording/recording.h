@@ -32,6 +32,7 @@ struct ptrail_module {
     uint64_t load_address; /* where its lowest segment begins */
     uint64_t bias;         /* a run-time address less the ELF file's own address for it */
     bool is_elf;           /* else `data` is bare code, whose first byte lies at `load_address` */
+    bool is_whole;         /* if it was mapped as its own segments say */
     uint32_t index;        /* in the recording's `modules` */
 };
 
