@@ -9,6 +9,8 @@
 #define PTRAIL_COUNT_OF(array) (sizeof(array) / sizeof *(array))
 #define PTRAIL_MIN(a, b) ((a) < (b) ? (a) : (b))
 #define PTRAIL_MAX(a, b) ((a) > (b) ? (a) : (b))
+/* -1, 0 or 1, as qsort() wants. */
+#define PTRAIL_COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): a type cannot stand in parentheses */
 #define PTRAIL_ARRAY(type)                                                                         \
@@ -25,6 +27,8 @@
                        sizeof *(array)->items))
 #define PTRAIL_PUSH(array, ...)                                                                    \
     (PTRAIL_RESERVE(array, 1) && ((array)->items[(array)->count] = (__VA_ARGS__), ++(array)->count))
+
+#define PTRAIL_BYTES(array) ((array)->capacity * sizeof *(array)->items)
 
 bool ptrail_array_grow(void *items_field, size_t *capacity, size_t count, size_t extra,
                        size_t item_size);

@@ -22,8 +22,8 @@ PTRAIL_NEVER_NULL PTRAIL_PRINTF(1) struct ptrail_error *ptrail_fail_errno(const 
 /* Puts text in front of `cause`, which it consumes. The two errors below pass through as they are.
  */
 PTRAIL_NEVER_NULL
-    PTRAIL_PRINTF(2) struct ptrail_error *ptrail_error_prefix(struct ptrail_error *cause,
-                                                              const char *format, ...);
+PTRAIL_PRINTF(2)
+struct ptrail_error *ptrail_error_prefix(struct ptrail_error *cause, const char *format, ...);
 
 /* Constants that need no memory; compare with `==` to recognise them. */
 PTRAIL_NEVER_NULL struct ptrail_error *ptrail_out_of_memory(void);

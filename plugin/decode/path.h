@@ -18,6 +18,15 @@ enum ptrail_branch {
     PTRAIL_BRANCH_FAR_JUMP,
 };
 
+/* Instructions that packets other than branch packets can refer to. Each ends its block. */
+enum ptrail_role {
+    PTRAIL_ROLE_NONE,
+    PTRAIL_ROLE_PTWRITE,
+    PTRAIL_ROLE_SETS_CR3,
+    PTRAIL_ROLE_SETS_VMCS,
+    PTRAIL_ROLE_ENTERS_GUEST,
+};
+
 /* Instructions in a row, of which only the last can branch. Blocks may overlap: one begins wherever
  * control arrives, and one that an event cuts short is a block of its own. They never change, and
  * live as long as their trace. */
@@ -32,6 +41,9 @@ struct ptrail_block {
     uint8_t offsets[]; /* of each instruction from `address`, then of the block's end */
 };
 
+/* This many more bytes may be read after `offsets`, so that they can be widened in batches. */
+enum { PTRAIL_OFFSETS_SLACK = 7 };
+
 static inline uint64_t ptrail_block_instruction(const struct ptrail_block *block, unsigned index) {
     return block->address + block->offsets[index];
 }
@@ -43,6 +55,15 @@ static inline uint64_t ptrail_block_last(const struct ptrail_block *block) {
 /* The address after the block, which is where a call that ends it returns to. */
 static inline uint64_t ptrail_block_end(const struct ptrail_block *block) {
     return ptrail_block_instruction(block, block->count);
+}
+
+/* How many instructions of the block come before `address`; its count if none begins there. */
+static inline unsigned ptrail_block_find(const struct ptrail_block *block, uint64_t address) {
+    uint64_t offset = address - block->address;
+    unsigned index = offset < block->offsets[block->count] ? 0 : block->count;
+    while (index < block->count && block->offsets[index] != offset)
+        index++;
+    return index;
 }
 
 enum ptrail_mark_kind {
@@ -67,5 +88,42 @@ struct ptrail_mark {
 static inline bool ptrail_mark_is_item(const struct ptrail_mark *mark) {
     return mark->kind <= PTRAIL_MARK_ERROR;
 }
+
+/* The clock stood at `tsc` when item `id` began. */
+struct ptrail_anchor {
+    uint64_t id, tsc;
+};
+
+#define PTRAIL_NO_EXECUTION UINT32_MAX
+
+/* Where the items of one continuous execution begin in a path. */
+struct ptrail_cut {
+    uint32_t execution; /* in the CPU's schedule; always 0 in a thread's own buffer */
+    uint64_t offset;    /* in the buffer */
+    uint64_t id;
+    size_t step, mark, anchor;
+};
+
+enum ptrail_detail {
+    PTRAIL_DETAIL_COUNTS, /* no steps, and anchors at clock ticks only */
+    PTRAIL_DETAIL_STEPS,
+    PTRAIL_DETAIL_TIMES, /* steps, and an anchor wherever a timing packet gives one */
+};
+
+/* One decoded segment of a buffer. Its ids count from 0, and its last cut only marks its end. */
+struct ptrail_path {
+    enum ptrail_detail detail;
+    uint64_t item_count;
+    PTRAIL_ARRAY(const struct ptrail_block *) steps;
+    PTRAIL_ARRAY(struct ptrail_mark) marks;
+    PTRAIL_ARRAY(struct ptrail_anchor) anchors;
+    PTRAIL_ARRAY(struct ptrail_cut) cuts;
+    uint64_t time_failures[PTRAIL_LIBIPT_KINDS];
+};
+
+/* Empties the path and keeps its memory. */
+void ptrail_path_clear(struct ptrail_path *path);
+size_t ptrail_path_bytes(const struct ptrail_path *path);
+void ptrail_path_deinit(struct ptrail_path *path);
 
 #endif

@@ -1,0 +1,128 @@
+#include "decode/walk.h"
+
+#include <stdlib.h>
+
+enum { PACKET_TSC_BITS = 56 };
+
+/* Packets carry only the low bits of the TSC; the kernel's records have the rest. */
+static uint64_t tsc_high_bits(const struct ptrail_process *process,
+                              const struct ptrail_schedule *schedule) {
+    uint64_t tsc = 0;
+    if (process)
+        tsc = process->epochs.items[process->epochs.count - 1].from_tsc;
+    else if (schedule->executions.count)
+        tsc = schedule->executions.items[schedule->executions.count - 1].start_tsc;
+    return tsc >> PACKET_TSC_BITS << PACKET_TSC_BITS;
+}
+
+struct ptrail_stream ptrail_stream_make(const struct ptrail_recording *recording,
+                                        const struct ptrail_buffer *buffer,
+                                        const struct ptrail_process *process,
+                                        const struct ptrail_schedule *schedule,
+                                        struct ptrail_thresholds thresholds) {
+    struct ptrail_stream stream = {
+        recording,
+        buffer,
+        process,
+        schedule,
+        {PTRAIL_MAX(thresholds.loop_check, 1), PTRAIL_MIN(thresholds.give_up, PTRAIL_MAX_GIVE_UP)},
+        .fresh_timer = {.clock = &recording->clock, .high_bits = tsc_high_bits(process, schedule)}};
+    const struct ptrail_cpu_model *model = &recording->cpu_model;
+    const struct pt_cpu cpu = {model->is_intel ? pcv_intel : pcv_unknown, model->family,
+                               model->model, model->stepping};
+    /* A CPU that libipt does not know has no known errata. */
+    if (pt_cpu_errata(&stream.errata, &cpu) < 0)
+        stream.errata = (struct pt_errata){0};
+    return stream;
+}
+
+size_t ptrail_decoder_bytes(const struct ptrail_decoder *decoder) {
+    return ptrail_graph_bytes(&decoder->graph) + ptrail_runs_bytes(&decoder->counting_runs) +
+           ptrail_runs_bytes(&decoder->stepping_runs) + PTRAIL_BYTES(&decoder->packets.bytes);
+}
+
+void ptrail_decoder_deinit(struct ptrail_decoder *decoder) {
+    ptrail_graph_deinit(&decoder->graph);
+    ptrail_runs_deinit(&decoder->counting_runs);
+    ptrail_runs_deinit(&decoder->stepping_runs);
+    ptrail_packets_deinit(&decoder->packets);
+}
+
+static void resume(struct ptrail_walk *walk, const struct ptrail_checkpoint *checkpoint) {
+    walk->source.position = checkpoint->position;
+    walk->flow = checkpoint->flow;
+    ptrail_walk_jump(walk, walk->flow.address, true);
+    ptrail_emit_cut(walk, walk->flow.owner.execution);
+    const struct ptrail_moment *now = &checkpoint->position.timer.now;
+    /* Only an MTC can be recent enough to stand for this moment. */
+    if (ptrail_timer_resolution(&checkpoint->position.timer))
+        ptrail_emit_anchor(walk, 0, now->coarse_tsc);
+    walk->anchored_tsc = now->fine_tsc;
+}
+
+static void walk_segment(struct ptrail_walk *walk, const struct ptrail_walk *start,
+                         bool uses_libipt) {
+    const struct ptrail_segment *segment = start->segment;
+    *walk = *start;
+    walk->source =
+        (struct ptrail_source){&walk->decoder->packets, segment->block_begin, segment->block_end};
+    ptrail_path_clear(walk->path);
+    if (uses_libipt &&
+        !ptrail_walk_check(walk, ptrail_source_use_libipt(&walk->source, &walk->stream->errata,
+                                                          walk->path->time_failures)))
+        return;
+    if (segment->checkpoint)
+        resume(walk, segment->checkpoint);
+    else
+        ptrail_walk_start(walk);
+    ptrail_walk_run(walk);
+    pt_qry_free_decoder(walk->source.libipt);
+    if (walk->outcome == PTRAIL_DECODED && segment->sequel.is_gap)
+        ptrail_emit_mark(walk, PTRAIL_MARK_ERROR, PTRAIL_PROBLEM_LOST_DATA, 0);
+    if (walk->outcome == PTRAIL_DECODED)
+        walk->source.position.offset = segment->block_end;
+    ptrail_emit_cut(walk, PTRAIL_NO_EXECUTION);
+}
+
+static void decode(struct ptrail_walk *walk, const struct ptrail_walk *start) {
+    const struct ptrail_segment *segment = start->segment;
+    bool is_whole = !segment->checkpoint && segment->end == segment->block_end;
+    walk_segment(walk, start, is_whole && start->stream->prefers_libipt);
+    if (is_whole && walk->outcome == PTRAIL_RARE && !walk->failure)
+        walk_segment(walk, start, true);
+}
+
+struct ptrail_error *ptrail_decode_first(struct ptrail_decoder *decoder,
+                                         const struct ptrail_stream *stream,
+                                         struct ptrail_segment *segment,
+                                         const struct ptrail_progress *progress,
+                                         struct ptrail_path *path, struct ptrail_segment *rest,
+                                         enum ptrail_outcome *outcome) {
+    struct ptrail_walk walk;
+    decode(&walk, &(struct ptrail_walk){decoder, stream, segment, progress, path});
+    PTRAIL_TRY(walk.failure);
+    *outcome = walk.outcome;
+    if (walk.outcome != PTRAIL_PAUSED)
+        return NULL;
+    struct ptrail_checkpoint *checkpoint = malloc(sizeof *checkpoint);
+    if (!checkpoint)
+        return ptrail_out_of_memory();
+    *checkpoint = (struct ptrail_checkpoint){walk.source.position, walk.flow};
+    segment->end = walk.source.position.offset;
+    *rest = *segment;
+    rest->begin = segment->end;
+    rest->checkpoint = checkpoint;
+    return NULL;
+}
+
+struct ptrail_error *ptrail_decode_again(struct ptrail_decoder *decoder,
+                                         const struct ptrail_stream *stream,
+                                         const struct ptrail_segment *segment,
+                                         const struct ptrail_progress *progress,
+                                         struct ptrail_path *path) {
+    uint64_t end = PTRAIL_MIN(segment->block_end, segment->end + 2 * PTRAIL_LOOK_AHEAD_BYTES);
+    PTRAIL_TRY(ptrail_packets_load(&decoder->packets, stream->buffer, segment->begin, end));
+    struct ptrail_walk walk;
+    decode(&walk, &(struct ptrail_walk){decoder, stream, segment, progress, path});
+    return walk.failure;
+}

@@ -1,0 +1,208 @@
+#include "decode/walk.h"
+
+/* Erratum BDM64 is ruled out if the abort's address is reached without the trace within this. */
+enum { ABORT_SEARCH_INSTRUCTIONS = 256 };
+
+static bool is_far(const struct ptrail_block *block) {
+    return block->branch >= PTRAIL_BRANCH_FAR_CALL;
+}
+
+/* Erratum SKD022: entering a guest can be reported as an interrupt just before the entry. */
+static void correct_guest_entry(struct ptrail_walk *walk) {
+    const struct ptrail_block *block = ptrail_walk_block(walk, walk->event.at);
+    if (block && block->count == 1 && block->role == PTRAIL_ROLE_ENTERS_GUEST) {
+        walk->event.kind = PTRAIL_TOKEN_DISABLE;
+        walk->event.has_at = false;
+    }
+}
+
+bool ptrail_event_is_due(struct ptrail_walk *walk) {
+    const struct ptrail_flow *flow = &walk->flow;
+    const struct ptrail_token *event = &walk->event;
+    if (flow->is_skipping)
+        return true;
+    if (event->kind == PTRAIL_TOKEN_INTERRUPT && event->at == flow->address && flow->is_enabled &&
+        walk->stream->errata.skd022)
+        correct_guest_entry(walk);
+    switch (event->kind) {
+    case PTRAIL_TOKEN_DISABLE:
+        return false;
+    case PTRAIL_TOKEN_PTWRITE:
+    case PTRAIL_TOKEN_CONTEXT:
+        return !flow->is_enabled;
+    case PTRAIL_TOKEN_NOTE:
+        return !event->has_at || event->at == flow->address || !flow->is_enabled;
+    default:
+        return !event->has_at || event->at == flow->address;
+    }
+}
+
+static bool disables_tracing(const struct ptrail_token *event, const struct ptrail_block *block) {
+    if (!event->has_to)
+        return is_far(block) || block->role == PTRAIL_ROLE_SETS_CR3;
+    return block->branch >= PTRAIL_BRANCH_CONDITIONAL ||
+           (block->branch != PTRAIL_BRANCH_NONE && block->target == event->to);
+}
+
+static bool caused_event(const struct ptrail_token *event, const struct ptrail_block *block) {
+    switch (event->kind) {
+    case PTRAIL_TOKEN_DISABLE:
+        return disables_tracing(event, block);
+    case PTRAIL_TOKEN_PTWRITE:
+        return block->role == PTRAIL_ROLE_PTWRITE &&
+               (!event->has_at || event->at == ptrail_block_last(block));
+    case PTRAIL_TOKEN_CONTEXT:
+        return block->role == event->value;
+    default:
+        return false;
+    }
+}
+
+bool ptrail_event_claims(struct ptrail_walk *walk, const struct ptrail_block *block) {
+    const struct ptrail_token *event = &walk->event;
+    if (event->has_at && event->kind != PTRAIL_TOKEN_PTWRITE) {
+        unsigned before = ptrail_block_find(block, event->at);
+        if (before == block->count)
+            return false;
+        ptrail_walk_silently(walk, block, before);
+    } else if (event->kind == PTRAIL_TOKEN_CONTEXT && is_far(block)) {
+        /* The branch has packets of its own still to come. */
+        if (ptrail_walk_silently(walk, block, block->count - 1U))
+            ptrail_event_apply(walk);
+    } else if (!caused_event(event, block)) {
+        return false;
+    } else if (ptrail_walk_decided(walk, block)) {
+        walk->flow.address = ptrail_block_end(block);
+        ptrail_event_apply(walk);
+    }
+    return true;
+}
+
+static bool leads_silently_to(struct ptrail_walk *walk, uint64_t goal) {
+    uint64_t address = walk->flow.address;
+    for (unsigned walked = 0; address != goal;) {
+        const struct ptrail_block *block = ptrail_walk_block(walk, address);
+        if (!block || walked > ABORT_SEARCH_INSTRUCTIONS)
+            return false;
+        if (ptrail_block_find(block, goal) < block->count)
+            break;
+        if (block->branch >= PTRAIL_BRANCH_CONDITIONAL)
+            return false;
+        walked += block->count;
+        address = block->branch ? block->target : ptrail_block_end(block);
+    }
+    return true;
+}
+
+/* Erratum BDM64: the branch just before an abort can be given the wrong target. */
+void ptrail_event_after_branch(struct ptrail_walk *walk) {
+    if (!walk->stream->errata.bdm64 || !walk->source.libipt || walk->flow.is_skipping ||
+        walk->flow.bits != PTRAIL_NO_BITS)
+        return;
+    const struct ptrail_token *token = walk->has_event ? &walk->event : ptrail_walk_peek(walk);
+    if (token->kind == PTRAIL_TOKEN_TRANSACTION && token->value == PTRAIL_MARK_TRANSACTION_ABORT &&
+        !leads_silently_to(walk, token->at))
+        ptrail_walk_jump(walk, token->at, true);
+}
+
+static void expect_comeback(struct ptrail_walk *walk, uint64_t address) {
+    if (walk->flow.is_skipping)
+        return;
+    walk->flow.comeback = address;
+    walk->flow.comeback_thread = ptrail_owner_thread(walk);
+}
+
+static void disable(struct ptrail_walk *walk, const struct ptrail_token *event) {
+    if (!walk->flow.is_enabled) {
+        ptrail_emit_last_error(walk, pte_bad_context, 0);
+        return;
+    }
+    walk->flow.is_enabled = false;
+    walk->flow.stamps_at_disable = event->time.stamps;
+    if (event->has_at) {
+        expect_comeback(walk, event->at);
+        ptrail_emit_mark(walk, PTRAIL_EVENT_DISABLED_BY_SOFTWARE, 0, event->at);
+    } else {
+        ptrail_emit_mark(walk, PTRAIL_EVENT_DISABLED_BY_HARDWARE, 0, 0);
+    }
+}
+
+static void go_to(struct ptrail_walk *walk, uint64_t address) {
+    walk->flow.is_enabled = true;
+    walk->flow.address = address;
+    if (walk->flow.is_skipping)
+        ptrail_recovery_try(walk, address);
+}
+
+static void overflow(struct ptrail_walk *walk, const struct ptrail_token *event) {
+    ptrail_emit_mark(walk, PTRAIL_MARK_ERROR, pte_overflow, 0);
+    walk->flow.is_enabled = false;
+    walk->flow.depth = 0;
+    walk->flow.comeback = 0;
+    if (event->has_to)
+        go_to(walk, event->to);
+}
+
+static void take_effect(struct ptrail_walk *walk, const struct ptrail_token *event) {
+    struct ptrail_flow *flow = &walk->flow;
+    bool is_followed = flow->is_enabled && !flow->is_skipping;
+    switch (event->kind) {
+    case PTRAIL_TOKEN_ENABLE:
+        /* Tracing was stopped and started with nothing to show for the stop. */
+        if (flow->is_enabled)
+            ptrail_emit_mark(walk, PTRAIL_MARK_ERROR, pte_bad_context, 0);
+        go_to(walk, event->to);
+        break;
+    case PTRAIL_TOKEN_DISABLE:
+    case PTRAIL_TOKEN_INTERRUPT:
+        disable(walk, event);
+        break;
+    case PTRAIL_TOKEN_DIVERT:
+        if (!flow->is_enabled) {
+            ptrail_emit_last_error(walk, pte_bad_context, 0);
+            break;
+        }
+        expect_comeback(walk, event->at);
+        if (is_followed)
+            ptrail_emit_mark(walk, PTRAIL_MARK_DIVERTED, 0, event->at);
+        go_to(walk, event->to);
+        break;
+    case PTRAIL_TOKEN_OVERFLOW:
+        overflow(walk, event);
+        break;
+    case PTRAIL_TOKEN_TRANSACTION:
+        if (is_followed)
+            ptrail_emit_mark(walk, (unsigned)event->value, 0, 0);
+        break;
+    case PTRAIL_TOKEN_PTWRITE:
+        if (is_followed)
+            ptrail_emit_mark(walk, PTRAIL_MARK_PTWRITE, event->payload_size, event->value);
+        break;
+    case PTRAIL_TOKEN_STOP:
+        if (flow->is_enabled)
+            ptrail_emit_last_error(walk, pte_bad_context, 0);
+        break;
+    case PTRAIL_TOKEN_BROKEN:
+        ptrail_emit_last_error(walk, (unsigned)event->value, 0);
+        break;
+    default:
+        break;
+    }
+}
+
+void ptrail_event_apply(struct ptrail_walk *walk) {
+    const struct ptrail_token *event = &walk->event;
+    struct ptrail_flow *flow = &walk->flow;
+    walk->has_event = false;
+    ptrail_owner_at_event(walk, event);
+    if (event->has_tick)
+        ptrail_emit_tick(walk, event->tick_tsc, &event->time);
+    if (walk->path->detail == PTRAIL_DETAIL_TIMES && event->time.fine_tsc != walk->anchored_tsc)
+        ptrail_emit_anchor(walk, walk->path->item_count, event->time.fine_tsc);
+    if (event->mode != ptem_unknown && event->mode != flow->mode) {
+        flow->mode = event->mode;
+        walk->code = NULL;
+    }
+    take_effect(walk, event);
+    ptrail_walk_jump(walk, flow->address, false);
+}

@@ -1,0 +1,251 @@
+/* A thread's buffer has one owner, whose code may change over time. In a CPU's buffer the owner is
+ * whoever the schedule names for the time that the packets tell.
+ *
+ * A switch happens in the kernel, so user code that runs on without a break keeps its owner. The
+ * hard case is a return to user code with no timing packet of its own: only the times on either
+ * side are known, and what they do not settle is left unattributed. */
+#include "decode/walk.h"
+
+/* A kernel restarts tracing for a task shortly before it records the switch to it. Half a
+ * microsecond is usual; this is about ten. */
+enum { EARLY_RESTART_TSC = 25000 };
+
+/* Beyond this many rivals for a stretch of trace, it is not worth looking for the one. */
+enum { MOST_RIVALS = 64 };
+
+static const struct ptrail_execution *execution_at(const struct ptrail_walk *walk, size_t index) {
+    const struct ptrail_schedule *schedule = walk->stream->schedule;
+    return schedule && index < schedule->executions.count ? &schedule->executions.items[index]
+                                                          : NULL;
+}
+
+uint32_t ptrail_owner_thread(const struct ptrail_walk *walk) {
+    const struct ptrail_execution *execution = execution_at(walk, walk->flow.owner.execution);
+    return execution ? execution->thread : PTRAIL_NO_THREAD;
+}
+
+static void find_space(struct ptrail_walk *walk, uint64_t tsc) {
+    struct ptrail_owner *owner = &walk->flow.owner;
+    const struct ptrail_execution *execution = execution_at(walk, owner->execution);
+    owner->until_tsc = execution ? execution->end_tsc : walk->stream->schedule ? 0 : UINT64_MAX;
+    if (!owner->process)
+        return;
+    const struct ptrail_epoch *epochs = owner->process->epochs.items;
+    size_t count = owner->process->epochs.count;
+    size_t begun = PTRAIL_MAX(PTRAIL_COUNT_UP_TO(epochs, count, from_tsc, tsc), 1);
+    if (begun < count)
+        owner->until_tsc = PTRAIL_MIN(owner->until_tsc, epochs[begun].from_tsc);
+    if (owner->space != epochs[begun - 1].space)
+        walk->code = NULL;
+    owner->space = epochs[begun - 1].space;
+}
+
+static void take_over(struct ptrail_walk *walk, uint32_t index, uint64_t tsc) {
+    const struct ptrail_recording *recording = walk->stream->recording;
+    struct ptrail_flow *flow = &walk->flow;
+    flow->owner.execution = index;
+    flow->owner.process = walk->stream->process;
+    uint32_t thread = ptrail_owner_thread(walk);
+    if (thread != PTRAIL_NO_THREAD)
+        flow->owner.process =
+            &recording->processes.items[recording->threads.items[thread].process_index];
+    find_space(walk, tsc);
+    flow->has_ticked = flow->is_in_gap = false;
+    ptrail_emit_cut(walk, index);
+    if (!flow->owner.process && flow->is_enabled)
+        ptrail_recovery_begin(walk);
+}
+
+static void hand_to(struct ptrail_walk *walk, uint32_t index, uint64_t tsc) {
+    if (index == walk->flow.owner.execution)
+        find_space(walk, tsc);
+    else
+        take_over(walk, index, tsc);
+}
+
+static uint32_t uncontested(const struct ptrail_walk *walk, size_t index) {
+    const struct ptrail_execution *execution = execution_at(walk, index);
+    return execution && !execution->is_contested ? (uint32_t)index : PTRAIL_NO_EXECUTION;
+}
+
+static uint32_t running_at(const struct ptrail_walk *walk, uint64_t tsc) {
+    size_t index = ptrail_schedule_find(walk->stream->schedule, tsc);
+    const struct ptrail_execution *execution = execution_at(walk, index);
+    return execution && execution->start_tsc <= tsc ? uncontested(walk, index)
+                                                    : PTRAIL_NO_EXECUTION;
+}
+
+/* The idle task has no user code, and is never what tracing restarts for. */
+static size_t skip_idle(const struct ptrail_walk *walk, size_t index) {
+    for (size_t last = index + MOST_RIVALS;
+         index < last && execution_at(walk, index) && !execution_at(walk, index)->tid;)
+        index++;
+    return index;
+}
+
+static uint32_t restarted_at(const struct ptrail_walk *walk, uint64_t tsc) {
+    size_t index = skip_idle(walk, ptrail_schedule_find(walk->stream->schedule, tsc));
+    const struct ptrail_execution *next = execution_at(walk, index);
+    return next && next->start_tsc <= tsc + EARLY_RESTART_TSC ? uncontested(walk, index)
+                                                              : running_at(walk, tsc);
+}
+
+static const struct ptrail_horizon *look_ahead(struct ptrail_walk *walk) {
+    const struct ptrail_source *source = &walk->source;
+    struct ptrail_horizon *horizon = &walk->flow.horizon;
+    uint64_t offset = source->position.offset;
+    if (offset < horizon->offset)
+        return horizon;
+    *horizon = (struct ptrail_horizon){.tsc = UINT64_MAX, .is_enabled = true};
+    struct ptrail_timer timer = source->position.timer;
+    uint64_t end = PTRAIL_MIN(source->end, offset + PTRAIL_LOOK_AHEAD_BYTES);
+    for (struct pt_packet packet; !ptrail_packets_read(source->packets, &offset, end, &packet);) {
+        ptrail_timer_take(&timer, &packet);
+        if (timer.now.coarse_tsc != source->position.timer.now.coarse_tsc) {
+            horizon->tsc = timer.now.coarse_tsc;
+            break;
+        }
+        if (packet.type == ppt_tip_pgd || packet.type == ppt_ovf)
+            horizon->last_disable_offset = offset;
+        if (packet.type == ppt_tip_pgd || packet.type == ppt_tip_pge)
+            horizon->is_enabled = packet.type == ppt_tip_pge;
+    }
+    if (horizon->tsc == UINT64_MAX && offset == source->end && walk->segment->sequel.has_tsc)
+        horizon->tsc = walk->segment->sequel.tsc;
+    horizon->offset = offset;
+    return horizon;
+}
+
+/* Whether another task may have run user code after execution `index` and before `tsc`. */
+static bool has_rival(const struct ptrail_walk *walk, size_t index, uint64_t tsc,
+                      bool same_process_only) {
+    const struct ptrail_execution *own = execution_at(walk, index), *other;
+    for (size_t i = index + 1; (other = execution_at(walk, i)) && other->start_tsc < tsc; i++)
+        if (i - index > MOST_RIVALS ||
+            (other->tid && (!same_process_only || other->pid == own->pid)))
+            return true;
+    return false;
+}
+
+/* `tsc` is only a lower bound. On failure, `latest_tsc` is the upper one. */
+static uint32_t resumed_after(struct ptrail_walk *walk, uint64_t tsc, uint64_t address,
+                              uint64_t *latest_tsc) {
+    size_t index = skip_idle(walk, ptrail_schedule_find(walk->stream->schedule, tsc));
+    const struct ptrail_execution *first = execution_at(walk, index);
+    if (!first)
+        return PTRAIL_NO_EXECUTION;
+    const struct ptrail_sequel *sequel = &walk->segment->sequel;
+    uint64_t resolution = ptrail_timer_resolution(&walk->source.position.timer);
+    uint64_t bound = resolution ? tsc + resolution : sequel->has_tsc ? sequel->tsc : UINT64_MAX;
+    if (first->start_tsc <= tsc && !has_rival(walk, index, bound, false))
+        return uncontested(walk, index);
+
+    const struct ptrail_horizon *horizon = look_ahead(walk);
+    *latest_tsc = horizon->tsc;
+    bool is_timed = horizon->tsc != UINT64_MAX;
+    if (is_timed && horizon->last_disable_offset <= walk->source.position.offset)
+        return running_at(walk, horizon->tsc);
+    /* A time told while tracing is off belongs to a restart, before which its task did not run. */
+    uint64_t end = horizon->tsc;
+    if (is_timed && !horizon->is_enabled && !resolution) {
+        const struct ptrail_execution *next = execution_at(walk, restarted_at(walk, end));
+        end = next && next != first ? PTRAIL_MIN(end, next->start_tsc) : end;
+    }
+    bool comes_back = address == walk->flow.comeback && index == walk->flow.owner.execution;
+    if (first->start_tsc > tsc && !horizon->is_enabled && !resolution)
+        return PTRAIL_NO_EXECUTION;
+    return first->start_tsc < end && !has_rival(walk, index, end, comes_back)
+               ? uncontested(walk, index)
+               : PTRAIL_NO_EXECUTION;
+}
+
+static void report_truncation(struct ptrail_walk *walk, uint64_t tsc) {
+    if (walk->flow.owner.process)
+        ptrail_emit_mark(walk, PTRAIL_MARK_ERROR, PTRAIL_PROBLEM_UNATTRIBUTED, tsc);
+}
+
+static void attribute_enable(struct ptrail_walk *walk, const struct ptrail_token *event) {
+    struct ptrail_flow *flow = &walk->flow;
+    uint64_t tsc = event->time.coarse_tsc, latest_tsc = 0;
+    bool is_restart = event->time.stamps != flow->stamps_at_disable;
+    uint32_t index = is_restart ? restarted_at(walk, tsc) : PTRAIL_NO_EXECUTION;
+    if (index == PTRAIL_NO_EXECUTION)
+        index = resumed_after(walk, tsc, event->to, &latest_tsc);
+    const struct ptrail_execution *current = execution_at(walk, flow->owner.execution);
+    if (index == PTRAIL_NO_EXECUTION && current && tsc < current->end_tsc)
+        report_truncation(walk, PTRAIL_MAX(latest_tsc, current->end_tsc));
+    hand_to(walk, index, tsc);
+}
+
+/* The owner's time is up while tracing is on. */
+static void attribute_overrun(struct ptrail_walk *walk, uint64_t tsc) {
+    uint32_t index = running_at(walk, tsc);
+    const struct ptrail_execution *next = execution_at(walk, index);
+    bool is_in_kernel = ptrail_is_kernel_address(walk->flow.address);
+    if (is_in_kernel && !next && walk->flow.owner.process)
+        return; /* between the two records of a switch */
+    if (!is_in_kernel && (!next || next->thread == PTRAIL_NO_THREAD))
+        report_truncation(walk, tsc);
+    hand_to(walk, index, tsc);
+}
+
+static bool has_overrun(const struct ptrail_walk *walk, uint64_t tsc) {
+    const struct ptrail_execution *execution = execution_at(walk, walk->flow.owner.execution);
+    return walk->stream->schedule && (!execution || tsc >= execution->end_tsc);
+}
+
+void ptrail_owner_at_start(struct ptrail_walk *walk, const struct ptrail_moment *time) {
+    uint64_t tsc = time->coarse_tsc;
+    uint32_t index = 0;
+    if (walk->stream->schedule) {
+        bool runs_user_code =
+            walk->flow.is_enabled && !ptrail_is_kernel_address(walk->flow.address);
+        index = !time->stamps    ? PTRAIL_NO_EXECUTION
+                : runs_user_code ? running_at(walk, tsc)
+                                 : restarted_at(walk, tsc);
+    }
+    walk->flow.stamps_at_disable = walk->flow.is_enabled ? time->stamps : 0;
+    take_over(walk, index, tsc);
+}
+
+void ptrail_owner_at_event(struct ptrail_walk *walk, const struct ptrail_token *event) {
+    struct ptrail_flow *flow = &walk->flow;
+    uint64_t tsc = event->time.coarse_tsc;
+    bool starts = event->kind == PTRAIL_TOKEN_ENABLE ||
+                  (event->kind == PTRAIL_TOKEN_OVERFLOW && event->has_to);
+    if (walk->stream->schedule && event->time.stamps) {
+        if (starts)
+            attribute_enable(walk, event);
+        else if (!flow->is_enabled && has_overrun(walk, tsc))
+            hand_to(walk, restarted_at(walk, tsc), tsc);
+        else if (flow->is_enabled && has_overrun(walk, tsc) &&
+                 (flow->owner.process || ptrail_is_kernel_address(flow->address)))
+            attribute_overrun(walk, tsc);
+    }
+    if (tsc >= flow->owner.until_tsc)
+        find_space(walk, tsc);
+    if (starts && !flow->owner.process)
+        ptrail_recovery_begin(walk);
+}
+
+void ptrail_owner_at_branch(struct ptrail_walk *walk, const struct ptrail_moment *time) {
+    uint64_t tsc = time->coarse_tsc;
+    if (tsc < walk->flow.owner.until_tsc || !time->stamps)
+        return;
+    if (has_overrun(walk, tsc) && ptrail_is_kernel_address(walk->flow.address))
+        attribute_overrun(walk, tsc);
+    find_space(walk, tsc);
+}
+
+void ptrail_owner_at_end(struct ptrail_walk *walk) {
+    const struct ptrail_flow *flow = &walk->flow;
+    const struct ptrail_sequel *sequel = &walk->segment->sequel;
+    if (!walk->stream->schedule || !flow->owner.process || !flow->is_enabled ||
+        !sequel->has_address)
+        return;
+    if (!sequel->has_tsc)
+        ptrail_emit_mark(walk, PTRAIL_MARK_ERROR, PTRAIL_PROBLEM_UNTIMED_PSB, 0);
+    else if (!ptrail_is_kernel_address(sequel->address) &&
+             running_at(walk, sequel->tsc) == PTRAIL_NO_EXECUTION && has_overrun(walk, sequel->tsc))
+        report_truncation(walk, sequel->tsc);
+}

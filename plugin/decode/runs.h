@@ -1,0 +1,87 @@
+/* A memo of where a few branch outcomes lead from an address, so that one look-up stands for many
+ * blocks. A run never depends on the return stack: it ends at a return whose call lies outside it.
+ *
+ * The table is direct-mapped, and a collision only costs building the run again. */
+#ifndef PTRAIL_DECODE_RUNS_H
+#define PTRAIL_DECODE_RUNS_H
+
+#include "decode/graph.h"
+
+/* A key is an address above up to six outcomes, which lie below a leading 1. */
+enum {
+    PTRAIL_KEY_BITS = 7,
+    PTRAIL_KEY_MASK = (1 << PTRAIL_KEY_BITS) - 1,
+    PTRAIL_NO_BITS = 1,
+    PTRAIL_RUN_CALLS = 2,
+    PTRAIL_RUN_STEPS = 16,
+};
+
+static inline uint64_t ptrail_key_address(uint64_t key) {
+    return (uint64_t)((int64_t)key >> PTRAIL_KEY_BITS);
+}
+
+/* True of every canonical address. */
+static inline bool ptrail_key_can_hold(uint64_t address) {
+    return ptrail_key_address(address << PTRAIL_KEY_BITS) == address;
+}
+
+/* Takes the oldest outcome from below the leading 1. */
+static inline bool ptrail_take_bit(uint64_t *bits) {
+    uint64_t oldest = UINT64_C(1) << (62 - __builtin_clzll(*bits));
+    bool taken = *bits & oldest;
+    *bits = (*bits & (oldest - 1)) | oldest;
+    return taken;
+}
+
+/* A call of the next instruction only fetches its address, and the CPU does not stack it. */
+static inline bool ptrail_block_stacks_return(const struct ptrail_block *block) {
+    return block->branch == PTRAIL_BRANCH_INDIRECT_CALL ||
+           (block->branch == PTRAIL_BRANCH_CALL && block->target != ptrail_block_end(block));
+}
+
+enum ptrail_run_exit {
+    PTRAIL_RUN_DIRECT,            /* `next` is the next key */
+    PTRAIL_RUN_COMPRESSED_RETURN, /* for the rest, `next` holds only the outcomes that are left */
+    PTRAIL_RUN_TO_TARGET,
+    PTRAIL_RUN_RETURN_TO_TARGET,
+    PTRAIL_RUN_NONE, /* the walker must take the next branch */
+};
+
+struct ptrail_run {
+    uint64_t key, next;
+    int32_t returns[PTRAIL_RUN_CALLS]; /* to stack, as distances from the key's address */
+    uint32_t tag;                      /* of its code */
+    uint16_t instructions;
+    uint8_t calls, exit;
+};
+
+/* The blocks of the run in the same slot. */
+struct ptrail_run_steps {
+    uint32_t first; /* in the memo's `steps` */
+    uint16_t count;
+    uint16_t lead; /* instructions before the first that the trace decides */
+};
+
+/* A zeroed memo is empty. */
+struct ptrail_runs {
+    struct ptrail_run *slots;
+    struct ptrail_run_steps *slot_steps;             /* null in a memo that only counts */
+    unsigned shift;                                  /* from a hash to a slot */
+    size_t misses;                                   /* since the table last grew */
+    PTRAIL_ARRAY(const struct ptrail_block *) steps; /* PTRAIL_RUN_STEPS may be read at any run */
+};
+
+static inline size_t ptrail_runs_slot(unsigned shift, uint64_t key) {
+    return ptrail_hash(key) >> shift;
+}
+
+struct ptrail_error *ptrail_runs_init(struct ptrail_runs *runs, bool keeps_steps);
+size_t ptrail_runs_bytes(const struct ptrail_runs *runs);
+void ptrail_runs_deinit(struct ptrail_runs *runs);
+
+/* Puts the run for `key` in its slot, which may move the table. No run has `give_up` instructions
+ * in a row that use no trace. */
+struct ptrail_error *ptrail_runs_build(struct ptrail_runs *runs, struct ptrail_graph *graph,
+                                       struct ptrail_code *code, uint64_t key, uint64_t give_up);
+
+#endif

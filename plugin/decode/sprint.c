@@ -1,0 +1,267 @@
+/* The hot loop. It parses TNT, TIP, PAD, MTC and CYC packets in place and takes a memoised run for
+ * each, and stops before anything else with the walk as walk.c would have left it. */
+#include "decode/walk.h"
+
+#include <string.h>
+
+#define ALWAYS_INLINE static inline __attribute__((always_inline))
+#define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+
+enum {
+    /* Staying this far from the block's end makes bounds checks within a packet needless. */
+    MARGIN_BYTES = 16,
+    TNT_BITS = PTRAIL_KEY_BITS - 1,
+    OPCODE_PAD = 0x00,
+    OPCODE_EXTENDED = 0x02,
+    OPCODE_LONG_TNT = 0xa3,
+    OPCODE_MTC = 0x59,
+    OPCODE_TIP = 0x0d,
+};
+
+/* Kept apart from the walk, so that the compiler can hold it in registers. */
+struct sprint {
+    const uint8_t *next, *limit;
+    uint64_t key, last_address, depth, items;
+    uint64_t reserve; /* outcomes that do not fit the key, below a leading 1 */
+    const struct ptrail_block **step, **step_limit;
+};
+
+static uint64_t read_u64(const uint8_t *bytes) {
+    uint64_t value;
+    memcpy(&value, bytes, sizeof value);
+    return value;
+}
+
+static unsigned bit_count(uint64_t bits) {
+    return 63 - (unsigned)__builtin_clzll(bits);
+}
+
+ALWAYS_INLINE void refill_from_reserve(struct sprint *sprint) {
+    unsigned count = bit_count(sprint->reserve), left = count > TNT_BITS ? count - TNT_BITS : 0;
+    sprint->key += (sprint->reserve >> left) - PTRAIL_NO_BITS;
+    sprint->reserve = UINT64_C(1) << left | (sprint->reserve & ((UINT64_C(1) << left) - 1));
+}
+
+static bool is_short_tnt(unsigned opcode) {
+    return !(opcode & 1) && opcode > OPCODE_EXTENDED;
+}
+
+/* One with 2, 4 or 6 bytes of address, the last being sign-extended. */
+static bool is_common_tip(unsigned opcode) {
+    return (opcode & 0x9f) == OPCODE_TIP && opcode != OPCODE_TIP;
+}
+
+ALWAYS_INLINE uint64_t take_target(struct sprint *sprint) {
+    static const uint64_t updated_bits[] = {0, UINT16_MAX, UINT32_MAX, UINT64_MAX};
+    unsigned form = *sprint->next >> 5;
+    uint64_t payload = (uint64_t)((int64_t)(read_u64(sprint->next) << 8) >> 16);
+    sprint->last_address ^= (sprint->last_address ^ payload) & updated_bits[form];
+    sprint->next += 1 + 2 * form;
+    return sprint->last_address;
+}
+
+ALWAYS_INLINE bool take_cycles(struct sprint *sprint, struct ptrail_walk *walk,
+                               enum ptrail_detail detail) {
+    const uint8_t *packet = sprint->next;
+    uint64_t cycles = packet[0] >> 3;
+    unsigned has_more = packet[0] >> 2 & 1;
+    if (UNLIKELY(has_more & packet[1] || (has_more && ptrail_cyc_may_hide_overflow(packet))))
+        return false;
+    sprint->next += 1 + has_more;
+    if (detail == PTRAIL_DETAIL_TIMES)
+        ptrail_timer_take_cycles(&walk->source.position.timer,
+                                 has_more ? cycles | (uint64_t)(packet[1] >> 1) << 5 : cycles);
+    return true;
+}
+
+/* Takes a packet that leaves the address alone, or gives false. */
+ALWAYS_INLINE bool take_other(struct sprint *sprint, struct ptrail_walk *walk,
+                              enum ptrail_detail detail) {
+    const uint8_t *packet = sprint->next;
+    if ((packet[0] & 3) == 3)
+        return take_cycles(sprint, walk, detail);
+    if (packet[0] == OPCODE_PAD) {
+        sprint->next++;
+        return true;
+    }
+    if (packet[0] == OPCODE_MTC) {
+        struct ptrail_timer *timer = &walk->source.position.timer;
+        ptrail_timer_take_mtc(timer, packet[1]);
+        sprint->next += 2;
+        return timer->now.coarse_tsc < walk->flow.owner.until_tsc;
+    }
+    if (packet[0] != OPCODE_EXTENDED || packet[1] != OPCODE_LONG_TNT || read_u64(packet) >> 17 == 0)
+        return false;
+    sprint->reserve = read_u64(packet) >> 16;
+    sprint->next += 8;
+    return true;
+}
+
+/* Gives false unless the key then holds outcomes, or a target comes next. */
+ALWAYS_INLINE bool find_branch_packet(struct sprint *sprint, struct ptrail_walk *walk,
+                                      enum ptrail_detail detail) {
+    do {
+        if (UNLIKELY(sprint->reserve != PTRAIL_NO_BITS)) {
+            refill_from_reserve(sprint);
+            return true;
+        }
+        if (UNLIKELY(sprint->next >= sprint->limit))
+            return false;
+        unsigned opcode = *sprint->next;
+        if (is_short_tnt(opcode)) {
+            sprint->key += (opcode >> 1) - PTRAIL_NO_BITS;
+            sprint->next++;
+            return true;
+        }
+        if (is_common_tip(opcode))
+            return true;
+    } while (take_other(sprint, walk, detail));
+    return false;
+}
+
+ALWAYS_INLINE bool has_deferred_target(struct sprint *sprint, struct ptrail_walk *walk) {
+    while (sprint->next < sprint->limit && *sprint->next == OPCODE_PAD)
+        sprint->next++;
+    if (sprint->next >= sprint->limit || !is_common_tip(*sprint->next))
+        return false;
+    walk->flow.has_deferred = true;
+    return true;
+}
+
+ALWAYS_INLINE bool reserve_steps(struct sprint *sprint, struct ptrail_walk *walk) {
+    struct ptrail_path *path = walk->path;
+    if (sprint->step)
+        path->steps.count = (size_t)(sprint->step - path->steps.items);
+    if (!PTRAIL_RESERVE(&path->steps, 2 * PTRAIL_RUN_STEPS))
+        return ptrail_walk_check(walk, ptrail_out_of_memory());
+    sprint->step = path->steps.items + path->steps.count;
+    sprint->step_limit = path->steps.items + path->steps.capacity - PTRAIL_RUN_STEPS;
+    return true;
+}
+
+ALWAYS_INLINE void record_steps(struct sprint *sprint, struct ptrail_walk *walk,
+                                const struct ptrail_runs *runs, size_t slot,
+                                enum ptrail_detail detail) {
+    enum { HALF = PTRAIL_RUN_STEPS / 2 };
+    const struct ptrail_run_steps steps = runs->slot_steps[slot];
+    const struct ptrail_block *const *blocks = runs->steps.items + steps.first;
+    memcpy(sprint->step, blocks, HALF * sizeof *blocks);
+    if (UNLIKELY(steps.count > HALF))
+        memcpy(sprint->step + HALF, blocks + HALF, HALF * sizeof *blocks);
+    sprint->step += steps.count;
+
+    uint64_t tsc = walk->source.position.timer.now.fine_tsc;
+    if (detail == PTRAIL_DETAIL_TIMES && tsc != walk->anchored_tsc)
+        ptrail_emit_anchor(walk, sprint->items + steps.lead, tsc);
+}
+
+ALWAYS_INLINE void take_run(struct sprint *sprint, struct ptrail_walk *walk,
+                            const struct ptrail_runs *runs, const struct ptrail_run *run,
+                            enum ptrail_detail detail) {
+    if (detail != PTRAIL_DETAIL_COUNTS)
+        record_steps(sprint, walk, runs, (size_t)(run - runs->slots), detail);
+    sprint->items += run->instructions;
+    /* Writing both slots is cheaper than a branch that cannot be predicted. */
+    uint64_t address = ptrail_key_address(sprint->key);
+    for (unsigned i = 0; i < PTRAIL_RUN_CALLS; i++)
+        walk->flow.returns[(sprint->depth + i) % PTRAIL_RETURN_SLOTS] =
+            address + (uint64_t)(int64_t)run->returns[i];
+    sprint->depth += run->calls;
+}
+
+ALWAYS_INLINE void take_runs(struct sprint *sprint, struct ptrail_walk *walk,
+                             struct ptrail_runs *runs, enum ptrail_detail detail) {
+    const struct ptrail_run *slots = runs->slots;
+    unsigned shift = runs->shift;
+    const uint32_t tag = walk->code->tag;
+    for (;;) {
+        if ((sprint->key & PTRAIL_KEY_MASK) == PTRAIL_NO_BITS &&
+            !find_branch_packet(sprint, walk, detail))
+            return;
+        if (detail != PTRAIL_DETAIL_COUNTS && UNLIKELY(sprint->step >= sprint->step_limit) &&
+            !reserve_steps(sprint, walk))
+            return;
+        const struct ptrail_run *run = &slots[ptrail_runs_slot(shift, sprint->key)];
+        if (UNLIKELY(run->key != sprint->key || run->tag != tag)) {
+            if (!ptrail_walk_check(walk, ptrail_runs_build(runs, &walk->decoder->graph, walk->code,
+                                                           sprint->key,
+                                                           walk->stream->thresholds.give_up)))
+                return;
+            slots = runs->slots;
+            shift = runs->shift;
+            run = &slots[ptrail_runs_slot(shift, sprint->key)];
+        }
+
+        if (run->exit == PTRAIL_RUN_DIRECT) {
+            take_run(sprint, walk, runs, run, detail);
+            sprint->key = run->next;
+        } else if (run->exit == PTRAIL_RUN_COMPRESSED_RETURN) {
+            if (UNLIKELY(!sprint->depth))
+                return;
+            uint64_t address = walk->flow.returns[--sprint->depth % PTRAIL_RETURN_SLOTS];
+            take_run(sprint, walk, runs, run, detail);
+            sprint->key = address << PTRAIL_KEY_BITS | run->next;
+        } else {
+            if (UNLIKELY(run->exit == PTRAIL_RUN_NONE) ||
+                (UNLIKELY(run->next != PTRAIL_NO_BITS) && !has_deferred_target(sprint, walk)))
+                return;
+            take_run(sprint, walk, runs, run, detail);
+            sprint->depth -= run->exit == PTRAIL_RUN_RETURN_TO_TARGET && sprint->depth;
+            sprint->key = take_target(sprint) << PTRAIL_KEY_BITS | run->next;
+        }
+    }
+}
+
+ALWAYS_INLINE void sprint_with(struct ptrail_walk *walk, struct ptrail_runs *runs,
+                               enum ptrail_detail detail) {
+    struct ptrail_flow *flow = &walk->flow;
+    struct ptrail_position *position = &walk->source.position;
+    const uint8_t *start = ptrail_packets_at(walk->source.packets, position->offset);
+    uint64_t limit = PTRAIL_MIN(walk->segment->end, walk->source.end - MARGIN_BYTES);
+    struct sprint sprint = {
+        .next = start,
+        .limit = ptrail_packets_at(walk->source.packets, PTRAIL_MAX(limit, position->offset)),
+        .key = flow->address << PTRAIL_KEY_BITS | PTRAIL_NO_BITS,
+        .last_address = position->last_address,
+        .depth = flow->depth,
+        .items = walk->path->item_count,
+        .reserve = flow->bits};
+    if (detail != PTRAIL_DETAIL_COUNTS && !reserve_steps(&sprint, walk))
+        return;
+
+    take_runs(&sprint, walk, runs, detail);
+
+    unsigned reserved = bit_count(sprint.reserve);
+    flow->bits = ((sprint.key & PTRAIL_KEY_MASK) - 1) << reserved;
+    flow->bits += sprint.reserve;
+    flow->depth = sprint.depth;
+    position->offset += (uint64_t)(sprint.next - start);
+    position->last_address = sprint.last_address;
+    if (detail != PTRAIL_DETAIL_COUNTS)
+        walk->path->steps.count = (size_t)(sprint.step - walk->path->steps.items);
+    if (sprint.items != walk->path->item_count) {
+        walk->path->item_count = sprint.items;
+        flow->is_in_gap = false;
+        flow->comeback = 0;
+        ptrail_walk_jump(walk, ptrail_key_address(sprint.key), true);
+    }
+}
+
+void ptrail_sprint(struct ptrail_walk *walk) {
+    const struct ptrail_position *position = &walk->source.position;
+    if (!ptrail_key_can_hold(walk->flow.address) || !ptrail_key_can_hold(position->last_address) ||
+        position->timer.now.coarse_tsc >= walk->flow.owner.until_tsc)
+        return;
+    enum ptrail_detail detail = walk->path->detail;
+    bool keeps_steps = detail != PTRAIL_DETAIL_COUNTS;
+    struct ptrail_runs *runs =
+        keeps_steps ? &walk->decoder->stepping_runs : &walk->decoder->counting_runs;
+    if (!runs->slots && !ptrail_walk_check(walk, ptrail_runs_init(runs, keeps_steps)))
+        return;
+    if (detail == PTRAIL_DETAIL_COUNTS)
+        sprint_with(walk, runs, PTRAIL_DETAIL_COUNTS);
+    else if (detail == PTRAIL_DETAIL_STEPS)
+        sprint_with(walk, runs, PTRAIL_DETAIL_STEPS);
+    else
+        sprint_with(walk, runs, PTRAIL_DETAIL_TIMES);
+}

@@ -1,0 +1,277 @@
+#include "trace/correlation.h"
+
+#include "decode/problem.h"
+
+#include <stdlib.h>
+
+/* One execution of a thread. */
+struct ptrail_turn {
+    uint64_t tsc; /* of its first packets, or else of its one certain switch */
+    const struct ptrail_execution *execution;
+    uint32_t cpu_index;
+    uint32_t first_share, last_share; /* counted from 1, so 0 is none */
+};
+
+/* A piece, in the list of its turn. */
+struct ptrail_share {
+    const struct ptrail_summary *summary;
+    uint32_t piece, next;
+};
+
+struct ptrail_error *ptrail_correlation_init(struct ptrail_correlation *correlation,
+                                             const struct ptrail_recording *recording,
+                                             struct ptrail_thresholds thresholds) {
+    size_t count = recording->cpus.count;
+    *correlation =
+        (struct ptrail_correlation){.recording = recording,
+                                    .schedules = calloc(count + 1, sizeof *correlation->schedules),
+                                    .streams = calloc(count + 1, sizeof *correlation->streams),
+                                    .surveys = calloc(count + 1, sizeof *correlation->surveys)};
+    struct ptrail_error *error =
+        correlation->schedules && correlation->streams && correlation->surveys
+            ? ptrail_schedules_init(correlation->schedules, recording)
+            : ptrail_out_of_memory();
+    if (error) {
+        ptrail_correlation_deinit(correlation);
+        return error;
+    }
+    for (size_t i = 0; i < count; i++) {
+        correlation->streams[i] = ptrail_stream_make(recording, &recording->cpus.items[i].buffer,
+                                                     NULL, &correlation->schedules[i], thresholds);
+        correlation->executions += correlation->schedules[i].executions.count;
+    }
+    return NULL;
+}
+
+static void forget_decoding(struct ptrail_correlation *correlation) {
+    for (size_t i = 0; correlation->surveys && i < correlation->recording->cpus.count; i++)
+        ptrail_survey_deinit(&correlation->surveys[i]);
+    free(correlation->turns);
+    free(correlation->first_turns);
+    correlation->turns = NULL;
+    correlation->first_turns = NULL;
+    correlation->shares.count = correlation->blind_spots.count = 0;
+    correlation->psb_blocks = correlation->unattributed_psb_blocks = 0;
+}
+
+void ptrail_correlation_deinit(struct ptrail_correlation *correlation) {
+    forget_decoding(correlation);
+    for (size_t i = 0; correlation->schedules && i < correlation->recording->cpus.count; i++)
+        ptrail_schedule_deinit(&correlation->schedules[i]);
+    free(correlation->schedules);
+    free(correlation->streams);
+    free(correlation->surveys);
+    free(correlation->shares.items);
+    free(correlation->blind_spots.items);
+    *correlation = (struct ptrail_correlation){0};
+}
+
+static const struct ptrail_piece *piece_of(const struct ptrail_share *share) {
+    return &share->summary->pieces.items[share->piece];
+}
+
+static uint64_t known_tsc(const struct ptrail_execution *execution) {
+    return execution->has_switch_in ? execution->start_tsc : execution->end_tsc;
+}
+
+static bool add_share(struct ptrail_correlation *correlation, struct ptrail_turn *turn,
+                      const struct ptrail_summary *summary, size_t piece_index) {
+    if (!PTRAIL_PUSH(&correlation->shares, (struct ptrail_share){summary, (uint32_t)piece_index}))
+        return false;
+    uint32_t share = (uint32_t)correlation->shares.count;
+    const struct ptrail_piece *piece = &summary->pieces.items[piece_index];
+    if (turn->last_share) {
+        correlation->shares.items[turn->last_share - 1].next = share;
+    } else {
+        turn->first_share = share;
+        turn->tsc = piece->has_anchor ? piece->first_anchor.tsc : turn->tsc;
+    }
+    turn->last_share = share;
+    return true;
+}
+
+/* `turn_of` has the turn of each of the CPU's executions that a listed thread ran. */
+static bool deal_summary(struct ptrail_correlation *correlation,
+                         const struct ptrail_summary *summary, struct ptrail_turn **turn_of) {
+    uint64_t blocks = 0, attributed = 0, last_block = UINT64_MAX;
+    for (size_t i = 0; i < summary->segments.count; i++)
+        blocks += !summary->segments.items[i].checkpoint;
+    for (size_t i = 0; i < summary->pieces.count; i++) {
+        const struct ptrail_piece *piece = &summary->pieces.items[i];
+        uint64_t block = summary->segments.items[piece->segment].block_begin;
+        attributed += block != last_block;
+        last_block = block;
+        struct ptrail_turn *turn = turn_of[piece->execution];
+        if (turn && piece->item_count && !add_share(correlation, turn, summary, i))
+            return false;
+    }
+    correlation->psb_blocks += blocks;
+    correlation->unattributed_psb_blocks += blocks - attributed;
+    return true;
+}
+
+/* `first_turns[thread + 1]` moves from the thread's first turn to its end as turns are added. */
+static bool deal_cpu(struct ptrail_correlation *correlation, size_t cpu_index) {
+    const struct ptrail_schedule *schedule = &correlation->schedules[cpu_index];
+    struct ptrail_turn **turn_of = calloc(schedule->executions.count + 1, sizeof *turn_of);
+    bool has_memory = turn_of;
+    for (size_t i = 0; i < schedule->executions.count && has_memory; i++) {
+        const struct ptrail_execution *execution = &schedule->executions.items[i];
+        if (execution->thread == PTRAIL_NO_THREAD)
+            continue;
+        turn_of[i] = &correlation->turns[correlation->first_turns[execution->thread + 1]++];
+        *turn_of[i] = (struct ptrail_turn){known_tsc(execution), execution, (uint32_t)cpu_index};
+    }
+    const struct ptrail_survey *survey = &correlation->surveys[cpu_index];
+    for (size_t i = 0; i < survey->slices.count && has_memory; i++)
+        has_memory = deal_summary(correlation, &survey->slices.items[i]->summary, turn_of);
+    for (size_t i = 0; i < schedule->blind_spots.count && has_memory; i++)
+        has_memory = PTRAIL_PUSH(&correlation->blind_spots, schedule->blind_spots.items[i]);
+    free(turn_of);
+    return has_memory;
+}
+
+static bool allot_turns(struct ptrail_correlation *correlation) {
+    const struct ptrail_recording *recording = correlation->recording;
+    size_t *firsts = calloc(recording->threads.count + 2, sizeof *firsts);
+    correlation->first_turns = firsts;
+    if (!firsts)
+        return false;
+    for (size_t cpu = 0; cpu < recording->cpus.count; cpu++) {
+        const struct ptrail_schedule *schedule = &correlation->schedules[cpu];
+        for (size_t i = 0; i < schedule->executions.count; i++)
+            if (schedule->executions.items[i].thread != PTRAIL_NO_THREAD)
+                firsts[schedule->executions.items[i].thread + 2]++;
+    }
+    for (size_t i = 0; i < recording->threads.count; i++)
+        firsts[i + 2] += firsts[i + 1];
+    correlation->turns =
+        calloc(firsts[recording->threads.count + 1] + 1, sizeof(struct ptrail_turn));
+    return correlation->turns;
+}
+
+static int compare_spots(const void *left, const void *right) {
+    const struct ptrail_blind_spot *a = left, *b = right;
+    return a->start_tsc != b->start_tsc ? PTRAIL_COMPARE(a->start_tsc, b->start_tsc)
+                                        : PTRAIL_COMPARE(a->cpu, b->cpu);
+}
+
+static void order_blind_spots(struct ptrail_blind_spot *spots, size_t count) {
+    if (count)
+        qsort(spots, count, sizeof *spots, compare_spots);
+    for (size_t i = 1; i < count; i++)
+        if (spots[i].end_tsc < spots[i - 1].end_tsc)
+            spots[i] = (struct ptrail_blind_spot){spots[i].start_tsc, spots[i - 1].end_tsc,
+                                                  spots[i - 1].cpu};
+}
+
+static struct ptrail_error *correlate(struct ptrail_correlation *correlation,
+                                      struct ptrail_crew *crew,
+                                      const struct ptrail_progress *progress) {
+    size_t cpu_count = correlation->recording->cpus.count;
+    PTRAIL_TRY(ptrail_survey_streams(crew, correlation->streams, correlation->surveys, cpu_count,
+                                     progress));
+    double start = ptrail_seconds();
+    bool has_memory = allot_turns(correlation);
+    for (size_t i = 0; i < cpu_count && has_memory; i++)
+        has_memory = deal_cpu(correlation, i);
+    if (!has_memory) {
+        forget_decoding(correlation);
+        return ptrail_out_of_memory();
+    }
+    order_blind_spots(correlation->blind_spots.items, correlation->blind_spots.count);
+    correlation->seconds = ptrail_seconds() - start;
+    return NULL;
+}
+
+static int compare_turns(const void *left, const void *right) {
+    const struct ptrail_turn *a = left, *b = right;
+    if (a->tsc != b->tsc)
+        return PTRAIL_COMPARE(a->tsc, b->tsc);
+    return a->cpu_index != b->cpu_index ? PTRAIL_COMPARE(a->cpu_index, b->cpu_index)
+                                        : PTRAIL_COMPARE(a->execution, b->execution);
+}
+
+struct emission {
+    const struct ptrail_correlation *correlation;
+    struct ptrail_indexer indexer;
+    const struct ptrail_segment *last_segment;
+    const struct ptrail_stream *last_stream;
+    bool has_seen_packets; /* gaps before that are only the start of the trace */
+};
+
+/* The thread may have run unrecorded between two of its executions. */
+static void report_blind_spot(struct emission *emission, const struct ptrail_turn *turn) {
+    const struct ptrail_blind_spot *spots = emission->correlation->blind_spots.items;
+    size_t begun = PTRAIL_COUNT_UP_TO(spots, emission->correlation->blind_spots.count, start_tsc,
+                                      PTRAIL_MAX(turn->execution->start_tsc, 1) - 1);
+    if (begun && spots[begun - 1].end_tsc > turn[-1].execution->end_tsc)
+        ptrail_indexer_add_error(&emission->indexer, PTRAIL_PROBLEM_LOST_SWITCHES,
+                                 spots[begun - 1].cpu);
+}
+
+static bool has_packets(const struct ptrail_correlation *correlation,
+                        const struct ptrail_turn *turn) {
+    for (uint32_t i = turn->first_share; i; i = correlation->shares.items[i - 1].next)
+        if (piece_of(&correlation->shares.items[i - 1])->has_flow)
+            return true;
+    return false;
+}
+
+static void emit_pieces(struct emission *emission, const struct ptrail_turn *turn) {
+    const struct ptrail_correlation *correlation = emission->correlation;
+    const struct ptrail_stream *stream = &correlation->streams[turn->cpu_index];
+    for (uint32_t i = turn->first_share; i; i = correlation->shares.items[i - 1].next) {
+        const struct ptrail_share *share = &correlation->shares.items[i - 1];
+        const struct ptrail_segment *segment =
+            &share->summary->segments.items[piece_of(share)->segment];
+        emission->indexer.index->statistics.psb_blocks +=
+            stream != emission->last_stream ||
+            segment->block_begin != emission->last_segment->block_begin;
+        emission->last_stream = stream;
+        emission->last_segment = segment;
+        ptrail_indexer_add_piece(&emission->indexer, stream, share->summary, piece_of(share));
+    }
+}
+
+static void emit_turn(struct emission *emission, const struct ptrail_turn *turn, bool is_last) {
+    struct ptrail_indexer *indexer = &emission->indexer;
+    const struct ptrail_execution *execution = turn->execution;
+    uint32_t cpu = emission->correlation->recording->cpus.items[turn->cpu_index].id;
+    bool is_traced = has_packets(emission->correlation, turn);
+    if (emission->has_seen_packets)
+        report_blind_spot(emission, turn);
+    ptrail_indexer_add_tick(indexer, PTRAIL_MIN(known_tsc(execution), turn->tsc));
+    ptrail_indexer_add_cpu(indexer, cpu);
+    if (emission->has_seen_packets && !is_traced)
+        ptrail_indexer_add_error(indexer, PTRAIL_PROBLEM_NO_DATA, cpu);
+    if (emission->has_seen_packets && !execution->has_switch_in)
+        ptrail_indexer_add_error(indexer, PTRAIL_PROBLEM_NO_SWITCH_IN, cpu);
+    emit_pieces(emission, turn);
+    emission->has_seen_packets |= is_traced;
+    if (emission->has_seen_packets && !execution->has_switch_out && !is_last)
+        ptrail_indexer_add_error(indexer, PTRAIL_PROBLEM_NO_SWITCH_OUT, cpu);
+}
+
+struct ptrail_error *ptrail_correlation_index(struct ptrail_correlation *correlation,
+                                              struct ptrail_crew *crew,
+                                              const struct ptrail_progress *progress, size_t thread,
+                                              struct ptrail_index *index) {
+    if (!correlation->turns)
+        PTRAIL_TRY(correlate(correlation, crew, progress));
+    struct ptrail_turn *turns = correlation->turns + correlation->first_turns[thread];
+    size_t count = correlation->first_turns[thread + 1] - correlation->first_turns[thread];
+    qsort(turns, count, sizeof *turns, compare_turns);
+
+    struct emission emission = {correlation, ptrail_indexer_start(index)};
+    for (size_t i = 0; i < count; i++)
+        emit_turn(&emission, &turns[i], i + 1 == count);
+    struct ptrail_statistics *statistics = &index->statistics;
+    statistics->per_cpu = true;
+    statistics->executions = count;
+    statistics->total_executions = correlation->executions;
+    statistics->total_psb_blocks = correlation->psb_blocks;
+    statistics->unattributed_psb_blocks = correlation->unattributed_psb_blocks;
+    statistics->correlation_seconds = correlation->seconds;
+    return ptrail_indexer_finish(&emission.indexer);
+}

@@ -1,0 +1,234 @@
+/* A cursor keeps one window, and spells out the addresses of a few of its steps at a time. */
+#include "trace/internals.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+/* Few enough to stay in the first-level cache, and to make a jump cheap. */
+enum { BATCH_ITEMS = 1024, BATCH_ROOM = BATCH_ITEMS + 2 * (UINT8_MAX + 1) + PTRAIL_OFFSETS_SLACK };
+
+/* A step of the window, and the id of its first instruction. */
+struct place {
+    size_t step;
+    uint64_t id;
+};
+
+struct cursor {
+    struct ptrail_cursor shown;
+    struct ptrail_thread *thread;
+    struct ptrail_window *window;
+    struct ptrail_window *untimed; /* replaced once time was asked for; an error's text is in it */
+    uint64_t item_count;
+    struct place batch_begin, batch_end; /* equal if no batch of this window is spelt out */
+    uint64_t addresses[BATCH_ROOM];
+};
+
+struct ptrail_error *ptrail_cursor_create(struct ptrail_thread *thread,
+                                          struct ptrail_cursor **created) {
+    struct ptrail_window *window;
+    PTRAIL_TRY(ptrail_window_create(thread, false, &window));
+    struct cursor *cursor = calloc(1, sizeof *cursor);
+    if (!cursor) {
+        ptrail_window_destroy(window);
+        return ptrail_out_of_memory();
+    }
+    cursor->thread = thread;
+    cursor->window = window;
+    cursor->item_count = ptrail_window_item_count(window);
+    cursor->shown = (struct ptrail_cursor){
+        .id = (int64_t)cursor->item_count - 1, .stride = -1, .ready_addresses = cursor->addresses};
+    *created = &cursor->shown;
+    return NULL;
+}
+
+void ptrail_cursor_destroy(struct ptrail_cursor *cursor) {
+    if (!cursor)
+        return;
+    ptrail_window_destroy(((struct cursor *)cursor)->window);
+    ptrail_window_destroy(((struct cursor *)cursor)->untimed);
+    free(cursor);
+}
+
+uint64_t ptrail_cursor_item_count(const struct ptrail_cursor *cursor) {
+    return ((const struct cursor *)cursor)->item_count;
+}
+
+void ptrail_cursor_set_forwards(struct ptrail_cursor *cursor, bool forwards) {
+    cursor->stride = forwards ? 1 : -1;
+}
+
+bool ptrail_cursor_seek(struct ptrail_cursor *cursor, int64_t offset, enum ptrail_origin origin) {
+    uint64_t count = ptrail_cursor_item_count(cursor);
+    int64_t base = origin == PTRAIL_FROM_START ? 0
+                   : origin == PTRAIL_FROM_END ? (int64_t)count - 1
+                                               : cursor->id;
+    if (__builtin_add_overflow(base, offset, &cursor->id))
+        cursor->id = offset < 0 ? INT64_MIN : INT64_MAX;
+    return (uint64_t)cursor->id < count;
+}
+
+static void drop_batch(struct cursor *cursor) {
+    cursor->shown.ready_count = 0;
+    cursor->batch_begin = cursor->batch_end = (struct place){0};
+}
+
+static struct ptrail_error *load_window(struct cursor *cursor) {
+    uint64_t id = (uint64_t)cursor->shown.id;
+    struct ptrail_window *window = cursor->window;
+    if (id >= cursor->item_count)
+        return ptrail_fail("the cursor stands at %" PRId64 ", outside the trace's %" PRIu64
+                           " items",
+                           cursor->shown.id, cursor->item_count);
+    if (window->first_id <= id && id < window->end_id)
+        return NULL;
+    drop_batch(cursor);
+    return ptrail_window_load(window, ptrail_window_index_of(window, id));
+}
+
+/* The instructions between two neighbouring marks. */
+struct stretch {
+    struct place begin, end;
+};
+
+static struct stretch stretch_before(const struct ptrail_window *window, size_t mark_index) {
+    struct stretch stretch = {{0, window->first_id}, {window->step_count, window->end_id}};
+    if (mark_index) {
+        const struct ptrail_mark *mark = &window->marks[mark_index - 1];
+        stretch.begin = (struct place){mark->step, mark->id + ptrail_mark_is_item(mark)};
+    }
+    if (mark_index < window->mark_count)
+        stretch.end = (struct place){window->marks[mark_index].step, window->marks[mark_index].id};
+    return stretch;
+}
+
+static uint64_t distance(uint64_t a, uint64_t b) {
+    return a < b ? b - a : a - b;
+}
+
+/* Walks to the step that holds `id`, from the nearest place that is known. */
+static struct place find_step(const struct cursor *cursor, struct stretch stretch, uint64_t id) {
+    const struct place known[] = {stretch.end, cursor->batch_begin, cursor->batch_end};
+    const struct ptrail_block *const *steps = cursor->window->steps;
+    struct place place = stretch.begin;
+    for (size_t i = 0; i < PTRAIL_COUNT_OF(known); i++)
+        if (known[i].id > stretch.begin.id && known[i].id <= stretch.end.id &&
+            known[i].step > stretch.begin.step &&
+            distance(known[i].id, id) < distance(place.id, id))
+            place = known[i];
+    while (place.id > id)
+        place.id -= steps[--place.step]->count;
+    while (place.id + steps[place.step]->count <= id)
+        place.id += steps[place.step++]->count;
+    return place;
+}
+
+static inline void spell_out(const struct ptrail_block *block, uint64_t *restrict addresses) {
+    enum { WIDTH = PTRAIL_OFFSETS_SLACK + 1 };
+    const uint8_t *restrict offsets = block->offsets;
+    uint64_t base = block->address;
+    size_t done = 0, count = block->count;
+    do {
+        for (size_t i = 0; i < WIDTH; i++)
+            addresses[done + i] = base + offsets[done + i];
+        done += WIDTH;
+    } while (done < count);
+}
+
+/* Spells out a batch that holds `id` and lies mostly ahead of the cursor. */
+static void fill_batch(struct cursor *cursor, struct stretch stretch, uint64_t id) {
+    const struct ptrail_block *const *steps = cursor->window->steps;
+    uint64_t lead =
+        cursor->shown.stride > 0 ? 0 : PTRAIL_MIN(id - stretch.begin.id, BATCH_ITEMS - 1);
+    struct place begin = find_step(cursor, stretch, id - lead), end = begin;
+    uint64_t end_id = PTRAIL_MIN(id - lead + BATCH_ITEMS, stretch.end.id);
+    while (end.id < end_id) {
+        const struct ptrail_block *block = steps[end.step++];
+        spell_out(block, cursor->addresses + (end.id - begin.id));
+        end.id += block->count;
+    }
+    cursor->batch_begin = begin;
+    cursor->batch_end = end;
+    cursor->shown.ready_id = (int64_t)begin.id;
+    cursor->shown.ready_count = end.id - begin.id;
+}
+
+static const struct ptrail_mark *find_ptwrite(const struct ptrail_window *window, size_t first) {
+    for (size_t i = first;
+         i < window->mark_count && window->marks[i].step == window->marks[first].step; i++)
+        if (window->marks[i].kind == PTRAIL_MARK_PTWRITE)
+            return &window->marks[i];
+    return NULL;
+}
+
+static void read_instruction(struct cursor *cursor, size_t next_mark, struct ptrail_item *item) {
+    uint64_t id = (uint64_t)cursor->shown.id;
+    struct stretch stretch = stretch_before(cursor->window, next_mark);
+    fill_batch(cursor, stretch, id);
+    *item = (struct ptrail_item){.kind = PTRAIL_ITEM_INSTRUCTION,
+                                 .value = cursor->addresses[id - cursor->batch_begin.id]};
+    const struct ptrail_mark *ptwrite = find_ptwrite(cursor->window, next_mark);
+    if (!ptwrite || cursor->batch_end.id != stretch.end.id)
+        return;
+    /* An instruction with a payload must always come here. */
+    cursor->shown.ready_count--;
+    if (id + 1 == stretch.end.id) {
+        item->payload = ptwrite->value;
+        item->payload_size = ptwrite->code;
+    }
+}
+
+struct ptrail_error *ptrail_cursor_read(struct ptrail_cursor *shown, struct ptrail_item *item) {
+    struct cursor *cursor = (struct cursor *)shown;
+    uint64_t id = (uint64_t)shown->id, ready = id - (uint64_t)shown->ready_id;
+    if (ready < shown->ready_count) {
+        *item = (struct ptrail_item){PTRAIL_ITEM_INSTRUCTION, .value = cursor->addresses[ready]};
+        return NULL;
+    }
+    PTRAIL_TRY(load_window(cursor));
+    struct ptrail_window *window = cursor->window;
+    size_t passed = PTRAIL_COUNT_UP_TO(window->marks, window->mark_count, id, id);
+    const struct ptrail_mark *mark = passed ? &window->marks[passed - 1] : NULL;
+    if (!mark || mark->id != id || !ptrail_mark_is_item(mark))
+        read_instruction(cursor, passed, item);
+    else if (mark->kind == PTRAIL_MARK_ERROR)
+        *item = (struct ptrail_item){PTRAIL_ITEM_ERROR,
+                                     .error = ptrail_window_error_text(window, mark)};
+    else
+        *item = (struct ptrail_item){PTRAIL_ITEM_EVENT, mark->kind, mark->value};
+    return NULL;
+}
+
+const struct ptrail_space *ptrail_cursor_space(const struct ptrail_cursor *shown) {
+    const struct cursor *cursor = (const struct cursor *)shown;
+    const struct ptrail_block *const *steps = cursor->window->steps;
+    struct place place = cursor->batch_begin;
+    if (steps[place.step]->space != steps[cursor->batch_end.step - 1]->space)
+        while (place.step + 1 < cursor->batch_end.step &&
+               place.id + steps[place.step]->count <= (uint64_t)shown->id)
+            place.id += steps[place.step++]->count;
+    return steps[place.step]->space;
+}
+
+struct ptrail_error *ptrail_cursor_time(struct ptrail_cursor *shown, bool *known,
+                                        struct ptrail_time *time) {
+    struct cursor *cursor = (struct cursor *)shown;
+    if (!cursor->untimed) {
+        struct ptrail_window *timed;
+        PTRAIL_TRY(ptrail_window_create(cursor->thread, true, &timed));
+        cursor->untimed = cursor->window;
+        cursor->window = timed;
+        drop_batch(cursor);
+    }
+    /* Reading leaves the cursor as a caller that read the item first expects it. */
+    struct ptrail_item item;
+    PTRAIL_TRY(ptrail_cursor_item(shown, &item));
+    *known = ptrail_window_time(cursor->window, (uint64_t)shown->id, time);
+    return NULL;
+}
+
+struct ptrail_error *ptrail_cursor_cpu(struct ptrail_cursor *shown, uint32_t *cpu) {
+    struct cursor *cursor = (struct cursor *)shown;
+    PTRAIL_TRY(load_window(cursor));
+    *cpu = ptrail_window_cpu_at(cursor->window, (uint64_t)shown->id);
+    return NULL;
+}

@@ -1,0 +1,176 @@
+#include "trace/index.h"
+
+#include "decode/problem.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { MOST_NOTES_PER_ENTRY = 1024 };
+
+void ptrail_index_deinit(struct ptrail_index *index) {
+    free(index->entries.items);
+    free(index->notes.items);
+    free(index->readings.items);
+    *index = (struct ptrail_index){0};
+}
+
+struct ptrail_indexer ptrail_indexer_start(struct ptrail_index *index) {
+    return (struct ptrail_indexer){index, {.cpu_before = PTRAIL_NO_CPU}, PTRAIL_NO_CPU};
+}
+
+static void close_entry(struct ptrail_indexer *indexer) {
+    struct ptrail_index *index = indexer->index;
+    if (index->statistics.items > indexer->open.first_id)
+        indexer->lacks_memory |= !PTRAIL_PUSH(&index->entries, indexer->open);
+    indexer->open = (struct ptrail_entry){.first_id = index->statistics.items,
+                                          .first_note = (uint32_t)index->notes.count,
+                                          .cpu_before = indexer->cpu};
+}
+
+static void count(struct ptrail_statistics *statistics, struct ptrail_tally tally) {
+    if (tally.kind == PTRAIL_TALLY_TIME_FAILURE) {
+        statistics->tsc_errors[tally.code] += tally.count;
+        return;
+    }
+    statistics->instructions -= tally.count;
+    if (tally.kind < PTRAIL_EVENT_COUNT) {
+        if (!statistics->events[tally.kind])
+            statistics->first_event_ids[tally.kind] = tally.first_id;
+        statistics->events[tally.kind] += tally.count;
+    } else if (tally.code < PTRAIL_LIBIPT_KINDS) {
+        statistics->libipt_errors[tally.code] += tally.count;
+    } else if (ptrail_problem_is_fatal(tally.code)) {
+        statistics->fatal_errors += tally.count;
+    } else {
+        statistics->other_errors += tally.count;
+    }
+}
+
+/* They pass for instructions until count() learns better. */
+static void add_items(struct ptrail_statistics *statistics, uint64_t item_count) {
+    statistics->items += item_count;
+    statistics->instructions += item_count;
+}
+
+static void add_note(struct ptrail_indexer *indexer, unsigned kind, unsigned code, uint64_t value) {
+    struct ptrail_index *index = indexer->index;
+    struct ptrail_mark note = {index->statistics.items, value, 0, (uint8_t)kind, (uint8_t)code};
+    indexer->lacks_memory |= !PTRAIL_PUSH(&index->notes, note);
+    add_items(&index->statistics, 1);
+    count(&index->statistics, (struct ptrail_tally){note.id, 1, note.kind, note.code});
+    if (++indexer->open.note_count == MOST_NOTES_PER_ENTRY)
+        close_entry(indexer);
+}
+
+static void add_reading(struct ptrail_indexer *indexer, uint64_t id, uint64_t tsc) {
+    struct ptrail_index *index = indexer->index;
+    const struct ptrail_anchor *last =
+        index->readings.count ? &index->readings.items[index->readings.count - 1] : NULL;
+    if (!last || (last->id != id && last->tsc != tsc))
+        indexer->lacks_memory |= !PTRAIL_PUSH(&index->readings, (struct ptrail_anchor){id, tsc});
+}
+
+static bool repeats_tick(const struct ptrail_indexer *indexer, uint64_t tsc) {
+    return indexer->has_ticked && indexer->last_tick_tsc == tsc;
+}
+
+void ptrail_indexer_add_tick(struct ptrail_indexer *indexer, uint64_t tsc) {
+    if (repeats_tick(indexer, tsc))
+        return;
+    indexer->has_ticked = true;
+    indexer->last_tick_tsc = tsc;
+    add_reading(indexer, indexer->index->statistics.items, tsc);
+    add_note(indexer, PTRAIL_EVENT_CLOCK_TICK, 0, tsc);
+}
+
+void ptrail_indexer_add_cpu(struct ptrail_indexer *indexer, uint32_t cpu) {
+    if (cpu == indexer->cpu)
+        return;
+    indexer->cpu = cpu;
+    add_note(indexer, PTRAIL_EVENT_CPU_CHANGED, 0, cpu);
+}
+
+void ptrail_indexer_add_error(struct ptrail_indexer *indexer, unsigned code, uint64_t value) {
+    indexer->is_in_gap = false;
+    add_note(indexer, PTRAIL_MARK_ERROR, code, value);
+}
+
+/* The thread's id for an id within the piece that is being added. */
+static uint64_t place(const struct ptrail_indexer *indexer, const struct ptrail_piece *piece,
+                      uint64_t id) {
+    const struct ptrail_entry *entry = &indexer->open;
+    return entry->first_id + entry->note_count + id -
+           (entry->drops_first_tick && piece->first_tick.id < id) -
+           (entry->drops_first_gap && piece->gap_id < id);
+}
+
+static void count_piece(struct ptrail_indexer *indexer, const struct ptrail_summary *summary,
+                        const struct ptrail_piece *piece) {
+    struct ptrail_statistics *statistics = &indexer->index->statistics;
+    const struct ptrail_entry *entry = &indexer->open;
+    add_items(statistics, piece->item_count - entry->drops_first_tick - entry->drops_first_gap);
+    for (size_t i = 0; i < piece->tally_count; i++) {
+        struct ptrail_tally tally = summary->tallies.items[piece->first_tally + i];
+        tally.first_id = place(indexer, piece, tally.first_id);
+        tally.count -= entry->drops_first_tick && tally.kind == PTRAIL_EVENT_CLOCK_TICK;
+        tally.count -=
+            entry->drops_first_gap && tally.kind == PTRAIL_MARK_ERROR && tally.code == pte_nomap;
+        count(statistics, tally);
+    }
+    if (piece->has_tick && indexer->has_ticked && piece->first_tick.tsc < indexer->last_tick_tsc)
+        statistics->tsc_errors[pte_bad_packet]++;
+    statistics->raw_bytes += piece->byte_count;
+}
+
+void ptrail_indexer_add_piece(struct ptrail_indexer *indexer, const struct ptrail_stream *stream,
+                              const struct ptrail_summary *summary,
+                              const struct ptrail_piece *piece) {
+    struct ptrail_entry *entry = &indexer->open;
+    entry->stream = stream;
+    entry->segment = &summary->segments.items[piece->segment];
+    entry->cut = piece->cut;
+    entry->drops_first_tick = piece->has_tick && repeats_tick(indexer, piece->first_tick.tsc);
+    entry->drops_first_gap = piece->opens_in_gap && indexer->is_in_gap;
+    count_piece(indexer, summary, piece);
+
+    if (piece->has_anchor) {
+        add_reading(indexer, place(indexer, piece, piece->first_anchor.id),
+                    piece->first_anchor.tsc);
+        add_reading(indexer, place(indexer, piece, piece->last_anchor.id), piece->last_anchor.tsc);
+    }
+    if (piece->has_tick) {
+        indexer->has_ticked = true;
+        indexer->last_tick_tsc = piece->last_tick_tsc;
+    }
+    if (piece->ends_gap)
+        indexer->is_in_gap = piece->ends_in_gap;
+    close_entry(indexer);
+}
+
+/* A reading that runs backwards keeps the last good TSC. One that the next two both contradict is
+ * itself the bad one, and must not hold back the rest of the trace. */
+static void make_time_ascend(struct ptrail_anchor *readings, size_t count) {
+    for (size_t i = 1; i < count; i++) {
+        uint64_t good = readings[i - 1].tsc, *tsc = &readings[i].tsc;
+        bool leaps = i + 2 < count && *tsc > readings[i + 1].tsc && *tsc > readings[i + 2].tsc &&
+                     readings[i + 1].tsc >= good;
+        if (leaps || *tsc < good)
+            *tsc = good;
+    }
+}
+
+struct ptrail_error *ptrail_indexer_finish(struct ptrail_indexer *indexer) {
+    struct ptrail_index *index = indexer->index;
+    struct ptrail_statistics *statistics = &index->statistics;
+    close_entry(indexer);
+    if (indexer->lacks_memory) {
+        ptrail_index_deinit(index);
+        return ptrail_out_of_memory();
+    }
+    make_time_ascend(index->readings.items, index->readings.count);
+    if (!indexer->has_ticked)
+        memset(statistics->tsc_errors, 0, sizeof statistics->tsc_errors);
+    statistics->index_bytes = PTRAIL_BYTES(&index->entries) + PTRAIL_BYTES(&index->notes) +
+                              PTRAIL_BYTES(&index->readings);
+    return NULL;
+}

@@ -1,0 +1,201 @@
+#include "decode/problem.h"
+#include "trace/internals.h"
+#include "trace/timeline.h"
+
+#include <stdlib.h>
+
+struct window {
+    struct ptrail_window shown;
+    struct ptrail_thread *thread;
+    const struct ptrail_entry *entry; /* null unless one is loaded */
+    struct ptrail_cached_path *cached;
+    PTRAIL_ARRAY(struct ptrail_mark) marks;
+    bool is_timed;
+    uint64_t origin_tsc;
+    struct ptrail_timeline timeline;
+    char error_text[PTRAIL_PROBLEM_TEXT_SIZE];
+};
+
+static const struct ptrail_index *index_of(const struct ptrail_window *window) {
+    return &((const struct window *)window)->thread->index;
+}
+
+struct ptrail_error *ptrail_window_create(struct ptrail_thread *thread, bool timed,
+                                          struct ptrail_window **created) {
+    PTRAIL_TRY(ptrail_thread_decode(thread));
+    bool is_timed =
+        timed && thread->trace->recording->clock.has_conversion && thread->index.readings.count;
+    uint64_t origin_tsc = 0;
+    if (is_timed)
+        PTRAIL_TRY(ptrail_thread_origin(thread, &origin_tsc));
+    struct window *window = malloc(sizeof *window);
+    if (!window)
+        return ptrail_out_of_memory();
+    *window = (struct window){.thread = thread, .is_timed = is_timed, .origin_tsc = origin_tsc};
+    ptrail_trace_retain(thread->trace);
+    *created = &window->shown;
+    return NULL;
+}
+
+static void unload(struct window *window) {
+    if (window->cached)
+        window->cached->users--;
+    window->cached = NULL;
+    window->entry = NULL;
+    window->shown = (struct ptrail_window){0};
+    window->marks.count = window->timeline.anchors.count = window->timeline.paces.count = 0;
+}
+
+void ptrail_window_destroy(struct ptrail_window *shown) {
+    struct window *window = (struct window *)shown;
+    if (!window)
+        return;
+    unload(window);
+    free(window->marks.items);
+    ptrail_timeline_deinit(&window->timeline);
+    ptrail_trace_release(window->thread->trace);
+    free(window);
+}
+
+uint64_t ptrail_window_item_count(const struct ptrail_window *window) {
+    return index_of(window)->statistics.items;
+}
+
+size_t ptrail_window_count(const struct ptrail_window *window) {
+    return index_of(window)->entries.count;
+}
+
+size_t ptrail_window_index_of(const struct ptrail_window *window, uint64_t id) {
+    const struct ptrail_index *index = index_of(window);
+    return PTRAIL_COUNT_UP_TO(index->entries.items, index->entries.count, first_id, id) - 1;
+}
+
+/* Turns a path's ids into the thread's, around the items that the entry drops. */
+struct renumbering {
+    uint64_t shift;
+    uint64_t dropped_tick, dropped_gap; /* ids in the path, or UINT64_MAX */
+};
+
+static uint64_t renumber(const struct renumbering *ids, uint64_t id) {
+    return id + ids->shift - (ids->dropped_tick < id) - (ids->dropped_gap < id);
+}
+
+static bool add_marks(struct window *window, const struct ptrail_cut *cut,
+                      struct renumbering *ids) {
+    const struct ptrail_entry *entry = window->entry;
+    for (size_t i = cut[0].mark; i < cut[1].mark; i++) {
+        struct ptrail_mark mark = window->cached->path.marks.items[i];
+        if (entry->drops_first_tick && ids->dropped_tick == UINT64_MAX &&
+            mark.kind == PTRAIL_EVENT_CLOCK_TICK) {
+            ids->dropped_tick = mark.id;
+        } else if (entry->drops_first_gap && ids->dropped_gap == UINT64_MAX &&
+                   ptrail_mark_is_missing_code(&mark)) {
+            ids->dropped_gap = mark.id;
+        } else {
+            mark.id = renumber(ids, mark.id);
+            mark.step -= (uint32_t)cut->step;
+            if (!PTRAIL_PUSH(&window->marks, mark))
+                return false;
+        }
+    }
+    return true;
+}
+
+static bool add_anchors(struct window *window, const struct ptrail_cut *cut,
+                        const struct renumbering *ids) {
+    for (size_t i = cut[0].anchor; i < cut[1].anchor; i++) {
+        struct ptrail_anchor anchor = window->cached->path.anchors.items[i];
+        anchor.id = renumber(ids, anchor.id);
+        if (!PTRAIL_PUSH(&window->timeline.anchors, anchor))
+            return false;
+    }
+    return true;
+}
+
+static struct ptrail_error *add_piece(struct window *window) {
+    struct ptrail_trace *trace = window->thread->trace;
+    const struct ptrail_entry *entry = window->entry;
+    PTRAIL_TRY(ptrail_cache_take(&trace->cache, &trace->crew.first, entry->stream, entry->segment,
+                                 window->is_timed ? PTRAIL_DETAIL_TIMES : PTRAIL_DETAIL_STEPS,
+                                 &trace->progress, &window->cached));
+    const struct ptrail_path *path = &window->cached->path;
+    if (entry->cut + 1 < path->cuts.count && path->steps.count <= UINT32_MAX) {
+        const struct ptrail_cut *cut = &path->cuts.items[entry->cut];
+        struct renumbering ids = {entry->first_id + entry->note_count - cut->id, UINT64_MAX,
+                                  UINT64_MAX};
+        if (!add_marks(window, cut, &ids) || (window->is_timed && !add_anchors(window, cut, &ids)))
+            return ptrail_out_of_memory();
+        window->shown.step_count = cut[1].step - cut[0].step;
+        window->shown.steps = window->shown.step_count ? path->steps.items + cut->step : NULL;
+        if (renumber(&ids, cut[1].id) == window->shown.end_id)
+            return NULL;
+    }
+    return ptrail_fail("the trace has changed since it was decoded; load it again");
+}
+
+static struct ptrail_error *load(struct window *window, size_t position) {
+    const struct ptrail_index *index = &window->thread->index;
+    const struct ptrail_entry *entry = window->entry = &index->entries.items[position];
+    struct ptrail_window *shown = &window->shown;
+    shown->index = position;
+    shown->first_id = entry->first_id;
+    shown->end_id =
+        position + 1 < index->entries.count ? entry[1].first_id : index->statistics.items;
+    for (size_t i = 0; i < entry->note_count; i++)
+        if (!PTRAIL_PUSH(&window->marks, index->notes.items[entry->first_note + i]))
+            return ptrail_out_of_memory();
+    if (entry->segment)
+        PTRAIL_TRY(add_piece(window));
+    shown->marks = window->marks.items;
+    shown->mark_count = window->marks.count;
+    shown->cpu = ptrail_window_cpu_at(shown, shown->end_id - 1);
+    return window->is_timed
+               ? ptrail_timeline_build(&window->timeline, shown, index,
+                                       &window->thread->trace->recording->clock, window->origin_tsc)
+               : NULL;
+}
+
+struct ptrail_error *ptrail_window_load(struct ptrail_window *shown, size_t index) {
+    struct window *window = (struct window *)shown;
+    if (window->entry && shown->index == index)
+        return NULL;
+    unload(window);
+    struct ptrail_error *error = load(window, index);
+    if (error)
+        unload(window);
+    return error;
+}
+
+uint32_t ptrail_window_cpu_at(const struct ptrail_window *shown, uint64_t id) {
+    const struct ptrail_entry *entry = ((const struct window *)shown)->entry;
+    uint32_t cpu = entry->cpu_before;
+    for (size_t i = 0; i < entry->note_count && shown->marks[i].id <= id; i++)
+        if (shown->marks[i].kind == PTRAIL_EVENT_CPU_CHANGED)
+            cpu = (uint32_t)shown->marks[i].value;
+    return cpu;
+}
+
+bool ptrail_window_time(struct ptrail_window *window, uint64_t id, struct ptrail_time *time) {
+    return ptrail_timeline_time(&((struct window *)window)->timeline, id, time);
+}
+
+/* What is skipped runs from the end of the piece to the next one that has an owner. */
+static struct ptrail_truncation truncation_of(const struct window *window) {
+    const struct ptrail_entry *entry = window->entry;
+    const struct ptrail_path *path = &window->cached->path;
+    const struct ptrail_cut *cut = &path->cuts.items[entry->cut];
+    size_t resumed = PTRAIL_MIN(entry->cut + 2, path->cuts.count - 1);
+    return (struct ptrail_truncation){
+        entry->stream->schedule->executions.items[cut->execution].end_tsc,
+        path->cuts.items[resumed].offset - cut[1].offset,
+        entry->segment->block_end - entry->segment->block_begin};
+}
+
+const char *ptrail_window_error_text(struct ptrail_window *shown, const struct ptrail_mark *mark) {
+    struct window *window = (struct window *)shown;
+    struct ptrail_truncation truncation = {0};
+    if (mark->code == PTRAIL_PROBLEM_UNATTRIBUTED)
+        truncation = truncation_of(window);
+    ptrail_problem_describe(mark, &truncation, window->error_text);
+    return window->error_text;
+}
