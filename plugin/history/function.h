@@ -15,7 +15,10 @@ enum ptrail_function_kind {
     PTRAIL_FUNCTION_STUB,      /* a PLT entry or a thunk: it only passes control on */
     PTRAIL_FUNCTION_START,     /* a program's entry point, which has no caller */
     PTRAIL_FUNCTION_SETJMP,    /* notes a place in its caller to come back to */
+    /* The rest never return as other functions do. */
     PTRAIL_FUNCTION_LONGJMP,
+    PTRAIL_FUNCTION_THROW,
+    PTRAIL_FUNCTION_RESUME_THROW, /* after a cleanup */
     PTRAIL_FUNCTION_SWAP_CONTEXT,
     PTRAIL_FUNCTION_SET_CONTEXT,
 };
@@ -43,7 +46,7 @@ enum ptrail_action {
 };
 
 struct ptrail_block_facts {
-    const struct ptrail_function *function; /* that holds its first instruction */
+    const struct ptrail_function *function; /* that holds its last instruction */
     uint8_t action;                         /* enum ptrail_action */
     bool is_stub;                           /* it belongs to a PLT or a retpoline */
     bool starts_binding;                    /* it jumps to the dynamic loader's resolver */
@@ -51,7 +54,8 @@ struct ptrail_block_facts {
 
 /* The functions met so far in one trace. A zeroed table is empty. */
 struct ptrail_functions {
-    PTRAIL_ARRAY(struct ptrail_block_facts) blocks; /* by block index; zeroed until asked for */
+    PTRAIL_ARRAY(struct ptrail_block_facts) blocks;    /* by block index; zeroed until asked for */
+    PTRAIL_ARRAY(const struct ptrail_block *) studied; /* those asked for, in that order */
     struct ptrail_map modules;
     struct ptrail_function *nowhere;
     uint32_t count;
@@ -70,10 +74,11 @@ struct ptrail_error *ptrail_function_called(struct ptrail_functions *functions,
                                             const struct ptrail_space *space, uint64_t address,
                                             const struct ptrail_function **function);
 
-/* Where an exception resumes the frame that waits at `return_address`, or 0. */
-struct ptrail_error *ptrail_landing_pad_for(struct ptrail_functions *functions,
-                                            const struct ptrail_space *space,
-                                            uint64_t return_address, uint64_t *pad);
+/* Where an exception that passes the instruction at `site` resumes its frame, or 0. */
+uint64_t ptrail_landing_pad_for(const struct ptrail_functions *functions,
+                                const struct ptrail_space *space, uint64_t site);
+bool ptrail_is_landing_pad(const struct ptrail_functions *functions,
+                           const struct ptrail_space *space, uint64_t address);
 
 struct ptrail_error *ptrail_block_study(struct ptrail_functions *functions,
                                         const struct ptrail_block *block);

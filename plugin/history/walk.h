@@ -115,6 +115,11 @@ struct ptrail_error *ptrail_walk_thread(struct ptrail_history *history,
                                         const struct ptrail_walk_options *options,
                                         const struct ptrail_visitor *visitor);
 
+/* The instruction that stands for an item: itself, else the last before it, else the first.
+ * PTRAIL_NO_ID stands for the newest item. Fails for other ids outside the trace. */
+struct ptrail_error *ptrail_instruction_near(struct ptrail_thread *thread, uint64_t id,
+                                             uint64_t *instruction_id);
+
 /* The innermost call that holds an item, for a walk over just that call: `first_id` is where its
  * frame is announced, and `end_id` where it leaves for good. */
 struct ptrail_call_span {
@@ -122,7 +127,6 @@ struct ptrail_call_span {
     uint64_t entered_id, first_id, end_id;
 };
 
-/* Fails if no instruction comes at or before `id`. */
 struct ptrail_error *ptrail_call_span(struct ptrail_history *history, struct ptrail_thread *thread,
                                       uint64_t id, struct ptrail_call_span *span);
 

@@ -1,0 +1,119 @@
+/* A few idioms use calls and returns as jumps, or return by a system call. Their bytes tell. */
+#include "history/function.h"
+
+#include <string.h>
+
+enum {
+    IDIOM_BYTES = 6,
+    RETPOLINE_REACH = 32, /* from its call to that call's target, across the trap for speculation */
+};
+
+struct idiom {
+    uint8_t bytes[IDIOM_BYTES], mask[IDIOM_BYTES];
+    size_t size;
+};
+
+/* mov %reg, (%rsp); ret */
+static const struct idiom jump_by_return = {
+    {0x48, 0x89, 0x04, 0x24, 0xc3}, {0xfb, 0xff, 0xc7, 0xff, 0xff}, 5};
+/* lea 8(%rsp), %rsp; ret */
+static const struct idiom return_past_frame = {
+    {0x48, 0x8d, 0x64, 0x24, 0x08, 0xc3}, {0xff, 0xff, 0xff, 0xff, 0xff, 0xff}, 6};
+/* The operand of a mov of rt_sigreturn's number; syscall */
+static const struct idiom signal_return = {
+    {0x0f, 0x00, 0x00, 0x00, 0x0f, 0x05}, {0xff, 0xff, 0xff, 0xff, 0xff, 0xff}, 6};
+/* push offset(%rip), which hands the lazy binder its library */
+static const struct idiom push_library = {{0xff, 0x35}, {0xff, 0xff}, 6};
+
+/* Leaves `found` as it is unless the idiom is at `address`. */
+static struct ptrail_error *look_for(const struct idiom *idiom, const struct ptrail_space *space,
+                                     uint64_t address, bool *found) {
+    const struct ptrail_mapping *mapping = ptrail_space_find(space, address);
+    struct ptrail_data *data = mapping ? mapping->module->data : NULL;
+    if (!data)
+        return NULL;
+    uint64_t offset = address - mapping->start + mapping->offset;
+    if (offset > data->size || data->size - offset < idiom->size)
+        return NULL;
+    uint8_t bytes[IDIOM_BYTES];
+    PTRAIL_TRY(ptrail_data_read(data, offset, idiom->size, bytes));
+    for (size_t i = 0; i < idiom->size; i++)
+        bytes[i] &= idiom->mask[i];
+    *found |= memcmp(bytes, idiom->bytes, idiom->size) == 0;
+    return NULL;
+}
+
+static struct ptrail_error *study_call(const struct ptrail_block *block,
+                                       struct ptrail_block_facts *facts) {
+    uint64_t distance = block->target - ptrail_block_end(block);
+    bool is_retpoline = false;
+    if (distance && distance <= RETPOLINE_REACH) {
+        PTRAIL_TRY(look_for(&jump_by_return, block->space, block->target, &is_retpoline));
+        PTRAIL_TRY(look_for(&return_past_frame, block->space, block->target, &is_retpoline));
+    }
+    /* A call of the next instruction only fetches its address. */
+    facts->action = distance && !is_retpoline ? PTRAIL_ACTION_CALL : PTRAIL_ACTION_NONE;
+    facts->is_stub |= is_retpoline && block->count == 1 &&
+                      !(facts->function->symbol && facts->function->address == block->address);
+    return NULL;
+}
+
+static struct ptrail_error *study_return(const struct ptrail_block *block,
+                                         struct ptrail_block_facts *facts) {
+    uint64_t start = ptrail_block_end(block) - jump_by_return.size;
+    bool is_jump = false;
+    if (block->count == 1 || ptrail_block_instruction(block, block->count - 2U) == start)
+        PTRAIL_TRY(look_for(&jump_by_return, block->space, start, &is_jump));
+    facts->action = is_jump ? PTRAIL_ACTION_NONE : PTRAIL_ACTION_RETURN;
+    return NULL;
+}
+
+static struct ptrail_error *study_branch(const struct ptrail_block *block,
+                                         struct ptrail_block_facts *facts) {
+    bool is_signal_return = false;
+    switch (block->branch) {
+    case PTRAIL_BRANCH_CALL:
+        return study_call(block, facts);
+    case PTRAIL_BRANCH_INDIRECT_CALL:
+        facts->action = PTRAIL_ACTION_CALL;
+        return NULL;
+    case PTRAIL_BRANCH_RETURN:
+        return study_return(block, facts);
+    case PTRAIL_BRANCH_FAR_CALL:
+        PTRAIL_TRY(look_for(&signal_return, block->space,
+                            ptrail_block_end(block) - signal_return.size, &is_signal_return));
+        facts->action = is_signal_return ? PTRAIL_ACTION_SIGNAL_RETURN : PTRAIL_ACTION_SYSTEM_CALL;
+        return NULL;
+    case PTRAIL_BRANCH_FAR_RETURN:
+        facts->action = PTRAIL_ACTION_SIGNAL_RETURN;
+        return NULL;
+    case PTRAIL_BRANCH_INDIRECT_JUMP:
+        if (!facts->is_stub)
+            return NULL;
+        return look_for(&push_library, block->space, ptrail_block_last(block) - push_library.size,
+                        &facts->starts_binding);
+    default:
+        return NULL;
+    }
+}
+
+struct ptrail_error *ptrail_block_study(struct ptrail_functions *functions,
+                                        const struct ptrail_block *block) {
+    size_t known = functions->blocks.count;
+    if (block->index >= known) {
+        size_t extra = block->index + 1 - known;
+        if (!PTRAIL_RESERVE(&functions->blocks, extra))
+            return ptrail_out_of_memory();
+        memset(functions->blocks.items + known, 0, extra * sizeof *functions->blocks.items);
+        functions->blocks.count += extra;
+    }
+    struct ptrail_block_facts facts = {0};
+    PTRAIL_TRY(
+        ptrail_function_at(functions, block->space, ptrail_block_last(block), &facts.function));
+    facts.is_stub = facts.function->kind == PTRAIL_FUNCTION_STUB;
+    PTRAIL_TRY(study_branch(block, &facts));
+    if (!PTRAIL_PUSH(&functions->studied, block))
+        return ptrail_out_of_memory();
+    functions->blocks.items[block->index] = facts;
+    return NULL;
+}

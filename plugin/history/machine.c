@@ -1,0 +1,143 @@
+#include "history/scout.h"
+
+/* Finds the function that `frame` is for, seeing through stubs, and when it begins. */
+static struct ptrail_error *identify(struct ptrail_machine *machine,
+                                     const struct ptrail_arrival *to, struct ptrail_frame *frame) {
+    struct ptrail_arrival callee = {0};
+    frame->entered_id = machine->walk.id;
+    if (to->facts.is_stub || machine->state.facts.starts_binding) {
+        PTRAIL_TRY(ptrail_scout_callee(machine, to, &callee, &frame->entered_id));
+        if (callee.block)
+            to = &callee;
+        else
+            frame->flags |= PTRAIL_FRAME_STUB;
+    }
+    if (!to->block)
+        PTRAIL_TRY(ptrail_scout_resumption(machine, to->address, &frame->entered_id));
+    frame->function = to->facts.function;
+    if (to->address == frame->function->address)
+        return NULL;
+    return ptrail_function_called(machine->functions, to->space, to->address, &frame->function);
+}
+
+static inline struct ptrail_error *push(struct ptrail_machine *machine, struct ptrail_frame frame) {
+    struct ptrail_stack *stack = &machine->state.stack;
+    frame.caller = stack->top;
+    struct ptrail_frame *top = ptrail_frame_create(machine->pool, frame);
+    if (!top)
+        return ptrail_out_of_memory();
+    stack->top = top;
+    stack->depth++;
+    return ptrail_machine_tell_entry(machine, top, true);
+}
+
+struct ptrail_error *ptrail_machine_enter(struct ptrail_machine *machine,
+                                          const struct ptrail_arrival *to,
+                                          struct ptrail_frame frame) {
+    PTRAIL_TRY(identify(machine, to, &frame));
+    if (frame.function->kind == PTRAIL_FUNCTION_SETJMP && machine->state.stack.top)
+        PTRAIL_TRY(ptrail_machine_flag_top(machine, PTRAIL_FRAME_CALLED_SETJMP));
+    return push(machine, frame);
+}
+
+/* Keeps the frame that was really called and the latest that replaced it, so that code which
+ * dispatches by tail calls needs no more memory than other code. */
+static struct ptrail_error *forget_tail_calls(struct ptrail_machine *machine) {
+    const struct ptrail_frame *latest[PTRAIL_KEPT_TAIL_CALLS];
+    struct ptrail_frame *top = machine->state.stack.top;
+    for (unsigned i = 0; i < PTRAIL_KEPT_TAIL_CALLS; i++)
+        latest[i] = i ? latest[i - 1]->caller : top;
+    top = ptrail_frame_retain(ptrail_frame_called(top));
+    for (unsigned i = PTRAIL_KEPT_TAIL_CALLS; i--;) {
+        struct ptrail_frame copy = *latest[i];
+        copy.caller = top;
+        copy.tail_calls = top->tail_calls + 1;
+        if (copy.tail_calls == 1)
+            copy.site = 0; /* it is in a frame that is forgotten */
+        if (!(top = ptrail_frame_create(machine->pool, copy))) {
+            ptrail_frame_release(machine->pool, copy.caller);
+            return ptrail_out_of_memory();
+        }
+    }
+    ptrail_machine_set_top(machine, top);
+    return NULL;
+}
+
+static struct ptrail_error *tail_call(struct ptrail_machine *machine,
+                                      const struct ptrail_arrival *to) {
+    struct ptrail_machine_state *state = &machine->state;
+    if (state->stack.top->tail_calls == 4 * PTRAIL_KEPT_TAIL_CALLS)
+        PTRAIL_TRY(forget_tail_calls(machine));
+    const struct ptrail_frame *top = state->stack.top;
+    bool through_stub = state->facts.is_stub && !(top->flags & PTRAIL_FRAME_STUB);
+    struct ptrail_frame frame = {
+        .site = through_stub ? state->stub_site : ptrail_block_last(state->previous),
+        .entry = PTRAIL_ENTRY_TAIL_CALL,
+        .flags = top->flags & PTRAIL_FRAME_INTERRUPTS,
+        .tail_calls = top->tail_calls + 1,
+        .return_address = top->return_address,
+    };
+    PTRAIL_TRY(identify(machine, to, &frame));
+    PTRAIL_TRY(ptrail_machine_tell_exit(machine, PTRAIL_EXIT_TAIL_CALL));
+    state->stack.depth--;
+    return push(machine, frame);
+}
+
+/* Control has passed into other code with no call or return. */
+static struct ptrail_error *jump(struct ptrail_machine *machine, const struct ptrail_arrival *to) {
+    struct ptrail_machine_state *state = &machine->state;
+    const struct ptrail_frame *top = state->stack.top;
+    const struct ptrail_function *function = to->facts.function;
+    bool is_in_stub = top->entered_id != PTRAIL_NO_ID && top->entered_id >= machine->walk.id;
+    if (is_in_stub || top->flags & PTRAIL_FRAME_RETURNED)
+        return NULL;
+    if (to->facts.is_stub) {
+        if (!state->facts.is_stub)
+            state->stub_site = ptrail_block_last(state->previous);
+        return NULL;
+    }
+    bool is_indirect = state->previous->branch >= PTRAIL_BRANCH_RETURN;
+    if (function == top->function || (!is_indirect && ptrail_frame_runs(top, function)))
+        return NULL;
+    if (ptrail_arrives_at_entry(to) && function->kind == PTRAIL_FUNCTION_START) {
+        PTRAIL_TRY(ptrail_machine_pop_to(machine, NULL, PTRAIL_EXIT_TAIL_CALL));
+        return ptrail_machine_begin_stack(machine, to, false);
+    }
+    if (ptrail_arrives_at_entry(to) || top->flags & PTRAIL_FRAME_STUB ||
+        state->facts.starts_binding)
+        return tail_call(machine, to);
+    return is_indirect && !ptrail_frame_runs(top, function) ? ptrail_machine_leap(machine, to)
+                                                            : NULL;
+}
+
+static struct ptrail_error *unusual_return(struct ptrail_machine *machine,
+                                           const struct ptrail_arrival *to) {
+    const struct ptrail_frame *top = machine->state.stack.top;
+    if (top->flags & PTRAIL_FRAME_INTERRUPTS)
+        return ptrail_machine_flag_top(machine, PTRAIL_FRAME_RETURNED);
+    bool switches = top->function->kind == PTRAIL_FUNCTION_SWAP_CONTEXT ||
+                    top->function->kind == PTRAIL_FUNCTION_SET_CONTEXT;
+    if (switches || !ptrail_as_boundary(ptrail_frame_below(top)))
+        return ptrail_machine_leap(machine, to);
+    PTRAIL_TRY(ptrail_machine_pop(machine, PTRAIL_EXIT_RETURN));
+    return ptrail_machine_learn(machine, to, NULL, PTRAIL_BY_RETURN);
+}
+
+struct ptrail_error *ptrail_machine_follow(struct ptrail_machine *machine,
+                                           const struct ptrail_arrival *to) {
+    const struct ptrail_machine_state *state = &machine->state;
+    const struct ptrail_frame *top = state->stack.top;
+    if (state->facts.action == PTRAIL_ACTION_CALL) {
+        struct ptrail_frame frame = {.site = ptrail_block_last(state->previous),
+                                     .entry = PTRAIL_ENTRY_CALL,
+                                     .return_address = ptrail_block_end(state->previous)};
+        return ptrail_machine_enter(machine, to, frame);
+    }
+    if (state->facts.action != PTRAIL_ACTION_RETURN)
+        return to->facts.function == state->facts.function ? NULL : jump(machine, to);
+    /* Two coroutines often wait at the same address, so a swap can look like a return. */
+    if (to->address != top->return_address || !to->address ||
+        top->function->kind == PTRAIL_FUNCTION_SWAP_CONTEXT)
+        return unusual_return(machine, to);
+    return ptrail_machine_pop(machine, PTRAIL_EXIT_RETURN);
+}

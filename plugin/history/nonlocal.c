@@ -1,0 +1,307 @@
+/* Exceptions, longjmp and coroutines all end in a return or an indirect jump that does not lead to
+ * the caller. The frame that resumes is on this stack or on a suspended one. */
+#include "history/scout.h"
+
+#include <string.h>
+
+enum {
+    RUNTIME_FRAMES = 8, /* how many frames a throw, a longjmp or a switch may take */
+    MAX_CANDIDATES = 2 * PTRAIL_MAX_SUSPENDED,
+    COMPARED_FRAMES = 64,
+};
+
+struct candidate {
+    struct ptrail_stack *stack;
+    const struct ptrail_frame *frame;
+    int64_t depth;
+    const struct ptrail_frame *cursor; /* the next of its frames to return */
+};
+
+struct candidates {
+    size_t count;
+    struct candidate items[MAX_CANDIDATES];
+};
+
+/* From the best evidence to the weakest. */
+enum clue { WAITS_THERE, CALLED_SETJMP, RUNS_THAT_CODE };
+
+/* The call by which the program asked for this leap, or null. */
+static const struct ptrail_frame *find_cause(const struct ptrail_frame *frame) {
+    const struct ptrail_frame *cause = NULL;
+    for (unsigned i = 0; i < RUNTIME_FRAMES && frame && frame->function; i++) {
+        bool is_cause = frame->function->kind >= PTRAIL_FUNCTION_LONGJMP;
+        if (is_cause)
+            cause = frame;
+        if ((cause && !is_cause) || frame->entry == PTRAIL_ENTRY_SIGNAL)
+            break;
+        frame = frame->caller;
+    }
+    return cause;
+}
+
+static struct ptrail_surprise describe(const struct ptrail_machine *machine,
+                                       enum ptrail_surprise_kind kind,
+                                       const struct ptrail_frame *cause,
+                                       const struct ptrail_arrival *to) {
+    bool has_site = cause && cause->site;
+    return (struct ptrail_surprise){
+        .kind = kind,
+        .id = machine->walk.id,
+        .from = has_site ? cause->site : ptrail_block_last(machine->state.previous),
+        .to = to->address,
+        .cause_id = has_site ? cause->entered_id : PTRAIL_NO_ID,
+    };
+}
+
+/* Unwinds to `frame`; if that is null, to one that is older than all that are known. */
+static struct ptrail_error *unwind(struct ptrail_machine *machine, const struct ptrail_frame *frame,
+                                   const struct ptrail_arrival *to) {
+    const struct ptrail_frame *end = machine->state.stack.top;
+    while (end && end != frame && end->function)
+        end = ptrail_frame_below(end);
+    PTRAIL_TRY(ptrail_machine_pop_to(machine, end, PTRAIL_EXIT_UNWOUND));
+    if (!end)
+        return ptrail_machine_begin_stack(machine, to, true);
+    return end->function ? NULL : ptrail_machine_learn(machine, to, frame, PTRAIL_BY_UNWIND);
+}
+
+/* With recursion, only the exception tables tell which of a function's frames catches. */
+static const struct ptrail_frame *find_catcher(const struct ptrail_machine *machine,
+                                               const struct ptrail_arrival *to) {
+    const struct ptrail_frame *callee = machine->state.stack.top;
+    for (const struct ptrail_frame *frame; (frame = ptrail_frame_below(callee)); callee = frame)
+        if (ptrail_frame_runs(frame, to->facts.function) &&
+            (!callee->function ||
+             ptrail_landing_pad_for(machine->functions, to->space,
+                                    ptrail_frame_called(callee)->site) == to->address))
+            return frame;
+    return NULL;
+}
+
+static struct ptrail_error *land(struct ptrail_machine *machine, const struct ptrail_frame *cause,
+                                 const struct ptrail_arrival *to) {
+    struct ptrail_throw *throw = &machine->state.throw;
+    struct ptrail_surprise surprise = describe(machine, PTRAIL_SURPRISE_EXCEPTION, cause, to);
+    if (cause && cause->function->kind == PTRAIL_FUNCTION_RESUME_THROW && throw->site &&
+        ptrail_frame_below(cause) && ptrail_frame_below(cause)->entered_id == throw->landed_in) {
+        surprise.from = throw->site;
+        surprise.cause_id = throw->id;
+    }
+    PTRAIL_TRY(ptrail_machine_surprise(machine, surprise));
+    PTRAIL_TRY(unwind(machine, find_catcher(machine, to), to));
+    *throw = (struct ptrail_throw){surprise.from, surprise.cause_id,
+                                   machine->state.stack.top->entered_id};
+    return NULL;
+}
+
+/* Adds the frames of `stack` that fit the clue, looking at no more than `limit`. */
+static void collect(struct candidates *found, struct ptrail_stack *stack, enum clue clue,
+                    uint64_t limit, const struct ptrail_arrival *to) {
+    const struct ptrail_frame *callee = stack->top;
+    int64_t depth = stack->depth;
+    size_t most = PTRAIL_MIN(found->count + COMPARED_FRAMES, MAX_CANDIDATES);
+    for (const struct ptrail_frame *frame;
+         limit-- && found->count < most && (frame = ptrail_frame_below(callee)); callee = frame) {
+        depth -= callee->function != NULL;
+        bool fits = clue == WAITS_THERE
+                        ? callee->return_address == to->address && frame->function
+                        : ptrail_frame_runs(frame, to->facts.function) &&
+                              (clue == RUNS_THAT_CODE || frame->flags & PTRAIL_FRAME_CALLED_SETJMP);
+        if (!fits)
+            continue;
+        if (found->count == 0) /* recursion lies close by, so the rest need not be searched */
+            limit = PTRAIL_MIN(limit, COMPARED_FRAMES * COMPARED_FRAMES);
+        found->items[found->count++] = (struct candidate){stack, frame, depth, frame};
+    }
+}
+
+static void collect_suspended(struct candidates *found, struct ptrail_machine_state *state,
+                              enum clue clue, uint64_t limit, const struct ptrail_arrival *to) {
+    for (size_t i = 0; i < state->suspended.count; i++)
+        collect(found, &state->suspended.items[i], clue, limit, to);
+}
+
+static void find_candidates(struct ptrail_machine *machine, const struct ptrail_arrival *to,
+                            struct candidates *found) {
+    struct ptrail_machine_state *state = &machine->state;
+    uint64_t limit = ptrail_machine_search_limit(machine);
+    found->count = 0;
+    collect_suspended(found, state, WAITS_THERE, 1, to);
+    if (!found->count) /* a switch that looked like a return shows only some returns later */
+        collect_suspended(found, state, WAITS_THERE, RUNTIME_FRAMES, to);
+    if (found->count || ptrail_arrives_at_entry(to))
+        return;
+    collect(found, &state->stack, CALLED_SETJMP, limit, to);
+    collect_suspended(found, state, CALLED_SETJMP, RUNTIME_FRAMES, to);
+    if (state->stack.top->function->kind != PTRAIL_FUNCTION_SWAP_CONTEXT) {
+        if (!found->count)
+            collect(found, &state->stack, WAITS_THERE, limit, to);
+        if (!found->count)
+            collect(found, &state->stack, RUNS_THAT_CODE, limit, to);
+    }
+    if (!found->count)
+        state->failed_search_id = machine->walk.id;
+}
+
+/* Keeps those whose next frame returns to `address`, or else those for which that is unknown. */
+static bool keep_returning_to(struct candidates *found, uint64_t address) {
+    size_t kept = 0;
+    for (size_t i = 0; i < found->count; i++) {
+        struct candidate candidate = found->items[i];
+        if (!candidate.cursor || candidate.cursor->return_address != address)
+            continue;
+        candidate.cursor = ptrail_frame_below(candidate.cursor);
+        found->items[kept++] = candidate;
+    }
+    if (kept)
+        found->count = kept;
+    return kept;
+}
+
+static struct ptrail_error *narrow(struct ptrail_machine *machine, const struct ptrail_arrival *to,
+                                   struct candidates *found) {
+    struct ptrail_scout scout;
+    ptrail_scout_init(&scout, machine, to);
+    while (found->count > 1) {
+        uint64_t address;
+        PTRAIL_TRY(ptrail_scout_outer_return(&scout, &address));
+        if (!address || (!keep_returning_to(found, address) && !keep_returning_to(found, 0)))
+            break;
+    }
+    return NULL;
+}
+
+/* How many frames, from the resumed one on, are the same code in both; 0 if all are. */
+static int64_t agreement(const struct ptrail_frame *one, const struct ptrail_frame *other) {
+    int64_t count = 1;
+    for (; count < COMPARED_FRAMES && one->return_address == other->return_address; count++) {
+        one = ptrail_frame_below(one);
+        other = ptrail_frame_below(other);
+        if (!one || !other)
+            return one == other ? 0 : count;
+    }
+    return count;
+}
+
+/* A wrong choice leaves each of the others with frames that are not its own, too. */
+static void cast_doubt(const struct candidates *found, uint64_t id) {
+    int64_t agreed = INT64_MAX, lowest = found->items[found->count - 1].depth;
+    for (size_t i = 1; i < found->count; i++) {
+        if (found->items[i].stack != found->items[0].stack)
+            lowest = INT64_MIN;
+        int64_t count = agreement(found->items[0].frame, found->items[i].frame);
+        agreed = count ? PTRAIL_MIN(agreed, count) : agreed;
+    }
+    for (size_t i = 0; i < found->count; i++) {
+        struct ptrail_stack *stack = found->items[i].stack;
+        int64_t depth = agreed == INT64_MAX ? INT64_MIN : found->items[i].depth - agreed + 1;
+        stack->agreed_depth = stack->doubt_id ? PTRAIL_MAX(stack->agreed_depth, depth) : depth;
+        stack->doubt_depth = stack->doubt_id ? PTRAIL_MIN(stack->doubt_depth, lowest) : lowest;
+        stack->doubt_id = id;
+    }
+}
+
+static struct ptrail_stack take_suspended(struct ptrail_machine_state *state, size_t index) {
+    struct ptrail_stack *slot = &state->suspended.items[index], stack = *slot;
+    memmove(slot, slot + 1, (--state->suspended.count - index) * sizeof *slot);
+    return stack;
+}
+
+/* A coroutine that returns or calls setcontext is over, unless it has noted a way back. */
+static bool has_ended(const struct ptrail_machine *machine) {
+    const struct ptrail_frame *frame = machine->state.stack.top;
+    if (!ptrail_frame_below(frame))
+        return machine->state.facts.action == PTRAIL_ACTION_RETURN;
+    if (frame->function->kind != PTRAIL_FUNCTION_SET_CONTEXT)
+        return false;
+    for (unsigned i = 0; frame && i < RUNTIME_FRAMES; i++, frame = ptrail_frame_below(frame))
+        if (frame->flags & PTRAIL_FRAME_CALLED_SETJMP)
+            return false;
+    return true;
+}
+
+/* Leaves the stack empty. */
+static struct ptrail_error *suspend(struct ptrail_machine *machine) {
+    struct ptrail_machine_state *state = &machine->state;
+    if (has_ended(machine))
+        return ptrail_machine_pop_to(machine, NULL, PTRAIL_EXIT_RETURN);
+    PTRAIL_TRY(ptrail_machine_dismiss(machine, PTRAIL_EXIT_SUSPENDED));
+    if (state->suspended.count == PTRAIL_MAX_SUSPENDED)
+        ptrail_frame_release(machine->pool, take_suspended(state, 0).top);
+    if (!PTRAIL_PUSH(&state->suspended, state->stack))
+        return ptrail_out_of_memory();
+    state->stack.top = NULL;
+    return NULL;
+}
+
+static struct ptrail_error *switch_to(struct ptrail_machine *machine, struct candidate chosen,
+                                      const struct ptrail_arrival *to) {
+    struct ptrail_machine_state *state = &machine->state;
+    struct ptrail_stack stack =
+        take_suspended(state, (size_t)(chosen.stack - state->suspended.items));
+    struct ptrail_error *error = suspend(machine);
+    ptrail_machine_set_top(machine, NULL);
+    state->stack = stack;
+    PTRAIL_TRY(error);
+    machine->lost_depth = true;
+    PTRAIL_TRY(ptrail_machine_announce(machine, NULL));
+    if (ptrail_frame_below(stack.top) == chosen.frame)
+        return ptrail_machine_pop(machine, PTRAIL_EXIT_RETURN);
+    return unwind(machine, chosen.frame, to);
+}
+
+static struct ptrail_error *leap_to_unknown(struct ptrail_machine *machine,
+                                            enum ptrail_function_kind cause,
+                                            const struct ptrail_arrival *to) {
+    if (cause == PTRAIL_FUNCTION_LONGJMP)
+        return unwind(machine, NULL, to);
+    PTRAIL_TRY(suspend(machine));
+    bool begins = ptrail_arrives_at_entry(to) && cause != PTRAIL_FUNCTION_PLAIN;
+    return ptrail_machine_begin_stack(machine, to, !begins);
+}
+
+static enum ptrail_surprise_kind classify(const struct ptrail_machine *machine,
+                                          enum ptrail_function_kind cause,
+                                          const struct candidates *found) {
+    bool switches = found->count && found->items[0].stack != &machine->state.stack;
+    if (cause == PTRAIL_FUNCTION_LONGJMP)
+        return PTRAIL_SURPRISE_LONGJMP;
+    if (switches || cause >= PTRAIL_FUNCTION_SWAP_CONTEXT)
+        return PTRAIL_SURPRISE_SWITCH;
+    if (machine->state.facts.action == PTRAIL_ACTION_RETURN)
+        return PTRAIL_SURPRISE_MISMATCHED_RETURN;
+    return found->count ? PTRAIL_SURPRISE_LONGJMP : PTRAIL_SURPRISE_SWITCH;
+}
+
+struct ptrail_error *ptrail_machine_leap(struct ptrail_machine *machine,
+                                         const struct ptrail_arrival *to) {
+    struct ptrail_machine_state *state = &machine->state;
+    const struct ptrail_frame *top = state->stack.top, *cause = find_cause(top);
+    enum ptrail_function_kind kind = cause ? cause->function->kind : PTRAIL_FUNCTION_PLAIN;
+    bool is_return = state->facts.action == PTRAIL_ACTION_RETURN;
+    if ((kind == PTRAIL_FUNCTION_THROW || kind == PTRAIL_FUNCTION_RESUME_THROW ||
+         (!cause && !is_return)) &&
+        ptrail_is_landing_pad(machine->functions, to->space, to->address))
+        return land(machine, cause, to);
+    if (is_return && !ptrail_frame_below(top) && ptrail_arrives_at_entry(to))
+        /* A coroutine's function returns into the code that ends it. */
+        return leap_to_unknown(machine, PTRAIL_FUNCTION_SET_CONTEXT, to);
+
+    struct candidates found;
+    find_candidates(machine, to, &found);
+    bool is_unbounded = to->facts.function->kind == PTRAIL_FUNCTION_UNBOUNDED ||
+                        state->facts.function->kind == PTRAIL_FUNCTION_UNBOUNDED;
+    if (!found.count && !cause && !is_return && is_unbounded)
+        return NULL; /* generated code jumps where it likes */
+    PTRAIL_TRY(narrow(machine, to, &found));
+    /* A frame that was a guess returns elsewhere because the guess was wrong. */
+    if (cause || !is_return || !ptrail_stack_doubts(&state->stack, top, state->stack.depth))
+        PTRAIL_TRY(ptrail_machine_surprise(
+            machine, describe(machine, classify(machine, kind, &found), cause, to)));
+    if (!found.count)
+        return leap_to_unknown(machine, kind, to);
+    if (found.count > 1)
+        cast_doubt(&found, machine->walk.id);
+    return found.items[0].stack == &state->stack ? unwind(machine, found.items[0].frame, to)
+                                                 : switch_to(machine, found.items[0], to);
+}

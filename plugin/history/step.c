@@ -1,0 +1,322 @@
+/* Forwards, the rules are those that LLDB's thread plans follow in a live process. Backwards, a
+ * step ends where a step forwards would have. Breakpoints are looked for afterwards, in what the
+ * step has passed. */
+#include "history/step.h"
+
+#include "history/track.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* An instruction as a user sees it: in the innermost scope that is not hidden. */
+struct view {
+    struct ptrail_spot spot;
+    const struct ptrail_source_place *place;
+    unsigned level;
+};
+
+enum relation { SAME_FRAME, YOUNGER, SIBLING, OLDER };
+
+struct stepper {
+    const struct ptrail_step *step;
+    struct ptrail_track track;
+    struct view view; /* of the track's spot */
+};
+
+static const struct ptrail_scope *scope_of(const struct view *view) {
+    return &view->place->scopes[view->level];
+}
+
+static unsigned hidden_inlines(const struct view *view) {
+    return view->place->scope_count - 1 - view->level;
+}
+
+static bool same_file(const struct view *one, const struct view *other) {
+    const char *a = scope_of(one)->file, *b = scope_of(other)->file;
+    return a && b && strcmp(a, b) == 0;
+}
+
+static bool same_line(const struct view *one, const struct view *other) {
+    return scope_of(one)->line == scope_of(other)->line && same_file(one, other);
+}
+
+/* Code that the compiler attributes to no line is never a place to stop. */
+static bool has_line_zero(const struct view *view) {
+    return scope_of(view)->file && !scope_of(view)->line;
+}
+
+static bool begins_line(const struct view *view) {
+    return view->place->begins_line || hidden_inlines(view);
+}
+
+static bool is_worth_entering(const struct view *view) {
+    return scope_of(view)->file && !scope_of(view)->is_avoided;
+}
+
+static bool is_in_prologue(const struct view *view) {
+    uint64_t address = ptrail_spot_address(&view->spot);
+    return address >= view->place->function_start && address < view->place->prologue_end;
+}
+
+static bool same_call(const struct ptrail_spot *one, const struct ptrail_spot *other) {
+    return one->stack == other->stack && one->depth == other->depth &&
+           one->entered_id == other->entered_id;
+}
+
+/* How many inlined scopes two places have in common, up to `most`. */
+static unsigned shared_levels(const struct view *one, const struct view *other, unsigned most) {
+    unsigned level = 0;
+    while (level < most && one->place->scopes[level + 1].key == other->place->scopes[level + 1].key)
+        level++;
+    return level;
+}
+
+static enum relation relate(const struct view *view, const struct view *base) {
+    if (view->spot.stack != base->spot.stack || view->spot.depth < base->spot.depth)
+        return OLDER;
+    if (view->spot.depth > base->spot.depth)
+        return YOUNGER;
+    if (!same_call(&view->spot, &base->spot))
+        return base->level ? OLDER : SIBLING;
+    unsigned shared = shared_levels(view, base, PTRAIL_MIN(view->level, base->level));
+    if (shared == base->level)
+        return view->level == shared ? SAME_FRAME : YOUNGER;
+    return shared + 1 == base->level && view->level == base->level ? SIBLING : OLDER;
+}
+
+/* Whether `view` is in the scope of `base`, even if that is hidden there. */
+static bool is_within(const struct view *view, const struct view *base) {
+    return same_call(&view->spot, &base->spot) && view->place->scope_count > base->level &&
+           shared_levels(view, base, base->level) == base->level;
+}
+
+static struct ptrail_error *look(struct stepper *stepper) {
+    const struct ptrail_source_reader *source = &stepper->step->source;
+    struct view *view = &stepper->view;
+    view->spot = stepper->track.spot;
+    PTRAIL_TRY(source->describe(source->context, view->spot.block->space,
+                                ptrail_spot_address(&view->spot), &view->place));
+    view->level = view->place->scope_count - 1 - view->place->beginning_inlines;
+    return NULL;
+}
+
+/* Moves one instruction, and on through stubs, signal handlers and, unless `enters`, calls. */
+static struct ptrail_error *advance(struct stepper *stepper, bool enters) {
+    struct ptrail_track *track = &stepper->track;
+    struct ptrail_spot from = track->spot;
+    PTRAIL_TRY(ptrail_track_move(track, false));
+    while (!track->obstacle) {
+        const struct ptrail_spot *spot = &track->spot;
+        bool is_inside = spot->stack == from.stack && spot->depth > from.depth;
+        if (is_inside && !enters)
+            PTRAIL_TRY(ptrail_track_leave(track, from.stack, from.depth));
+        else if (is_inside && spot->in_handler)
+            PTRAIL_TRY(ptrail_track_leave(track, from.stack, spot->depth - 1));
+        else if (spot->in_stub && !from.in_stub) {
+            int64_t depth = spot->depth;
+            PTRAIL_TRY(ptrail_track_move(track, false));
+            if (track->spot.stack == from.stack) /* the lazy binder makes calls */
+                PTRAIL_TRY(ptrail_track_leave(track, from.stack, depth));
+        } else
+            break;
+    }
+    return look(stepper);
+}
+
+/* Moves out of the frame of the present view, be it inlined or real. */
+static struct ptrail_error *leave_frame(struct stepper *stepper) {
+    struct view base = stepper->view;
+    if (base.level == 0) {
+        PTRAIL_TRY(ptrail_track_leave(&stepper->track, base.spot.stack, base.spot.depth - 1));
+        return look(stepper);
+    }
+    do
+        PTRAIL_TRY(advance(stepper, false));
+    while (!stepper->track.obstacle && is_within(&stepper->view, &base));
+    return NULL;
+}
+
+static struct ptrail_error *skip_prologue(struct stepper *stepper) {
+    struct view base = stepper->view;
+    if (ptrail_spot_address(&base.spot) != base.place->function_start)
+        return NULL;
+    while (!stepper->track.obstacle && same_call(&stepper->view.spot, &base.spot) &&
+           is_in_prologue(&stepper->view))
+        PTRAIL_TRY(advance(stepper, false));
+    return NULL;
+}
+
+/* Whether a step that began at `base` goes on at a view in the same frame. Landing in the middle
+ * of another line makes that the line to step through. */
+static bool stays_on_line(const struct view *view, struct view *base) {
+    if (same_line(view, base) || has_line_zero(view))
+        return true;
+    if (!same_file(view, base) || begins_line(view))
+        return false;
+    *base = *view;
+    return true;
+}
+
+static struct ptrail_error *step_forwards(struct stepper *stepper, bool enters) {
+    struct view base = stepper->view, *view = &stepper->view;
+    if (enters && hidden_inlines(view))
+        view->level++;
+    else
+        PTRAIL_TRY(advance(stepper, enters));
+    while (!stepper->track.obstacle) {
+        enum relation relation = relate(view, &base);
+        bool is_avoided = relation == YOUNGER ? !enters || !is_worth_entering(view)
+                                              : relation == SIBLING && !scope_of(view)->file;
+        if (is_avoided) {
+            PTRAIL_TRY(leave_frame(stepper));
+            continue;
+        }
+        if (relation == YOUNGER)
+            PTRAIL_TRY(skip_prologue(stepper));
+        bool is_level = relation == SAME_FRAME || (relation == SIBLING && !enters);
+        if (!(is_level ? stays_on_line(view, &base) : has_line_zero(view)))
+            break;
+        if (!is_level)
+            base = *view;
+        PTRAIL_TRY(advance(stepper, enters));
+    }
+    return NULL;
+}
+
+/* Whether a step forwards would stop at `start`, the first instruction of a line, coming from
+ * `before`. */
+static bool would_stop(const struct view *start, const struct view *before) {
+    if (is_in_prologue(start))
+        return false;
+    return relate(before, start) != SAME_FRAME || begins_line(start) || !same_file(before, start);
+}
+
+static struct ptrail_error *step_backwards(struct stepper *stepper, bool enters) {
+    struct view base = stepper->view, *view = &stepper->view;
+    if (enters && hidden_inlines(view) < view->place->beginning_inlines) {
+        view->level--;
+        return NULL;
+    }
+    bool has_start = false; /* `base` is then the earliest instruction so far of the line */
+    PTRAIL_TRY(advance(stepper, enters));
+    while (!stepper->track.obstacle) {
+        if (view->level < base.level && is_within(view, &base))
+            view->level = base.level;
+        enum relation relation = relate(view, &base);
+        if (relation == YOUNGER && !(enters && is_worth_entering(view))) {
+            PTRAIL_TRY(leave_frame(stepper));
+            continue;
+        }
+        if (!has_line_zero(view)) {
+            bool is_same = relation == SAME_FRAME && same_line(view, &base);
+            if (has_start && !is_same && would_stop(&base, view))
+                break;
+            base = *view;
+            has_start = true;
+            if (!scope_of(view)->file)
+                break;
+        }
+        PTRAIL_TRY(advance(stepper, enters));
+    }
+    if (!has_start || (stepper->track.obstacle && !would_stop(&base, view)))
+        return NULL;
+    *view = base;
+    if (ptrail_spot_id(&base.spot) != ptrail_spot_id(&stepper->track.spot))
+        stepper->track.obstacle = PTRAIL_NO_OBSTACLE;
+    return NULL;
+}
+
+static struct ptrail_error *take_step(struct stepper *stepper) {
+    enum ptrail_step_kind kind = stepper->step->kind;
+    if (kind == PTRAIL_STEP_OUT)
+        return leave_frame(stepper);
+    if (kind == PTRAIL_STEP_INSTRUCTION ||
+        (kind == PTRAIL_STEP_IN && !scope_of(&stepper->view)->file)) {
+        PTRAIL_TRY(ptrail_track_move(&stepper->track, false));
+        return look(stepper);
+    }
+    if (!scope_of(&stepper->view)->file)
+        return advance(stepper, false);
+    return stepper->step->forwards ? step_forwards(stepper, kind == PTRAIL_STEP_IN)
+                                   : step_backwards(stepper, kind == PTRAIL_STEP_IN);
+}
+
+/* Stops at the nearest breakpoint, or with `errors` gap, after `from_id` and up to `to_id`. */
+static struct ptrail_error *find_obstacle(struct stepper *stepper, uint64_t from_id, uint64_t to_id,
+                                          bool errors, struct ptrail_stop *stop) {
+    const struct ptrail_step *step = stepper->step;
+    struct ptrail_search search = {
+        stepper->track.history,
+        stepper->track.thread,
+        {step->breakpoints, step->breakpoint_count, .errors = errors, .forwards = step->forwards,
+         .first_id = step->forwards ? from_id + 1 : to_id,
+         .end_id = step->forwards ? to_id + 1 : from_id},
+    };
+    const struct ptrail_hit *hit = NULL;
+    struct ptrail_error *error =
+        step->breakpoint_count || errors ? ptrail_search_next(&search, &hit) : NULL;
+    if (hit)
+        *stop = (struct ptrail_stop){
+            {hit->id}, hit->is_error ? PTRAIL_STOP_BEFORE_GAP : PTRAIL_STOP_BREAKPOINT, hit->point};
+    ptrail_search_deinit(&search);
+    return error;
+}
+
+static struct ptrail_error *run_on(struct stepper *stepper, struct ptrail_stop *stop) {
+    struct ptrail_track *track = &stepper->track;
+    uint64_t edge_id;
+    PTRAIL_TRY(
+        ptrail_instruction_near(track->thread, track->forwards ? PTRAIL_NO_ID : 0, &edge_id));
+    *stop = (struct ptrail_stop){{edge_id}, PTRAIL_STOP_EDGE};
+    /* A gap right here is the one that the last stop told of. */
+    PTRAIL_TRY(ptrail_track_move(track, true));
+    if (track->obstacle)
+        return NULL;
+    uint64_t from_id = ptrail_spot_id(&track->spot) + (track->forwards ? UINT64_MAX : 1);
+    PTRAIL_TRY(find_obstacle(stepper, from_id, edge_id, true, stop));
+    if (stop->reason != PTRAIL_STOP_BEFORE_GAP)
+        return NULL;
+    PTRAIL_TRY(ptrail_instruction_near(track->thread, stop->position.id, &stop->position.id));
+    if (track->forwards)
+        return NULL;
+    track->forwards = true;
+    PTRAIL_TRY(ptrail_track_seek(track, stop->position.id));
+    PTRAIL_TRY(ptrail_track_move(track, true));
+    stop->position.id = ptrail_spot_id(&track->spot);
+    return NULL;
+}
+
+static struct ptrail_error *step_from(struct stepper *stepper, struct ptrail_position from,
+                                      struct ptrail_stop *stop) {
+    struct ptrail_track *track = &stepper->track;
+    struct view *view = &stepper->view;
+    PTRAIL_TRY(ptrail_track_seek(track, from.id));
+    if (stepper->step->kind == PTRAIL_STEP_CONTINUE)
+        return run_on(stepper, stop);
+    PTRAIL_TRY(look(stepper));
+    view->level = view->place->scope_count - 1 -
+                  PTRAIL_MIN(from.hidden_inlines, view->place->beginning_inlines);
+    PTRAIL_TRY(take_step(stepper));
+    static const enum ptrail_stop_reason reasons[] = {
+        [PTRAIL_NO_OBSTACLE] = PTRAIL_STOP_DONE,
+        [PTRAIL_OBSTACLE_GAP] = PTRAIL_STOP_BEFORE_GAP,
+        [PTRAIL_OBSTACLE_EDGE] = PTRAIL_STOP_EDGE,
+    };
+    *stop = (struct ptrail_stop){{ptrail_spot_id(&view->spot), hidden_inlines(view)},
+                                 reasons[track->obstacle]};
+    if (stop->reason == PTRAIL_STOP_BEFORE_GAP && stop->position.id == from.id) {
+        PTRAIL_TRY(ptrail_track_move(track, true));
+        *stop = (struct ptrail_stop){{ptrail_spot_id(&track->spot)}, PTRAIL_STOP_BEYOND_GAP};
+        return NULL;
+    }
+    return find_obstacle(stepper, from.id, stop->position.id, false, stop);
+}
+
+struct ptrail_error *ptrail_step(struct ptrail_history *history, struct ptrail_thread *thread,
+                                 const struct ptrail_step *step, struct ptrail_position from,
+                                 struct ptrail_stop *stop) {
+    struct stepper stepper = {step, {history, thread, step->forwards}};
+    struct ptrail_error *error = step_from(&stepper, from, stop);
+    free(stepper.track.blocks.items);
+    return error;
+}

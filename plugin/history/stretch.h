@@ -1,0 +1,57 @@
+/* A thread's past in stretches. Each begins with a checkpoint of the stack model and has a summary,
+ * so a walk starts near any item, and a search passes over stretches that cannot matter. There are
+ * a few thousand at most, however long the trace is. */
+#ifndef PTRAIL_HISTORY_STRETCH_H
+#define PTRAIL_HISTORY_STRETCH_H
+
+#include "history/machine.h"
+
+enum { PTRAIL_STRETCH_FUNCTION_BITS = 8192 };
+
+struct ptrail_stretch {
+    uint64_t first_id, instructions;
+    size_t window_index;
+    struct ptrail_machine_state state;
+
+    /* The summary, which holds once `end_id` is not 0. */
+    uint64_t end_id;
+    int64_t least_depth;
+    bool has_instructions, has_surprise;
+    bool loses_depth; /* by a gap or a switch of stacks */
+    uint64_t functions[PTRAIL_STRETCH_FUNCTION_BITS / 64];
+};
+
+struct ptrail_thread_history {
+    PTRAIL_ARRAY(struct ptrail_stretch *) stretches;
+    bool is_complete; /* a walk has reached the end */
+    struct ptrail_frame_pool pool;
+    struct ptrail_map origins;
+    struct ptrail_position position;
+};
+
+/* It belongs to `history`. */
+struct ptrail_thread_history *ptrail_thread_history(struct ptrail_history *history,
+                                                    const struct ptrail_thread *thread);
+
+/* Walks on until the stretch that holds `id` has its summary, and gives it. For an id past the
+ * last item that is the last stretch, and null for a thread with no items. */
+struct ptrail_error *ptrail_stretch_at(struct ptrail_history *history, struct ptrail_thread *thread,
+                                       uint64_t id, const struct ptrail_stretch **stretch);
+
+static inline void ptrail_stretch_add(struct ptrail_stretch *stretch,
+                                      const struct ptrail_function *function) {
+    uint32_t bit = function->index % PTRAIL_STRETCH_FUNCTION_BITS;
+    stretch->functions[bit / 64] |= UINT64_C(1) << bit % 64;
+}
+
+/* False only if none of the function's code ran in the stretch. */
+static inline bool ptrail_stretch_may_run(const struct ptrail_stretch *stretch,
+                                          const struct ptrail_function *function) {
+    uint32_t bit = function->index % PTRAIL_STRETCH_FUNCTION_BITS;
+    return stretch->functions[bit / 64] >> bit % 64 & 1;
+}
+
+/* The last stretch made so far that begins at or before `id`. There is at least one. */
+size_t ptrail_stretch_index(const struct ptrail_thread_history *past, uint64_t id);
+
+#endif
