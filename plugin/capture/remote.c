@@ -3,10 +3,8 @@
  * that were started singly, keep their packets, and start them again. */
 #include "capture/remote.h"
 
-#include "capture/remote_state.h"
+#include "capture/remote_server.h"
 
-#include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -22,33 +20,6 @@ struct remote {
     PTRAIL_ARRAY(struct single_thread) singles;
     bool traces_process;
 };
-
-static const char *json_bool(bool value) {
-    return value ? "true" : "false";
-}
-
-/* `tid` is null for the process, here and in send_stop(). */
-static struct ptrail_error *send_start(const struct remote *remote, const uint64_t *tid,
-                                       const struct ptrail_capture_options *options) {
-    char tids[32] = "null", period[32] = "null", json[512];
-    if (tid)
-        snprintf(tids, sizeof tids, "[%" PRIu64 "]", *tid);
-    if (options->has_psb_period)
-        snprintf(period, sizeof period, "%" PRIu64, options->psb_period);
-    snprintf(json, sizeof json,
-             "{\"type\":\"" PTRAIL_REMOTE_TRACE_TYPE "\",\"tids\":%s,\"iptTraceSize\":%" PRIu64
-             ",\"enableTsc\":%s,\"psbPeriod\":%s,\"processBufferSizeLimit\":%" PRIu64
-             ",\"perCpuTracing\":%s,\"disableCgroupTracing\":%s}",
-             tids, options->buffer_size, json_bool(options->tsc), period, options->total_size_limit,
-             json_bool(options->per_cpu), json_bool(options->all_cgroups));
-    struct ptrail_remote_request request = {PTRAIL_REMOTE_START, json};
-    return remote->link.send(remote->link.context, &request, NULL);
-}
-
-static struct ptrail_error *send_stop(const struct remote *remote, const uint64_t *tid) {
-    struct ptrail_remote_request request = {PTRAIL_REMOTE_STOP, .tid = tid};
-    return remote->link.send(remote->link.context, &request, NULL);
-}
 
 /* Puts a thread's earlier packets before its ring's, unless the ring has wrapped since and the two
  * no longer meet. Zeros are padding, of which a CPU never writes this many in a row. */
@@ -72,7 +43,7 @@ static struct ptrail_error *suspend(const struct remote *remote, struct single_t
     struct ptrail_data *packets;
     PTRAIL_TRY(ptrail_remote_fetch_packets(&remote->link, thread->tid, &packets));
     struct ptrail_error *error = prepend_earlier(thread, &packets);
-    if (error || (error = send_stop(remote, &thread->tid))) {
+    if (error || (error = ptrail_remote_stop(&remote->link, &thread->tid))) {
         ptrail_data_release(packets);
         return error;
     }
@@ -84,8 +55,8 @@ static struct ptrail_error *suspend(const struct remote *remote, struct single_t
 static struct ptrail_error *restart(const struct remote *remote,
                                     const struct single_thread *thread) {
     if (remote->traces_process)
-        PTRAIL_TRY(send_stop(remote, &thread->tid));
-    return send_start(remote, &thread->tid, &thread->options);
+        PTRAIL_TRY(ptrail_remote_stop(&remote->link, &thread->tid));
+    return ptrail_remote_start(&remote->link, &thread->tid, &thread->options);
 }
 
 /* Starts process tracing with `options`, or stops it if they are null. */
@@ -96,7 +67,10 @@ static struct ptrail_error *switch_process(struct remote *remote,
     while (suspended < remote->singles.count &&
            !(error = suspend(remote, &remote->singles.items[suspended])))
         suspended++;
-    if (!error && !(error = options ? send_start(remote, NULL, options) : send_stop(remote, NULL)))
+    if (!error)
+        error = options ? ptrail_remote_start(&remote->link, NULL, options)
+                        : ptrail_remote_stop(&remote->link, NULL);
+    if (!error)
         remote->traces_process = options;
     for (size_t i = 0; i < suspended; i++) {
         struct ptrail_error *failure = restart(remote, &remote->singles.items[i]);
@@ -129,7 +103,7 @@ static struct ptrail_error *start_thread(struct ptrail_recorder *recorder, uint6
     struct remote *remote = (struct remote *)recorder;
     if (!PTRAIL_RESERVE(&remote->singles, 1))
         return ptrail_out_of_memory();
-    PTRAIL_TRY(send_start(remote, &tid, options));
+    PTRAIL_TRY(ptrail_remote_start(&remote->link, &tid, options));
     remote->singles.items[remote->singles.count++] = (struct single_thread){tid, *options};
     return NULL;
 }
@@ -141,7 +115,7 @@ static struct ptrail_error *stop_thread(struct ptrail_recorder *recorder, uint64
         ptrail_data_release(thread->earlier);
         *thread = remote->singles.items[--remote->singles.count];
     }
-    return send_stop(remote, &tid);
+    return ptrail_remote_stop(&remote->link, &tid);
 }
 
 static struct ptrail_error *collect(struct ptrail_recorder *recorder,
@@ -160,7 +134,7 @@ static struct ptrail_error *collect(struct ptrail_recorder *recorder,
 static void destroy(struct ptrail_recorder *recorder) {
     struct remote *remote = (struct remote *)recorder;
     if (remote->traces_process || remote->singles.count)
-        ptrail_error_destroy(send_stop(remote, NULL));
+        ptrail_error_destroy(ptrail_remote_stop(&remote->link, NULL));
     for (size_t i = 0; i < remote->singles.count; i++)
         ptrail_data_release(remote->singles.items[i].earlier);
     free(remote->singles.items);
@@ -179,22 +153,9 @@ static const struct ptrail_recorder_methods methods = {
     .destroy = destroy,
 };
 
-static struct ptrail_error *check_support(const struct ptrail_remote_link *link) {
-    struct ptrail_remote_reply name;
-    struct ptrail_error *error =
-        link->send(link->context, &(struct ptrail_remote_request){PTRAIL_REMOTE_SUPPORTED}, &name);
-    if (error)
-        return ptrail_error_prefix(error, "the remote server needs Intel PT, and an lldb-server "
-                                          "that can use it: ");
-    if (strcmp(name.bytes, PTRAIL_REMOTE_TRACE_TYPE) != 0)
-        error = ptrail_fail("the remote server records \"%s\", not Intel PT", name.bytes);
-    free(name.bytes);
-    return error;
-}
-
 struct ptrail_error *ptrail_remote_create(struct ptrail_remote_link link,
                                           struct ptrail_recorder **recorder) {
-    struct ptrail_error *error = check_support(&link);
+    struct ptrail_error *error = ptrail_remote_check_support(&link);
     struct remote *remote = error ? NULL : malloc(sizeof *remote);
     if (!remote) {
         link.release(link.context);

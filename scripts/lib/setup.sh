@@ -13,8 +13,8 @@ export PATH=$PATH:$llvm_root/bin
 readonly build_packages=(
     cmake ninja-build gcc g++ pkgconf python3
     "lldb-$llvm_version" "liblldb-$llvm_version-dev" "llvm-$llvm_version-dev"
-    libipt-dev libzydis-dev libjson-c-dev libelf-dev libdw-dev libzstd-dev libcmocka-dev
-    qemu-user
+    libipt-dev libzydis-dev libjson-c-dev libelf-dev libdw-dev libzstd-dev zlib1g-dev
+    libcmocka-dev qemu-user
 )
 readonly test_packages=(
     "clang-$llvm_version" "libclang-rt-$llvm_version-dev" "llvm-$llvm_version-tools"

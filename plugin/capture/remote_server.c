@@ -1,20 +1,105 @@
-#include "capture/remote_state.h"
+#include "capture/remote_server.h"
 
 #include "capture/cpuinfo.h"
 #include "recording/bundle.h"
 #include "recording/limits.h"
 #include "recording/switches.h"
 
+#include <inttypes.h>
 #include <json.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
-enum { MAX_WARNINGS = 1000 };
+/* Every request is one flat JSON object. In a packet, its closing brace is escaped. */
+#define REQUEST(name, members) name ":{\"type\":\"" PTRAIL_REMOTE_TRACE_TYPE "\"" members "}]"
+
+enum { MAX_WARNINGS = 1000, TIDS_SIZE = 32 };
+
+/* An error reads "E" and two hex digits, perhaps followed by ";" and its text in hex. */
+static struct ptrail_error *decode_error(char *reply) {
+    if (strlen(reply) < 3 || reply[3] != ';')
+        return ptrail_fail("the server answered %s", reply);
+    char *end = reply;
+    for (const char *hex = reply + 4; hex[0] && hex[1]; hex += 2)
+        *end++ = (char)strtoul((char[]){hex[0], hex[1], '\0'}, NULL, 16);
+    return ptrail_fail("%.*s", (int)(end - reply), reply);
+}
+
+/* With a null `answer`, the reply must be OK. Otherwise it is JSON, to end with json_object_put().
+ */
+static struct ptrail_error *ask(const struct ptrail_remote_link *link, const char *packet,
+                                struct ptrail_field *answer) {
+    struct ptrail_remote_reply reply;
+    PTRAIL_TRY(link->send(link->context, packet, &reply));
+    struct ptrail_error *error = NULL;
+    if (!reply.size)
+        error = ptrail_fail("%.*s is unsupported", (int)strcspn(packet, ":"), packet);
+    else if (reply.bytes[0] == 'E' || (!answer && strcmp(reply.bytes, "OK") != 0))
+        error = decode_error(reply.bytes);
+    else if (answer && !(error = ptrail_description_check_size(reply.bytes, reply.size)))
+        error = ptrail_description_parse(reply.bytes, reply.size, "the server's reply", answer);
+    free(reply.bytes);
+    return error;
+}
+
+static struct ptrail_error *check_name(const struct ptrail_field *support) {
+    const char *name;
+    PTRAIL_TRY(ptrail_field_object(support));
+    PTRAIL_TRY(ptrail_member_string(support, "name", &name));
+    return strcmp(name, PTRAIL_REMOTE_TRACE_TYPE) ? ptrail_fail("it records \"%s\"", name) : NULL;
+}
+
+struct ptrail_error *ptrail_remote_check_support(const struct ptrail_remote_link *link) {
+    struct ptrail_field support = {0};
+    struct ptrail_error *error = ask(link, "jLLDBTraceSupported", &support);
+    if (!error)
+        error = check_name(&support);
+    json_object_put(support.value);
+    if (!error)
+        return NULL;
+    return ptrail_error_prefix(error, "the remote machine needs Intel PT, and an lldb-server that "
+                                      "can use it: ");
+}
+
+static const char *list_tids(const uint64_t *tid, char text[TIDS_SIZE]) {
+    if (!tid)
+        return "null";
+    snprintf(text, TIDS_SIZE, "[%" PRIu64 "]", *tid);
+    return text;
+}
+
+static const char *boolean(bool value) {
+    return value ? "true" : "false";
+}
+
+struct ptrail_error *ptrail_remote_start(const struct ptrail_remote_link *link, const uint64_t *tid,
+                                         const struct ptrail_capture_options *options) {
+    char tids[TIDS_SIZE], period[32] = "null", packet[512];
+    if (options->has_psb_period)
+        snprintf(period, sizeof period, "%" PRIu64, options->psb_period);
+    snprintf(packet, sizeof packet,
+             REQUEST("jLLDBTraceStart",
+                     ",\"tids\":%s,\"iptTraceSize\":%" PRIu64 ",\"enableTsc\":%s,\"psbPeriod\":%s,"
+                     "\"processBufferSizeLimit\":%" PRIu64 ",\"perCpuTracing\":%s,"
+                     "\"disableCgroupTracing\":%s"),
+             list_tids(tid, tids), options->buffer_size, boolean(options->tsc), period,
+             options->total_size_limit, boolean(options->per_cpu), boolean(options->all_cgroups));
+    return ask(link, packet, NULL);
+}
+
+struct ptrail_error *ptrail_remote_stop(const struct ptrail_remote_link *link,
+                                        const uint64_t *tid) {
+    char tids[TIDS_SIZE], packet[128];
+    snprintf(packet, sizeof packet, REQUEST("jLLDBTraceStop", ",\"tids\":%s"),
+             list_tids(tid, tids));
+    return ask(link, packet, NULL);
+}
 
 static struct ptrail_error *fetch_bytes(const struct ptrail_remote_link *link, const char *kind,
                                         const uint64_t *tid, const uint64_t *cpu,
                                         struct ptrail_remote_reply *reply) {
-    struct ptrail_remote_request request = {PTRAIL_REMOTE_GET_BINARY_DATA, kind, tid, cpu};
-    struct ptrail_error *error = link->send(link->context, &request, reply);
+    struct ptrail_error *error = link->get_binary_data(link->context, kind, tid, cpu, reply);
     return error ? ptrail_error_prefix(error, "cannot fetch %s from the server: ", kind) : NULL;
 }
 
@@ -125,18 +210,12 @@ static struct ptrail_error *fetch_described(const struct ptrail_remote_link *lin
 
 struct ptrail_error *ptrail_remote_fetch_recording(const struct ptrail_remote_link *link,
                                                    struct ptrail_recording *recording) {
-    struct ptrail_remote_reply reply;
-    struct ptrail_error *error =
-        link->send(link->context, &(struct ptrail_remote_request){PTRAIL_REMOTE_GET_STATE}, &reply);
-    if (error)
-        return ptrail_error_prefix(error, "cannot fetch the trace's state from the server: ");
     struct ptrail_field state = {0};
-    error = ptrail_description_check_size(reply.bytes, reply.size);
-    if (!error)
-        error = ptrail_description_parse(reply.bytes, reply.size, "the server's reply", &state);
-    if (!error)
+    struct ptrail_error *error = ask(link, REQUEST("jLLDBTraceGetState", ""), &state);
+    if (error)
+        error = ptrail_error_prefix(error, "cannot fetch the trace's state from the server: ");
+    else
         error = fetch_described(link, &state, recording);
     json_object_put(state.value);
-    free(reply.bytes);
     return error;
 }
