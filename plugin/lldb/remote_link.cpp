@@ -59,9 +59,12 @@ ptrail_error *getBinaryData(void *context, const char *kind, const uint64_t *tid
         request.tid = *tid;
     if (cpu)
         request.cpu_id = static_cast<lldb::cpu_id_t>(*cpu);
-    llvm::Expected<std::vector<uint8_t>> data = process.GetSP()->TraceGetBinaryData(request);
+    // Volatile, lest the compiler inline the default bodies, whose symbols LLDB does not export.
+    const volatile auto fetch = &lldb_private::Process::TraceGetBinaryData;
+    const volatile auto describe = &llvm::ErrorInfoBase::message;
+    llvm::Expected<std::vector<uint8_t>> data = (*process.GetSP().*fetch)(request);
     if (!data)
-        return ptrail_fail("%s", data.takeError().takePayload()->message().c_str());
+        return ptrail_fail("%s", (*data.takeError().takePayload().*describe)().c_str());
     return copyReply(data->data(), data->size(), reply);
 }
 
