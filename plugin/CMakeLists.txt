@@ -21,3 +21,5 @@ foreach(list IN LISTS folder_lists)
   get_filename_component(folder ${list} DIRECTORY)
   add_subdirectory(${folder})
 endforeach()
+
+include(install.cmake)

@@ -11,14 +11,14 @@ readonly tool_cache=${XDG_CACHE_HOME:-$HOME/.cache}/ptrail
 export PATH=$PATH:$llvm_root/bin
 
 readonly build_packages=(
-    cmake ninja-build gcc g++ pkgconf python3
+    cmake ninja-build gcc g++ pkgconf python3 dpkg-dev file
     "lldb-$llvm_version" "liblldb-$llvm_version-dev" "llvm-$llvm_version-dev"
     libipt-dev libzydis-dev libjson-c-dev libelf-dev libdw-dev libzstd-dev zlib1g-dev
     libcmocka-dev qemu-user
 )
 readonly test_packages=(
     "clang-$llvm_version" "libclang-rt-$llvm_version-dev" "llvm-$llvm_version-tools"
-    python3-psutil dpkg-dev file git
+    python3-psutil git
 )
 readonly lint_packages=("clang-format-$llvm_version" "clang-tidy-$llvm_version" git mypy shellcheck)
 
