@@ -87,7 +87,7 @@ static void walk_segment(struct ptrail_walk *walk, const struct ptrail_walk *sta
 static void decode(struct ptrail_walk *walk, const struct ptrail_walk *start) {
     const struct ptrail_segment *segment = start->segment;
     bool is_whole = !segment->checkpoint && segment->end == segment->block_end;
-    walk_segment(walk, start, is_whole && start->stream->prefers_libipt);
+    walk_segment(walk, start, is_whole && start->decoder->route == PTRAIL_ROUTE_LIBIPT);
     if (is_whole && walk->outcome == PTRAIL_RARE && !walk->failure)
         walk_segment(walk, start, true);
 }

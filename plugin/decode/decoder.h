@@ -19,8 +19,6 @@ struct ptrail_stream {
     struct ptrail_thresholds thresholds;
     struct pt_errata errata;
     struct ptrail_timer fresh_timer;
-    /* For tests, which hold the slow paths equal to the fast ones. */
-    bool avoids_runs, prefers_libipt;
 };
 
 /* Exactly one of `process` and `schedule` is given. */
@@ -44,11 +42,20 @@ struct ptrail_segment {
     struct ptrail_checkpoint *checkpoint; /* owned; null if the segment begins its block */
 };
 
+/* Tests take the slower routes, to hold them equal to the fast one. */
+enum ptrail_route {
+    PTRAIL_ROUTE_FAST,
+    PTRAIL_ROUTE_WITHOUT_RUNS,
+    PTRAIL_ROUTE_LIBIPT,
+    PTRAIL_ROUTE_COUNT
+};
+
 /* One worker's memory of the code. A zeroed one is new; it serves one pair of thresholds. */
 struct ptrail_decoder {
     struct ptrail_graph graph;
     struct ptrail_runs counting_runs, stepping_runs;
     struct ptrail_packets packets;
+    enum ptrail_route route;
 };
 
 size_t ptrail_decoder_bytes(const struct ptrail_decoder *decoder);

@@ -50,17 +50,20 @@ static void take_over(struct ptrail_walk *walk, uint32_t index, uint64_t tsc) {
         flow->owner.process =
             &recording->processes.items[recording->threads.items[thread].process_index];
     find_space(walk, tsc);
-    flow->has_ticked = flow->is_in_gap = false;
+    flow->is_in_gap = false;
     ptrail_emit_cut(walk, index);
     if (!flow->owner.process && flow->is_enabled)
         ptrail_recovery_begin(walk);
 }
 
 static void hand_to(struct ptrail_walk *walk, uint32_t index, uint64_t tsc) {
-    if (index == walk->flow.owner.execution)
+    if (index == walk->flow.owner.execution) {
         find_space(walk, tsc);
-    else
-        take_over(walk, index, tsc);
+        return;
+    }
+    take_over(walk, index, tsc);
+    if (ptrail_timer_resolution(&walk->source.position.timer))
+        ptrail_emit_anchor(walk, walk->path->item_count, tsc);
 }
 
 static uint32_t uncontested(const struct ptrail_walk *walk, size_t index) {

@@ -36,13 +36,17 @@ static uint64_t libipt_offset(const struct ptrail_source *source) {
     return source->begin + offset;
 }
 
-/* Our timer follows libipt through the packets, so that both readers tell the same time. */
-static void catch_up(struct ptrail_source *source) {
+/* Our position follows libipt through the packets, so that both readers tell the same time.
+ * libipt reads ahead, so after a token it is followed for one packet only. */
+static void catch_up(struct ptrail_source *source, bool one_packet) {
     struct ptrail_position *position = &source->position;
     uint64_t offset = libipt_offset(source);
     struct pt_packet packet;
-    while (!ptrail_packets_read(source->packets, &position->offset, offset, &packet))
+    while (!ptrail_packets_read(source->packets, &position->offset, offset, &packet)) {
         ptrail_timer_take(&position->timer, &packet);
+        if (one_packet)
+            return;
+    }
     position->offset = PTRAIL_MAX(position->offset, offset);
 }
 
@@ -159,7 +163,7 @@ void ptrail_source_read_libipt(struct ptrail_source *source, struct ptrail_token
     *token = (struct ptrail_token){.kind = PTRAIL_TOKEN_END};
     bool is_event = *status < 0 || *status & pts_event_pending;
     if (*status >= 0) {
-        catch_up(source);
+        catch_up(source, false);
         if (is_event)
             *status = query_event(source, token);
         else if (!(*status & pts_eos))
@@ -169,4 +173,5 @@ void ptrail_source_read_libipt(struct ptrail_source *source, struct ptrail_token
         *token = (struct ptrail_token){is_event ? PTRAIL_TOKEN_BROKEN : PTRAIL_TOKEN_DAMAGE,
                                        .value = (uint64_t)-*status};
     token->time = source->position.timer.now;
+    catch_up(source, true);
 }

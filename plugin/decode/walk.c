@@ -212,7 +212,8 @@ static bool is_between_tokens(const struct ptrail_walk *walk) {
 static void take_step(struct ptrail_walk *walk) {
     struct ptrail_flow *flow = &walk->flow;
     if (is_between_tokens(walk)) {
-        if (flow->is_enabled && !flow->is_skipping && !walk->stream->avoids_runs && find_code(walk))
+        if (flow->is_enabled && !flow->is_skipping && walk->decoder->route == PTRAIL_ROUTE_FAST &&
+            find_code(walk))
             ptrail_sprint(walk);
         if (flow->bits == PTRAIL_NO_BITS && walk->segment->end < walk->segment->block_end &&
             walk->source.position.offset >= walk->segment->end) {
