@@ -13,3 +13,25 @@ def trace_load : Command<"trace load", "Open a trace bundle or a perf.data file.
   let Takes = Arguments<"<path>", -1, "path">;
   let Needs = NeedsNothing;
 }
+
+def trace_save : Command<"trace save", "Save the trace as a bundle that opens on any machine."> {
+  let Description = [{
+    Writes trace.json, the trace's buffers and a copy of all its code into the folder, which is
+    created if need be. It covers every process of the trace, live or loaded. A save that fails
+    leaves an earlier bundle in the folder whole.
+  }];
+  let Options = [
+    Flag<"c", "compact", "In a per-CPU trace, leave out what concerns only other processes.">
+  ];
+  let Takes = Arguments<"<folder>", -1, "path">;
+}
+
+def trace_dump : Command<"trace dump", "List the trace's threads and where their data is."> {
+  let Options = [Flag<"v", "verbose", "Also show the bundle's description.">];
+}
+
+def trace_schema : Command<"trace schema", "Show the keys of a bundle's description."> {
+  let Options = [Flag<"v", "verbose", "Has no effect.">];
+  let Takes = Arguments<"intel-pt | all", 1>;
+  let Needs = NeedsNothing;
+}

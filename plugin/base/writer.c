@@ -3,11 +3,12 @@
 #include "base/array.h"
 
 #include <locale.h>
+#include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { SINK_BUFFER_BYTES = 128 << 10 };
+enum { SINK_BUFFER_BYTES = 128 << 10, MOST_DIGITS = 20 };
 
 /* With no capacity left, every later write takes the slow path, which drops it. */
 static bool fail(struct ptrail_writer *writer, struct ptrail_error *error) {
@@ -62,23 +63,41 @@ void ptrail_write_spaces(struct ptrail_writer *writer, size_t count) {
     }
 }
 
-void ptrail_write_decimal(struct ptrail_writer *writer, uint64_t value) {
-    char digits[20];
-    char *end = digits + sizeof digits, *first = end;
+char *ptrail_put_decimal(char *text, uint64_t value) {
+    char digits[2 * MOST_DIGITS] = "";
+    char *end = digits + MOST_DIGITS, *first = end;
     do
         *--first = (char)('0' + value % 10);
     while (value /= 10);
-    ptrail_write(writer, first, (size_t)(end - first));
+    memcpy(text, first, MOST_DIGITS);
+    return text + (end - first);
+}
+
+void ptrail_write_decimal(struct ptrail_writer *writer, uint64_t value) {
+    char *text = ptrail_writer_reserve(writer, MOST_DIGITS);
+    ptrail_writer_commit(writer, ptrail_put_decimal(text, value));
 }
 
 void ptrail_write_hex(struct ptrail_writer *writer, uint64_t value, unsigned width) {
-    unsigned count = PTRAIL_MAX(width, (unsigned)(67 - __builtin_clzll(value | 1)) / 4);
-    char *text = ptrail_writer_reserve(writer, 2 + count);
-    text[0] = '0';
-    text[1] = 'x';
-    for (unsigned index = count; index--; value >>= 4)
-        text[2 + index] = "0123456789abcdef"[value & 15];
-    ptrail_writer_commit(writer, text + 2 + count);
+    char *text = ptrail_writer_reserve(writer, MOST_DIGITS);
+    ptrail_writer_commit(writer, ptrail_put_hex(text, value, width));
+}
+
+void ptrail_write_fixed(struct ptrail_writer *writer, double value, unsigned decimals) {
+    if (!(value >= 0 && value < 0x1p63)) {
+        ptrail_write_format(writer, "%.*f", (int)decimals, value);
+        return;
+    }
+    uint64_t scale = 1, whole = (uint64_t)value;
+    while (decimals--)
+        scale *= 10;
+    uint64_t fraction = (uint64_t)llrintl((value - (long double)whole) * scale);
+    char *text = ptrail_writer_reserve(writer, 2 * MOST_DIGITS);
+    char *point = ptrail_put_decimal(text, whole + fraction / scale);
+    /* The leading 1 keeps the fraction's zeros, and gives way to the point. */
+    char *end = ptrail_put_decimal(point, scale + fraction % scale);
+    *point = '.';
+    ptrail_writer_commit(writer, end);
 }
 
 void ptrail_write_name(struct ptrail_writer *writer, const char *name) {

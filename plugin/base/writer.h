@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 
+#include <emmintrin.h>
 #include <string.h>
 
 enum { PTRAIL_WRITER_MAX_RESERVE = 256 };
@@ -61,10 +62,30 @@ static inline void ptrail_write_char(struct ptrail_writer *writer, char characte
     ptrail_write(writer, &character, 1);
 }
 
+/* These two store text with no NUL, and give its end. They may use 20 and 18 bytes. */
+char *ptrail_put_decimal(char *text, uint64_t value);
+
+/* "0x" and at least `width` digits, at most 16. */
+static inline char *ptrail_put_hex(char *text, uint64_t value, unsigned width) {
+    unsigned needed = (unsigned)(67 - __builtin_clzll(value | 1)) / 4;
+    unsigned count = width > needed ? width : needed;
+    __m128i bytes = _mm_cvtsi64_si128((int64_t)__builtin_bswap64(value << (64 - 4 * count)));
+    __m128i nibbles =
+        _mm_and_si128(_mm_unpacklo_epi8(_mm_srli_epi64(bytes, 4), bytes), _mm_set1_epi8(15));
+    __m128i letter_gaps =
+        _mm_and_si128(_mm_cmpgt_epi8(nibbles, _mm_set1_epi8(9)), _mm_set1_epi8('a' - '9' - 1));
+    __m128i digits = _mm_add_epi8(_mm_add_epi8(nibbles, _mm_set1_epi8('0')), letter_gaps);
+    text[0] = '0';
+    text[1] = 'x';
+    memcpy(text + 2, &digits, sizeof digits);
+    return text + 2 + count;
+}
+
 void ptrail_write_spaces(struct ptrail_writer *writer, size_t count);
 void ptrail_write_decimal(struct ptrail_writer *writer, uint64_t value);
-/* "0x" and at least `width` digits, at most 16. */
 void ptrail_write_hex(struct ptrail_writer *writer, uint64_t value, unsigned width);
+/* With `decimals` digits after the point, from 1 to 9. Many times faster than printf(). */
+void ptrail_write_fixed(struct ptrail_writer *writer, double value, unsigned decimals);
 /* A name from the traced program, with control characters as \xNN, so that it cannot forge a line
  * or drive a terminal. */
 void ptrail_write_name(struct ptrail_writer *writer, const char *name);

@@ -1,6 +1,7 @@
 #include "commands/command.h"
 
-#include "commands/call.h"
+#include "commands/threads.h"
+#include "trace/trace.h"
 
 static struct ptrail_error *check_needs(struct ptrail_call *call, enum ptrail_needs needs) {
     if (needs >= PTRAIL_NEEDS_TARGET && !call->target)
@@ -29,6 +30,10 @@ static bool is_for_builtin(struct ptrail_call *call, const struct ptrail_command
 
 static struct ptrail_error *run(struct ptrail_call *call, const struct ptrail_command *command,
                                 struct ptrail_texts words) {
+    if (command->is_raw) {
+        call->arguments = words;
+        return command->run(call, NULL);
+    }
     if (is_for_builtin(call, command))
         return call->host->run_builtin(call->context)
                    ? NULL
@@ -59,4 +64,27 @@ void ptrail_command_run(const struct ptrail_command *command, struct ptrail_sess
     if (error)
         session->host->complain(context, ptrail_error_message(error));
     ptrail_error_destroy(error);
+}
+
+static struct ptrail_error *choose_current_thread(struct ptrail_call *call,
+                                                  struct ptrail_chosen_thread *thread) {
+    PTRAIL_TRY(check_needs(call, PTRAIL_NEEDS_TRACE));
+    PTRAIL_TRY(ptrail_call_open_trace(call));
+    return ptrail_choose_traced_thread(call, thread);
+}
+
+struct ptrail_error *ptrail_open_current_thread(struct ptrail_session *session,
+                                                struct ptrail_context *context,
+                                                struct ptrail_target *target,
+                                                struct ptrail_trace **trace,
+                                                struct ptrail_thread **thread) {
+    struct ptrail_call call;
+    ptrail_call_init(&call, session, context, target);
+    struct ptrail_chosen_thread chosen = {0};
+    struct ptrail_error *error = choose_current_thread(&call, &chosen);
+    if (!error) {
+        *trace = ptrail_trace_retain(call.trace);
+        *thread = chosen.traced;
+    }
+    return ptrail_call_finish(&call, error);
 }

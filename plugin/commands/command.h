@@ -19,6 +19,7 @@ struct ptrail_command {
     const char *summary, *syntax, *help;
     struct ptrail_option_table options;
     size_t most_arguments;
+    bool is_raw;                       /* all of its words are arguments, and none is an option */
     enum ptrail_completion completion; /* of its arguments */
     enum ptrail_needs needs;
     enum ptrail_repeat on_enter;
@@ -33,5 +34,12 @@ extern const struct ptrail_option_table ptrail_setting_table;
 void ptrail_command_run(const struct ptrail_command *command, struct ptrail_session *session,
                         struct ptrail_context *context, struct ptrail_target *target,
                         struct ptrail_texts words);
+
+/* For scripts: the context's current thread, and a reference to its trace. */
+struct ptrail_error *ptrail_open_current_thread(struct ptrail_session *session,
+                                                struct ptrail_context *context,
+                                                struct ptrail_target *target,
+                                                struct ptrail_trace **trace,
+                                                struct ptrail_thread **thread);
 
 #endif

@@ -8,11 +8,11 @@
 #include <string.h>
 #include <unistd.h>
 
-/* The sizes of Linux's elf_prpsinfo and elf_prstatus, and where each has its pid. */
+/* The sizes of Linux's elf_prpsinfo and elf_prstatus, and where their members lie. */
 struct layout {
-    uint32_t process_size, process_pid, thread_size, thread_pid;
+    uint32_t process_size, process_pid, thread_size, thread_pid, thread_pc;
 };
-static const struct layout LAYOUT_64 = {136, 24, 336, 32}, LAYOUT_32 = {124, 12, 144, 24};
+static const struct layout LAYOUT_64 = {136, 24, 336, 32, 240}, LAYOUT_32 = {124, 12, 144, 24, 120};
 
 enum { LARGEST_NOTE = 336 };
 static const char OWNER[8] = "CORE";
@@ -21,9 +21,7 @@ static size_t note_size(uint32_t size) {
     return sizeof(Elf64_Nhdr) + sizeof OWNER + size;
 }
 
-static void write_note(FILE *file, uint32_t type, uint32_t size, uint32_t id_offset, uint32_t id) {
-    char contents[LARGEST_NOTE] = {0};
-    memcpy(contents + id_offset, &id, sizeof id);
+static void write_note(FILE *file, uint32_t type, const void *contents, uint32_t size) {
     fwrite(&(Elf64_Nhdr){sizeof "CORE", size, type}, sizeof(Elf64_Nhdr), 1, file);
     fwrite(OWNER, sizeof OWNER, 1, file);
     fwrite(contents, size, 1, file);
@@ -56,10 +54,16 @@ static void write_core(FILE *file, uint64_t pid, size_t thread_count, bool is_32
         WRITE_HEADERS(file, 32, EM_386, (uint32_t)size);
     else
         WRITE_HEADERS(file, 64, EM_X86_64, size);
-    write_note(file, NT_PRPSINFO, layout->process_size, layout->process_pid, (uint32_t)pid);
+    char process[LARGEST_NOTE] = {0}, thread[LARGEST_NOTE] = {0};
+    memcpy(process + layout->process_pid, &pid, sizeof(uint32_t));
+    write_note(file, NT_PRPSINFO, process, layout->process_size);
+    /* To LLDB, all ones is no address. */
+    memset(thread + layout->thread_pc, 0xff, is_32_bit ? 4 : 8);
     /* The host gives the threads their real ids, which need not fit here. */
-    for (size_t index = 1; index <= thread_count; index++)
-        write_note(file, NT_PRSTATUS, layout->thread_size, layout->thread_pid, (uint32_t)index);
+    for (uint32_t id = 1; id <= thread_count; id++) {
+        memcpy(thread + layout->thread_pid, &id, sizeof id);
+        write_note(file, NT_PRSTATUS, thread, layout->thread_size);
+    }
 }
 
 struct ptrail_error *ptrail_core_file_create(uint64_t pid, size_t thread_count, bool is_32_bit,

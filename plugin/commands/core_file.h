@@ -1,5 +1,5 @@
 /* A debugger shows threads only for a process, and a core file is the one way to give it a process
- * that is not running. These cores hold a pid and threads: no memory, and registers of zero. */
+ * that is not running. These cores hold a pid and threads: no memory, and no real registers. */
 #ifndef PTRAIL_COMMANDS_CORE_FILE_H
 #define PTRAIL_COMMANDS_CORE_FILE_H
 

@@ -24,7 +24,7 @@ static struct ptrail_error *describe_modules(struct ptrail_arena *arena,
     for (size_t index = 0; index < process->modules.count; index++) {
         const struct ptrail_module *module = process->modules.items[index];
         bool is_mapped = process->epochs.count == 1 || ptrail_map_get(&mapped, (uintptr_t)module);
-        if (module->file && !module->problem)
+        if (module->file && module->is_elf && !module->problem)
             modules[described->module_count++] = (struct ptrail_host_module){
                 module->file, module->system_path, module->bias, is_mapped};
     }

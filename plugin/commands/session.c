@@ -1,7 +1,7 @@
 #include "commands/session.h"
 
 #include "commands/call.h"
-#include "commands/command.h"
+#include "commands/settings.h"
 #include "trace/trace.h"
 
 #include <limits.h>
@@ -102,6 +102,7 @@ struct ptrail_error *ptrail_call_open_trace(struct ptrail_call *call) {
     struct ptrail_source *source = call->target->source;
     if (!source)
         return ptrail_fail("process is not being traced");
+    ptrail_settings_import(call);
     const struct ptrail_settings *settings = &call->session->settings;
     PTRAIL_TRY(
         refresh_trace(source, (struct ptrail_thresholds){settings->loop_check, settings->give_up}));

@@ -1,5 +1,11 @@
 #include "lldb/commands.h"
 
+extern "C" {
+#include "commands/settings.h"
+}
+
+#include <cstring>
+
 namespace ptrail {
 namespace {
 
@@ -49,6 +55,32 @@ const char *repeatOption(ptrail_repeat repeat) {
     return repeat == PTRAIL_REPEAT_CONTINUED ? "--continue" : "";
 }
 
+void completeSetting(const Completion &completion) {
+    const std::vector<std::string> &words = completion.words;
+    bool followsName = words.size() > 1 && words.end()[-2][0] != '-';
+    for (size_t index = 0; index < ptrail_setting_table.count; index++) {
+        const ptrail_option &setting = ptrail_setting_table.items[index];
+        std::string path = PTRAIL_SETTINGS_PREFIX + std::string(setting.name);
+        if (!followsName)
+            completion.offer(path, "");
+        else if (words.end()[-2] == path)
+            for (const char *const *choice = setting.choices; choice && *choice; choice++)
+                completion.offer(*choice, "");
+    }
+}
+
+bool wrapSettingsCommand(lldb::SBDebugger &debugger, const ptrail_command &command,
+                         const std::shared_ptr<Session> &session) {
+    auto run = [&command, session](const Invocation &call) {
+        // The value of another setting is not for us to split, which would evaluate its backticks.
+        if (&command == &ptrail_settings_set && !strstr(call.line, PTRAIL_SETTINGS_PREFIX))
+            call.runOriginal(call.line, call.result);
+        else
+            execute(command, *session, call);
+    };
+    return wrapCommand(debugger, command.path, {run, completeSetting});
+}
+
 } // namespace
 
 bool addCommands(lldb::SBDebugger &debugger, const std::shared_ptr<Session> &session) {
@@ -62,6 +94,10 @@ bool addCommands(lldb::SBDebugger &debugger, const std::shared_ptr<Session> &ses
         if (!addCommand(debugger, description, std::move(handler)))
             return false;
     }
+    for (const ptrail_command *command : {&ptrail_settings_set, &ptrail_settings_clear,
+                                          &ptrail_settings_show, &ptrail_settings_list})
+        if (!wrapSettingsCommand(debugger, *command, session))
+            return false;
     return true;
 }
 

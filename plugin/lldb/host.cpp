@@ -129,6 +129,8 @@ const ptrail_host host = {
     .has_builtin_trace = hasBuiltinTrace,
     .run_builtin = runBuiltin,
     .load = &loadHost,
+    .symbols = &symbolsHost,
+    .settings = &settingsHost,
 };
 
 } // namespace ptrail

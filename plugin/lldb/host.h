@@ -8,6 +8,8 @@ namespace ptrail {
 
 extern const ptrail_host host;
 extern const ptrail_load_host loadHost;
+extern const ptrail_symbols_host symbolsHost;
+extern const ptrail_settings_host settingsHost;
 
 } // namespace ptrail
 

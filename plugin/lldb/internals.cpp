@@ -4,9 +4,11 @@
 #include <lldb/API/SBCommandInterpreter.h>
 #include <lldb/API/SBFile.h>
 #include <lldb/API/SBProcess.h>
+#include <lldb/Core/Disassembler.h>
 #include <lldb/Interpreter/CommandInterpreter.h>
 #include <lldb/Interpreter/CommandObjectMultiword.h>
 #include <lldb/Interpreter/CommandReturnObject.h>
+#include <lldb/Target/Target.h>
 #include <lldb/Target/Thread.h>
 
 #include <algorithm>
@@ -85,15 +87,8 @@ private:
     std::shared_ptr<Words> m_words = std::make_shared<Words>();
 };
 
-std::string quoted(const Args::ArgEntry &word) {
-    if (word.GetQuoteChar() == '`')
-        return '`' + word.ref().str() + '`';
-    if (!word.ref().empty() && !strpbrk(word.c_str(), " \t\"'`\\"))
-        return word.c_str();
-    std::string text = "\"";
-    for (char character : word.ref())
-        text.append(strchr("\"`\\", character) ? 1 : 0, '\\').push_back(character);
-    return text + '"';
+std::string asTyped(const Args::ArgEntry &word) {
+    return word.GetQuoteChar() == '`' ? '`' + word.ref().str() + '`' : quoted(word.c_str());
 }
 
 // Sends a command to its handler, and everything else that LLDB asks of it to `m_face`.
@@ -151,7 +146,7 @@ public:
         size_t nameWords = std::count(m_cmd_name.begin(), m_cmd_name.end(), ' ') + 1;
         for (const Args::ArgEntry &word : line.entries().drop_front(nameWords))
             if (!*m_repeatOption || word.ref() != m_repeatOption)
-                text += ' ' + quoted(word);
+                text += ' ' + asTyped(word);
         return text;
     }
 
@@ -229,6 +224,15 @@ bool install(lldb::SBDebugger &debugger, const CommandDescription &description, 
 
 } // namespace
 
+std::string quoted(const char *word) {
+    if (*word && !strpbrk(word, " \t\"'`\\"))
+        return word;
+    std::string text = "\"";
+    for (; *word; word++)
+        text.append(strchr("\"`\\", *word) ? 1 : 0, '\\').push_back(*word);
+    return text + '"';
+}
+
 bool addCommand(lldb::SBDebugger &debugger, const CommandDescription &description,
                 Handler handler) {
     return install(debugger, description, std::move(handler));
@@ -263,11 +267,42 @@ bool drainToTerminal(lldb::SBDebugger &debugger, lldb::SBCommandReturnObject &re
     return text.empty();
 }
 
-void setThreadIdentity(lldb::SBThread thread, lldb::tid_t tid, const char *name) {
+void adoptThread(lldb::SBThread thread, lldb::tid_t tid, const char *name) {
+    thread.GetStopReason(); // LLDB works it out once, when first asked
     if (Thread *object = thread.get()) {
         object->SetID(tid);
         object->SetName(name);
+        object->m_stop_info_sp.reset();
     }
+}
+
+void keepingBreakpointNumbers(lldb::SBTarget &target, const std::function<void()> &work) {
+    Target &object = *target.m_opaque_sp;
+    lldb::break_id_t lastId = object.m_breakpoint_list.m_next_break_id;
+    lldb::BreakpointSP lastCreated = object.m_last_created_breakpoint;
+    work();
+    object.m_breakpoint_list.m_next_break_id = lastId;
+    object.m_last_created_breakpoint = std::move(lastCreated);
+}
+
+const void *identityOf(const lldb::SBSymbol &symbol) {
+    return symbol.m_opaque_ptr;
+}
+
+const void *identityOf(const lldb::SBFunction &function) {
+    return function.m_opaque_ptr;
+}
+
+const void *identityOf(const lldb::SBBlock &block) {
+    return block.m_opaque_ptr;
+}
+
+void disassembleAgain(lldb::SBInstructionList &list, const lldb::SBAddress &address,
+                      const uint8_t *bytes, size_t size) {
+    lldb::SBData data;
+    lldb::SBError ignored;
+    data.SetData(ignored, bytes, size, lldb::eByteOrderLittle, sizeof(lldb::addr_t));
+    list.m_opaque_sp->DecodeInstructions(address.ref(), *data.m_opaque_sp, 0, 1, false, false);
 }
 
 } // namespace ptrail

@@ -5,6 +5,8 @@
 
 #include <lldb/API/SBCommandReturnObject.h>
 #include <lldb/API/SBDebugger.h>
+#include <lldb/API/SBInstructionList.h>
+#include <lldb/API/SBSymbolContext.h>
 #include <lldb/API/SBTarget.h>
 #include <lldb/API/SBThread.h>
 
@@ -46,6 +48,9 @@ struct CommandDescription {
     const char *repeatOption;
 };
 
+// As one word of a command line.
+std::string quoted(const char *word);
+
 // Puts a command among LLDB's own, in place of any with that path. Both give false if LLDB lacks
 // the place for it.
 bool addCommand(lldb::SBDebugger &debugger, const CommandDescription &description, Handler handler);
@@ -57,8 +62,23 @@ bool claimTraceCommands(lldb::SBDebugger &debugger);
 // If the result is headed for the user's terminal, prints and forgets its output so far.
 bool drainToTerminal(lldb::SBDebugger &debugger, lldb::SBCommandReturnObject &result);
 
-// A core file holds only 32-bit ids and no thread names. `name` may be null.
-void setThreadIdentity(lldb::SBThread thread, lldb::tid_t tid, const char *name);
+// Makes a core file's thread a trace's: with an id of any size, perhaps a name, and without the
+// signal that LLDB assumes to have stopped it.
+void adoptThread(lldb::SBThread thread, lldb::tid_t tid, const char *name);
+
+// Breakpoints that `work` creates and deletes use up no id, and leave the last created one as it
+// was.
+void keepingBreakpointNumbers(lldb::SBTarget &target, const std::function<void()> &work);
+
+// Equal for the same object, and null for an invalid one.
+const void *identityOf(const lldb::SBSymbol &symbol);
+const void *identityOf(const lldb::SBFunction &function);
+const void *identityOf(const lldb::SBBlock &block);
+
+// Makes `list` hold the instruction that `bytes` begin with. The SB API would set up a whole new
+// disassembler for it, and show file addresses in place of load addresses.
+void disassembleAgain(lldb::SBInstructionList &list, const lldb::SBAddress &address,
+                      const uint8_t *bytes, size_t size);
 
 } // namespace ptrail
 

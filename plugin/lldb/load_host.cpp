@@ -31,13 +31,11 @@ ptrail_error *searchPaths(ptrail_context *context, ptrail_arena *arena, ptrail_t
 }
 
 // A file that LLDB cannot read costs only its symbols.
-void addModule(lldb::SBTarget &target, const ptrail_host_module &described) {
+lldb::SBModule addModule(lldb::SBTarget &target, const ptrail_host_module &described) {
     lldb::SBModuleSpec spec;
     spec.SetFileSpec(lldb::SBFileSpec(described.file, false));
     spec.SetPlatformFileSpec(lldb::SBFileSpec(described.system_path, false));
-    lldb::SBModule module = target.AddModule(spec);
-    if (module.IsValid() && described.is_mapped)
-        target.SetModuleLoadAddress(module, described.bias);
+    return target.AddModule(spec);
 }
 
 ptrail_error *fillTarget(lldb::SBDebugger &debugger, lldb::SBTarget &target,
@@ -45,15 +43,19 @@ ptrail_error *fillTarget(lldb::SBDebugger &debugger, lldb::SBTarget &target,
     // Either would have LLDB read every module's symbols now.
     ScopedSetting preloading(debugger, "target.preload-symbols", "false");
     ScopedSetting jitLoader(debugger, "plugin.jit-loader.gdb.enable", "off");
-    for (size_t index = 0; index < described.module_count; index++)
-        addModule(target, described.modules[index]);
+    std::vector<lldb::SBModule> modules(described.module_count);
+    for (size_t index = 0; index < modules.size(); index++)
+        modules[index] = addModule(target, described.modules[index]);
     lldb::SBError error;
     lldb::SBProcess process = target.LoadCore(described.core_file, error);
     if (error.Fail())
         return ptrail_fail("could not create a process for the trace: %s", error.GetCString());
+    for (size_t index = 0; index < modules.size(); index++)
+        if (described.modules[index].is_mapped)
+            target.SetModuleLoadAddress(modules[index], described.modules[index].bias);
     for (size_t index = 0; index < described.thread_count; index++)
-        setThreadIdentity(process.GetThreadAtIndex(index), described.threads[index].tid,
-                          described.threads[index].name);
+        adoptThread(process.GetThreadAtIndex(index), described.threads[index].tid,
+                    described.threads[index].name);
     process.SetSelectedThreadByIndexID(1);
     return nullptr;
 }

@@ -2,8 +2,6 @@
 
 #include "lldb/host.h"
 
-#include <map>
-
 namespace ptrail {
 namespace {
 

@@ -8,7 +8,10 @@ extern "C" {
 #include "commands/command.h"
 }
 
+#include <lldb/API/SBModule.h>
+
 #include <list>
+#include <map>
 #include <mutex>
 
 namespace ptrail {
@@ -53,6 +56,8 @@ struct ptrail_context : ptrail::Invocation {
     std::unique_lock<std::recursive_mutex> lock;
     std::shared_ptr<ptrail::ProgressDisplay> progress;
     uint64_t printedBytes = 0;
+    std::map<std::string, lldb::SBModule> modules; // by file, of code that is no longer loaded
+    lldb::SBInstructionList instructions;          // keeps its disassembler for the next address
 };
 
 #endif

@@ -1,0 +1,31 @@
+/* Symbols and disassembly for an address, as of the address space that it ran in.
+ *
+ * Each answer costs calls into the debugger, so ask once for each distinct address. Answers live as
+ * long as the call: the user may add symbols before the next. */
+#ifndef PTRAIL_COMMANDS_SYMBOLS_H
+#define PTRAIL_COMMANDS_SYMBOLS_H
+
+#include "commands/call.h"
+#include "commands/symbols_host.h"
+#include "recording/recording.h"
+
+/* The form in which hosts take addresses. */
+struct ptrail_code_address ptrail_locate(const struct ptrail_call *call,
+                                         const struct ptrail_space *space, uint64_t address);
+
+struct ptrail_error *ptrail_find_place(struct ptrail_call *call, const struct ptrail_space *space,
+                                       uint64_t address, struct ptrail_place *place);
+
+/* Writes "a.out`main + 4 at main.c:2:3", "a.out`(none)" or "(none)". `place` is the address's. */
+struct ptrail_error *ptrail_write_stop_context(struct ptrail_call *call, struct ptrail_writer *out,
+                                               const struct ptrail_space *space, uint64_t address,
+                                               const struct ptrail_place *place);
+
+/* Of the bytes that the recording holds, which need not come from any file. */
+struct ptrail_error *ptrail_disassemble(struct ptrail_call *call, const struct ptrail_space *space,
+                                        uint64_t address, struct ptrail_disassembly *disassembly);
+/* In the columns of LLDB's listings. */
+void ptrail_write_disassembly(struct ptrail_writer *out,
+                              const struct ptrail_disassembly *disassembly);
+
+#endif
