@@ -1,0 +1,350 @@
+#include "capture/capture.h"
+
+#include "capture/code_scan.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#define TRIPLE "x86_64-unknown-linux-gnu"
+
+enum tracing { UNTRACED, ON_ITS_OWN, WITH_PROCESS };
+
+/* Why threads are traced as they appear. */
+enum following { NOT_FOLLOWING, FOR_PROCESS, FOR_ALL_THREADS };
+
+struct known_thread {
+    uint64_t tid;
+    enum tracing tracing;
+};
+
+struct ptrail_capture {
+    struct ptrail_recorder *recorder;
+    const struct ptrail_recorder_methods *methods;
+    PTRAIL_ARRAY(struct known_thread) threads; /* as of the last notice */
+    enum following following;
+    struct ptrail_capture_options followed;
+    bool lacks_tsc;               /* in some buffer */
+    struct ptrail_error *refusal; /* of a thread that appeared; the next recording tells of it */
+    struct ptrail_code code;
+    struct ptrail_code_scan scan;
+};
+
+struct ptrail_error *ptrail_capture_create(struct ptrail_recorder *recorder,
+                                           struct ptrail_capture **capture) {
+    struct ptrail_capture *created = calloc(1, sizeof *created);
+    if (!created) {
+        recorder->methods->destroy(recorder);
+        return ptrail_out_of_memory();
+    }
+    created->recorder = recorder;
+    created->methods = recorder->methods;
+    *capture = created;
+    return NULL;
+}
+
+void ptrail_capture_destroy(struct ptrail_capture *capture) {
+    if (!capture)
+        return;
+    capture->methods->destroy(capture->recorder);
+    ptrail_error_destroy(capture->refusal);
+    ptrail_code_scan_deinit(&capture->scan);
+    ptrail_code_deinit(&capture->code);
+    free(capture->threads.items);
+    free(capture);
+}
+
+const struct ptrail_recorder *ptrail_capture_recorder(const struct ptrail_capture *capture) {
+    return capture->recorder;
+}
+
+static size_t count_threads(const struct ptrail_capture *capture, enum tracing tracing) {
+    size_t count = 0;
+    for (size_t i = 0; i < capture->threads.count; i++)
+        count += capture->threads.items[i].tracing == tracing;
+    return count;
+}
+
+bool ptrail_capture_is_tracing(const struct ptrail_capture *capture) {
+    return capture->following || count_threads(capture, ON_ITS_OWN);
+}
+
+static struct known_thread *find_thread(const struct ptrail_capture *capture, uint64_t tid) {
+    for (size_t i = 0; i < capture->threads.count; i++)
+        if (capture->threads.items[i].tid == tid)
+            return &capture->threads.items[i];
+    return NULL;
+}
+
+static bool is_per_cpu(const struct ptrail_capture *capture) {
+    return capture->following && capture->followed.per_cpu;
+}
+
+/* If not, the process is traced one thread at a time. */
+static bool recorder_follows(const struct ptrail_capture *capture) {
+    return capture->methods->follows_threads || capture->followed.per_cpu;
+}
+
+static struct ptrail_error *refuse_past_limit(uint64_t tid) {
+    return ptrail_fail("Thread %" PRIu64 " can't be traced as the process trace size limit has "
+                       "been reached. Consider retracing with a higher limit.",
+                       tid);
+}
+
+/* `count` threads are traced with the process so far. */
+static struct ptrail_error *follow_thread(struct ptrail_capture *capture,
+                                          struct known_thread *thread, size_t count) {
+    const struct ptrail_capture_options *options = &capture->followed;
+    if (!options->per_cpu && count >= options->total_size_limit / options->buffer_size)
+        return refuse_past_limit(thread->tid);
+    if (!recorder_follows(capture))
+        PTRAIL_TRY(capture->methods->start_thread(capture->recorder, thread->tid, options));
+    thread->tracing = WITH_PROCESS;
+    return NULL;
+}
+
+static bool is_listed(const struct ptrail_inferior *inferior, uint64_t tid) {
+    for (size_t i = 0; i < inferior->tid_count; i++)
+        if (inferior->tids[i] == tid)
+            return true;
+    return false;
+}
+
+static void forget_exited_threads(struct ptrail_capture *capture,
+                                  const struct ptrail_inferior *inferior) {
+    size_t kept = 0;
+    for (size_t i = 0; i < capture->threads.count; i++) {
+        struct known_thread thread = capture->threads.items[i];
+        if (is_listed(inferior, thread.tid))
+            capture->threads.items[kept++] = thread;
+        else if (thread.tracing == ON_ITS_OWN || (thread.tracing && !recorder_follows(capture)))
+            ptrail_error_destroy(capture->methods->stop_thread(capture->recorder, thread.tid));
+    }
+    capture->threads.count = kept;
+}
+
+static struct ptrail_error *notice_threads(struct ptrail_capture *capture,
+                                           const struct ptrail_inferior *inferior) {
+    forget_exited_threads(capture, inferior);
+    for (size_t i = 0; i < inferior->tid_count; i++) {
+        if (find_thread(capture, inferior->tids[i]))
+            continue;
+        if (!PTRAIL_PUSH(&capture->threads, (struct known_thread){inferior->tids[i]}))
+            return ptrail_out_of_memory();
+        if (!capture->following)
+            continue;
+        struct ptrail_error *refusal =
+            follow_thread(capture, &capture->threads.items[capture->threads.count - 1],
+                          count_threads(capture, WITH_PROCESS));
+        /* A recorder that follows threads reports its own refusals. */
+        if (refusal && !capture->refusal && !recorder_follows(capture))
+            capture->refusal = refusal;
+        else
+            ptrail_error_destroy(refusal);
+    }
+    return NULL;
+}
+
+static struct ptrail_error *scan_code(struct ptrail_capture *capture,
+                                      const struct ptrail_inferior *inferior) {
+    if (capture->methods->report_code || !ptrail_capture_is_tracing(capture))
+        return NULL;
+    uint64_t tsc = capture->methods->read_tsc ? capture->methods->read_tsc(capture->recorder) : 0;
+    return ptrail_code_scan_update(&capture->scan, inferior, PTRAIL_MAX(tsc, capture->scan.tsc + 1),
+                                   &capture->code);
+}
+
+struct ptrail_error *ptrail_capture_notice(struct ptrail_capture *capture,
+                                           const struct ptrail_inferior *inferior) {
+    if (!inferior->is_alive)
+        return NULL;
+    PTRAIL_TRY(notice_threads(capture, inferior));
+    return scan_code(capture, inferior);
+}
+
+struct ptrail_error *ptrail_capture_check_size(uint64_t size) {
+    if (size < PTRAIL_MIN_BUFFER_SIZE || size & (size - 1))
+        return ptrail_fail("The intel pt trace size must be a power of 2 greater than or equal to "
+                           "4096 (2^12) bytes. It was %" PRIu64 ".",
+                           size);
+    if (size > PTRAIL_MAX_BUFFER_SIZE)
+        return ptrail_fail("The intel pt trace size can be at most %" PRIu64 " GiB. It was %" PRIu64
+                           " bytes.",
+                           PTRAIL_MAX_BUFFER_SIZE >> 30, size);
+    return NULL;
+}
+
+static struct ptrail_error *prepare_start(struct ptrail_capture *capture, size_t thread_count,
+                                          struct ptrail_capture_options *options) {
+    if (!options->buffer_size) {
+        uint64_t size =
+            capture->methods->choose_buffer_size
+                ? capture->methods->choose_buffer_size(capture->recorder, thread_count, options)
+                : PTRAIL_DEFAULT_BUFFER_SIZE;
+        while (options->total_size_limit && size > PTRAIL_MIN_BUFFER_SIZE &&
+               size * thread_count > options->total_size_limit)
+            size /= 2;
+        options->buffer_size = size;
+    }
+    PTRAIL_TRY(ptrail_capture_check_size(options->buffer_size));
+    /* A new trace owes nothing to code that was replaced before it. */
+    if (!ptrail_capture_is_tracing(capture) && !capture->methods->report_code) {
+        ptrail_code_scan_deinit(&capture->scan);
+        ptrail_code_deinit(&capture->code);
+        capture->lacks_tsc = false;
+    }
+    capture->lacks_tsc |= !options->tsc;
+    return NULL;
+}
+
+static struct ptrail_error *stop_following(struct ptrail_capture *capture) {
+    if (recorder_follows(capture))
+        PTRAIL_TRY(capture->methods->stop_process(capture->recorder));
+    for (size_t i = 0; i < capture->threads.count; i++) {
+        struct known_thread *thread = &capture->threads.items[i];
+        if (thread->tracing != WITH_PROCESS)
+            continue;
+        if (!recorder_follows(capture))
+            PTRAIL_TRY(capture->methods->stop_thread(capture->recorder, thread->tid));
+        thread->tracing = UNTRACED;
+    }
+    capture->following = NOT_FOLLOWING;
+    return NULL;
+}
+
+static struct ptrail_error *start_following(struct ptrail_capture *capture, enum following reason,
+                                            const struct ptrail_capture_options *options) {
+    capture->followed = *options;
+    if (recorder_follows(capture))
+        PTRAIL_TRY(capture->methods->start_process(capture->recorder, options));
+    capture->following = reason;
+    struct ptrail_error *error = NULL;
+    for (size_t i = 0, count = 0; !error && i < capture->threads.count; i++)
+        if (!capture->threads.items[i].tracing)
+            error = follow_thread(capture, &capture->threads.items[i], count++);
+    if (error)
+        ptrail_error_destroy(stop_following(capture));
+    return error;
+}
+
+static struct ptrail_error *check_untraced(const struct ptrail_capture *capture, uint64_t tid) {
+    const struct known_thread *thread = find_thread(capture, tid);
+    if (!thread)
+        return ptrail_fail("Thread %" PRIu64 " does not exist", tid);
+    if (thread->tracing == ON_ITS_OWN)
+        return ptrail_fail("Thread %" PRIu64 " already traced", tid);
+    if (thread->tracing)
+        return ptrail_fail(
+            "Thread with tid %" PRIu64 " is currently traced. Stop tracing it first.", tid);
+    return NULL;
+}
+
+struct ptrail_error *ptrail_capture_start_threads(struct ptrail_capture *capture,
+                                                  const struct ptrail_inferior *inferior,
+                                                  const uint64_t *tids, size_t count,
+                                                  bool and_later_ones,
+                                                  struct ptrail_capture_options *options) {
+    PTRAIL_TRY(prepare_start(capture, count, options));
+    for (size_t i = 0; i < count; i++)
+        PTRAIL_TRY(check_untraced(capture, tids[i]));
+    struct ptrail_error *error = NULL;
+    size_t started = 0;
+    while (started < count &&
+           !(error = capture->methods->start_thread(capture->recorder, tids[started], options)))
+        find_thread(capture, tids[started++])->tracing = ON_ITS_OWN;
+    if (!error)
+        error = scan_code(capture, inferior);
+    if (!error && and_later_ones && inferior->is_local && !capture->following) {
+        options->total_size_limit = PTRAIL_MAX_BUFFER_SIZE;
+        error = start_following(capture, FOR_ALL_THREADS, options);
+    }
+    while (error && started)
+        ptrail_error_destroy(ptrail_capture_stop_thread(capture, tids[--started]));
+    return error;
+}
+
+struct ptrail_error *ptrail_capture_start_process(struct ptrail_capture *capture,
+                                                  const struct ptrail_inferior *inferior,
+                                                  struct ptrail_capture_options *options) {
+    if (capture->following == FOR_PROCESS)
+        return ptrail_fail("Process currently traced. Stop process tracing first");
+    if (count_threads(capture, WITH_PROCESS) ||
+        (options->per_cpu && count_threads(capture, ON_ITS_OWN)))
+        return ptrail_fail("Threads currently traced. Stop tracing them first.");
+    options->tsc |= options->per_cpu;
+    size_t count = PTRAIL_MAX(count_threads(capture, UNTRACED), 1);
+    PTRAIL_TRY(prepare_start(capture, count, options));
+    if (!options->total_size_limit)
+        options->total_size_limit =
+            PTRAIL_MAX(PTRAIL_DEFAULT_TOTAL_SIZE_LIMIT, options->buffer_size * count);
+    if (capture->following)
+        PTRAIL_TRY(stop_following(capture));
+    PTRAIL_TRY(start_following(capture, FOR_PROCESS, options));
+    struct ptrail_error *error = scan_code(capture, inferior);
+    if (error)
+        ptrail_error_destroy(stop_following(capture));
+    return error;
+}
+
+struct ptrail_error *ptrail_capture_stop_thread(struct ptrail_capture *capture, uint64_t tid) {
+    struct known_thread *thread = find_thread(capture, tid);
+    if (is_per_cpu(capture))
+        return ptrail_fail(
+            "Can't stop tracing an individual thread when per-cpu process tracing is enabled.");
+    if (!thread || !thread->tracing)
+        return ptrail_fail("Thread %" PRIu64 " not currently traced", tid);
+    PTRAIL_TRY(capture->methods->stop_thread(capture->recorder, tid));
+    thread->tracing = UNTRACED;
+    return NULL;
+}
+
+struct ptrail_error *ptrail_capture_stop_all_threads(struct ptrail_capture *capture) {
+    if (capture->following == FOR_ALL_THREADS)
+        PTRAIL_TRY(stop_following(capture));
+    for (size_t i = 0; i < capture->threads.count; i++)
+        if (capture->threads.items[i].tracing)
+            PTRAIL_TRY(ptrail_capture_stop_thread(capture, capture->threads.items[i].tid));
+    return NULL;
+}
+
+struct ptrail_error *ptrail_capture_stop_process(struct ptrail_capture *capture) {
+    if (capture->following != FOR_PROCESS)
+        return ptrail_fail("Process not currently traced%s",
+                           ptrail_capture_is_tracing(capture)
+                               ? "; threads traced on their own end with 'thread trace stop'"
+                               : "");
+    return stop_following(capture);
+}
+
+static struct ptrail_error *build(struct ptrail_capture *capture,
+                                  const struct ptrail_inferior *inferior,
+                                  struct ptrail_builder *builder) {
+    const struct ptrail_recorder_methods *methods = capture->methods;
+    size_t process;
+    struct ptrail_recorded_thread *thread;
+    PTRAIL_TRY(ptrail_builder_add_process(builder, inferior->pid, TRIPLE, &process));
+    for (size_t i = 0; i < capture->threads.count; i++)
+        PTRAIL_TRY(ptrail_builder_add_thread(builder, process, capture->threads.items[i].tid, NULL,
+                                             NULL, &thread));
+    if (methods->report_code)
+        PTRAIL_TRY(methods->report_code(capture->recorder, &capture->code));
+    bool dated = methods->report_code || (methods->read_tsc && !capture->lacks_tsc);
+    PTRAIL_TRY(ptrail_code_build(&capture->code, dated, builder));
+    if (capture->refusal)
+        PTRAIL_TRY(ptrail_builder_warn(builder, "%s", ptrail_error_message(capture->refusal)));
+    ptrail_error_destroy(capture->refusal);
+    capture->refusal = NULL;
+    return methods->collect(capture->recorder, builder->recording);
+}
+
+struct ptrail_error *ptrail_capture_snapshot(struct ptrail_capture *capture,
+                                             const struct ptrail_inferior *inferior,
+                                             struct ptrail_recording **recording) {
+    struct ptrail_builder builder;
+    struct ptrail_error *error = ptrail_builder_init(&builder);
+    if (!error)
+        error = build(capture, inferior, &builder);
+    if (!error)
+        error = ptrail_builder_finish(&builder, recording);
+    ptrail_builder_deinit(&builder);
+    return error;
+}

@@ -1,0 +1,236 @@
+#include "capture/code.h"
+
+#include "recording/limits.h"
+#include "recording/text.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+/* Each epoch lists all mappings anew, and a JIT compiler can begin thousands in a second. */
+enum { MAPPING_BUDGET = PTRAIL_MAX_MAPPINGS / 8, MAX_EPOCHS = 16384 };
+
+struct ptrail_code_file {
+    struct ptrail_elf *elf;
+    struct stat status;
+};
+
+struct ptrail_code_piece {
+    size_t index;
+    uint64_t start, end, offset;
+    uint64_t replaced_at_tsc;
+    struct ptrail_module module; /* holds a reference to its data */
+};
+
+static struct ptrail_error *add_piece(struct ptrail_code *code, struct ptrail_code_piece model) {
+    struct ptrail_code_piece *piece = ptrail_arena_allocate(&code->arena, sizeof *piece);
+    bool is_page = model.end - model.start == PTRAIL_CODE_PAGE_SIZE;
+    if (!piece || !model.module.system_path || !PTRAIL_RESERVE(&code->pieces, 1) ||
+        !(is_page ? ptrail_map_put(&code->pages, model.start, piece)
+                  : PTRAIL_PUSH(&code->ranges, piece)))
+        return ptrail_out_of_memory();
+    *piece = model;
+    piece->index = code->pieces.count;
+    code->pieces.items[code->pieces.count++] = piece;
+    ptrail_data_retain(piece->module.data);
+    return NULL;
+}
+
+/* Takes over `elf`, even on failure. */
+static struct ptrail_error *keep_file(struct ptrail_code *code, struct ptrail_elf *elf,
+                                      struct stat status) {
+    struct ptrail_code_file *file = ptrail_arena_allocate(&code->arena, sizeof *file);
+    if (!file || !PTRAIL_PUSH(&code->files, file)) {
+        ptrail_elf_destroy(elf);
+        return ptrail_out_of_memory();
+    }
+    *file = (struct ptrail_code_file){elf, status};
+    return NULL;
+}
+
+static bool is_same_file(const struct stat *a, const struct stat *b) {
+    return a->st_dev == b->st_dev && a->st_ino == b->st_ino && a->st_size == b->st_size &&
+           a->st_mtim.tv_sec == b->st_mtim.tv_sec && a->st_mtim.tv_nsec == b->st_mtim.tv_nsec;
+}
+
+/* Leaves `*elf` null if the file is of no use, since its code can be copied instead. */
+static struct ptrail_error *open_file(struct ptrail_code *code, const char *path,
+                                      struct ptrail_elf **elf) {
+    struct stat status;
+    if (stat(path, &status) || !S_ISREG(status.st_mode))
+        return NULL;
+    for (size_t i = 0; i < code->files.count; i++)
+        if (is_same_file(&code->files.items[i]->status, &status)) {
+            *elf = code->files.items[i]->elf;
+            return NULL;
+        }
+    struct ptrail_elf *opened;
+    struct ptrail_error *error = ptrail_elf_open(path, true, &opened);
+    if (error == ptrail_out_of_memory())
+        return error;
+    if (error) {
+        ptrail_error_destroy(error);
+        return NULL;
+    }
+    PTRAIL_TRY(keep_file(code, opened, status));
+    *elf = opened;
+    return NULL;
+}
+
+static struct ptrail_error *add_elf(struct ptrail_code *code, const struct ptrail_elf *elf,
+                                    const struct ptrail_code_region *region, uint64_t load_address,
+                                    uint64_t replaced_at_tsc) {
+    const char *path = ptrail_arena_copy_string(&code->arena, region->path);
+    return add_piece(
+        code, (struct ptrail_code_piece){.start = region->start,
+                                         .end = region->end,
+                                         .offset = region->offset,
+                                         .replaced_at_tsc = replaced_at_tsc,
+                                         .module = ptrail_module_of_elf(path, elf, load_address)});
+}
+
+struct ptrail_error *ptrail_code_add_file(struct ptrail_code *code,
+                                          const struct ptrail_code_region *region,
+                                          uint64_t replaced_at_tsc, bool *is_added) {
+    struct ptrail_elf *elf = NULL;
+    uint64_t load_address;
+    PTRAIL_TRY(open_file(code, region->path, &elf));
+    *is_added = elf && ptrail_elf_load_address(elf, region->start, region->offset,
+                                               region->end - region->start, &load_address);
+    return *is_added ? add_elf(code, elf, region, load_address, replaced_at_tsc) : NULL;
+}
+
+struct ptrail_error *ptrail_code_add_image(struct ptrail_code *code,
+                                           const struct ptrail_code_region *region,
+                                           const void *bytes, uint64_t replaced_at_tsc) {
+    struct ptrail_elf *elf;
+    PTRAIL_TRY(ptrail_elf_copy(bytes, region->end - region->start, &elf));
+    PTRAIL_TRY(keep_file(code, elf, (struct stat){0}));
+    return add_elf(code, elf, region, region->start, replaced_at_tsc);
+}
+
+struct ptrail_error *ptrail_code_add_page(struct ptrail_code *code, uint64_t address,
+                                          const uint8_t bytes[PTRAIL_CODE_PAGE_SIZE],
+                                          uint64_t replaced_at_tsc) {
+    struct ptrail_code_piece piece = {
+        .start = address,
+        .end = address + PTRAIL_CODE_PAGE_SIZE,
+        .replaced_at_tsc = replaced_at_tsc,
+        .module = {.system_path =
+                       ptrail_text_format(&code->arena, "[code at 0x%" PRIx64 "]", address),
+                   .load_address = address}};
+    PTRAIL_TRY(ptrail_data_copy(bytes, PTRAIL_CODE_PAGE_SIZE, &piece.module.data));
+    struct ptrail_error *error = add_piece(code, piece);
+    ptrail_data_release(piece.module.data);
+    return error;
+}
+
+static struct ptrail_code_piece doubt(uint64_t start, uint64_t end, const char *problem) {
+    return (struct ptrail_code_piece){
+        .start = start,
+        .end = end,
+        .module = {.system_path = "[replaced code]", .problem = problem, .load_address = start}};
+}
+
+struct ptrail_error *ptrail_code_add_doubt(struct ptrail_code *code, uint64_t start, uint64_t end,
+                                           uint64_t replaced_at_tsc) {
+    struct ptrail_code_piece piece = doubt(start, end, "it changed between two stops");
+    piece.replaced_at_tsc = replaced_at_tsc;
+    return add_piece(code, piece);
+}
+
+bool ptrail_code_has_held(const struct ptrail_code *code, uint64_t start, uint64_t end) {
+    for (size_t i = 0; i < code->pieces.count; i++)
+        if (code->pieces.items[i]->start < end && start < code->pieces.items[i]->end)
+            return true;
+    return false;
+}
+
+static const struct ptrail_code_piece *find_newest(const struct ptrail_code *code,
+                                                   uint64_t address) {
+    const struct ptrail_code_piece *page = ptrail_map_get(&code->pages, address);
+    for (size_t i = code->ranges.count; i--;) {
+        const struct ptrail_code_piece *range = code->ranges.items[i];
+        if (page && page->index > range->index)
+            break;
+        if (range->start <= address && address < range->end)
+            return range;
+    }
+    return page;
+}
+
+bool ptrail_code_read_page(const struct ptrail_code *code, uint64_t address,
+                           uint8_t bytes[PTRAIL_CODE_PAGE_SIZE]) {
+    const struct ptrail_code_piece *piece = find_newest(code, address);
+    struct ptrail_data *data = piece ? piece->module.data : NULL;
+    uint64_t offset = data ? piece->offset + (address - piece->start) : 0;
+    if (!data || offset >= data->size)
+        return false;
+    memset(bytes, 0, PTRAIL_CODE_PAGE_SIZE);
+    struct ptrail_error *error = ptrail_data_read(
+        data, offset, PTRAIL_MIN(data->size - offset, PTRAIL_CODE_PAGE_SIZE), bytes);
+    bool is_read = !error;
+    ptrail_error_destroy(error);
+    return is_read;
+}
+
+static struct ptrail_error *map_piece(struct ptrail_builder *builder,
+                                      const struct ptrail_code_piece *piece, uint64_t tsc) {
+    struct ptrail_mapping mapping = {piece->start, piece->end, piece->offset};
+    PTRAIL_TRY(ptrail_builder_add_module(builder, 0, &piece->module, &mapping.module));
+    return ptrail_builder_map(builder, 0, mapping, tsc);
+}
+
+/* Maps the first `count` pieces with no regard to time, leaving out all that was replaced. */
+static struct ptrail_error *build_undated(const struct ptrail_code *code, size_t count,
+                                          const char *problem, struct ptrail_builder *builder) {
+    for (size_t i = 0; i < count; i++)
+        PTRAIL_TRY(map_piece(builder, code->pieces.items[i], 0));
+    for (size_t i = 0; i < count; i++) {
+        const struct ptrail_code_piece *piece = code->pieces.items[i];
+        struct ptrail_code_piece hole = doubt(piece->start, piece->end, problem);
+        if (piece->replaced_at_tsc)
+            PTRAIL_TRY(map_piece(builder, &hole, 0));
+    }
+    return NULL;
+}
+
+/* How many of the oldest pieces must give up their epochs for the rest to fit. */
+static size_t count_too_old(const struct ptrail_code *code) {
+    size_t room = MAPPING_BUDGET / (2 * (code->pages.count + code->ranges.count) + 1);
+    room = PTRAIL_MIN(room, MAX_EPOCHS);
+    for (size_t i = code->pieces.count; i--;)
+        if (code->pieces.items[i]->replaced_at_tsc && !room--)
+            return i + 1;
+    return 0;
+}
+
+struct ptrail_error *ptrail_code_build(const struct ptrail_code *code, bool dated,
+                                       struct ptrail_builder *builder) {
+    if (!dated)
+        return build_undated(code, code->pieces.count,
+                             "it was replaced while tracing; trace with --tsc to see both versions",
+                             builder);
+    size_t too_old = count_too_old(code);
+    PTRAIL_TRY(build_undated(code, too_old, "it has been replaced too often since", builder));
+    uint64_t tsc = too_old ? code->pieces.items[too_old - 1]->replaced_at_tsc : 0;
+    for (size_t i = 0; i < code->pieces.count; i++) {
+        tsc = PTRAIL_MAX(tsc, code->pieces.items[i]->replaced_at_tsc);
+        PTRAIL_TRY(map_piece(builder, code->pieces.items[i], tsc));
+    }
+    return NULL;
+}
+
+void ptrail_code_deinit(struct ptrail_code *code) {
+    for (size_t i = 0; i < code->pieces.count; i++)
+        ptrail_data_release(code->pieces.items[i]->module.data);
+    for (size_t i = 0; i < code->files.count; i++)
+        ptrail_elf_destroy(code->files.items[i]->elf);
+    free(code->pieces.items);
+    free(code->ranges.items);
+    free(code->files.items);
+    ptrail_map_deinit(&code->pages);
+    ptrail_arena_deinit(&code->arena);
+    *code = (struct ptrail_code){0};
+}

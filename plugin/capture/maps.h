@@ -1,0 +1,21 @@
+/* Reading /proc/<pid>/maps. The QEMU plug-in uses this too, so it needs nothing but libc. */
+#ifndef PTRAIL_CAPTURE_MAPS_H
+#define PTRAIL_CAPTURE_MAPS_H
+
+#include <limits.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+
+enum { PTRAIL_CODE_PAGE_SIZE = 4096 };
+
+struct ptrail_maps_entry {
+    uint64_t start, end, offset, inode;
+    bool is_executable, is_shared;
+    char path[PATH_MAX]; /* or a name such as [vdso], or empty */
+};
+
+/* Gives false at the end of the file. */
+bool ptrail_maps_read(FILE *maps, struct ptrail_maps_entry *entry);
+
+#endif

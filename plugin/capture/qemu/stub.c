@@ -1,0 +1,208 @@
+#include "capture/qemu/stub.h"
+
+#include "base/array.h"
+#include "capture/qemu/imports.h"
+#include "capture/qemu/link.h"
+#include "capture/qemu/shared.h"
+#include "capture/qemu/threads.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+/* As the protocol numbers them. No real SIGSTOP gets as far as QEMU, so that one is a kick. */
+enum { STUB_SIGTRAP = 5, STUB_SIGSTOP = 17 };
+
+/* "x86_64-unknown-linux-gnu" */
+#define TRIPLE_IN_HEX "7838365f36342d756e6b6e6f776e2d6c696e75782d676e75"
+
+/* Only the thread that is past the gate uses these. */
+static int connection = -1;
+static bool is_serving; /* the debugger's requests, as the program is stopped */
+static bool is_detached;
+static struct packet request, reply;
+static size_t request_position;
+
+static bool request_begins(const char *prefix) {
+    return !strncmp(request.text + 1, prefix, strlen(prefix));
+}
+
+static void send_reply(void) {
+    link_send(reply.text, reply.size);
+}
+
+/* An action is a letter, then a signal if that is a capital, then perhaps a colon and a thread. */
+static const char *give_order(const char *action, pid_t default_tid) {
+    char *rest = (char *)action + 1;
+    unsigned signal = *action == 'C' || *action == 'S' ? strtoul(rest, &rest, 16) : 0;
+    long tid = *rest == ':' ? strtol(rest + 1, &rest, 16) : default_tid;
+    threads_order(tid < 0 ? 0 : (pid_t)tid,
+                  *action == 's' || *action == 'S' ? ORDER_STEP : ORDER_CONTINUE, signal);
+    return rest;
+}
+
+static void resume(void) {
+    is_serving = false;
+    threads_resume();
+    link_set_running(!is_detached);
+}
+
+static void take_resume_request(void) {
+    if (request_begins("vCont;")) {
+        for (const char *rest = request.text + strlen("$vCont"); *rest == ';';)
+            rest = give_order(rest + 1, 0);
+    } else {
+        give_order(request.text + 1, this_thread->tid);
+        if (request_begins("c") || request_begins("C"))
+            threads_order(0, ORDER_CONTINUE, 0);
+    }
+    resume();
+}
+
+/* Gives false if the request is for QEMU. */
+static bool answer_request(void) {
+    if (request_begins("vCont;") || strchr("cCsS", request.text[1])) {
+        take_resume_request();
+        return true;
+    }
+    if (request_begins("k") || request_begins("vKill")) {
+        packet_format(&reply, "%s", request_begins("k") ? "X09" : "OK");
+        send_reply();
+        link_kill_program();
+    }
+    if (request_begins("D")) {
+        /* QEMU is not told: kicks may still be on their way, and need a stub to swallow them. */
+        is_detached = true;
+        shared_note_detach();
+        packet_format(&reply, "OK");
+        send_reply();
+        threads_order(0, ORDER_CONTINUE, 0);
+        resume();
+        return true;
+    }
+    if (request_begins("QStartNoAckMode")) {
+        link_stop_acknowledging();
+        packet_format(&reply, "OK");
+    } else if (request_begins("qProcessInfo")) {
+        packet_format(&reply,
+                      "pid:%x;triple:" TRIPLE_IN_HEX ";ostype:linux;endian:little;ptrsize:8;",
+                      (unsigned)getpid());
+    } else {
+        return false;
+    }
+    send_reply();
+    return true;
+}
+
+static void prepare_request(void) {
+    /* With `multiprocess`, QEMU 7 would call the process 1. */
+    if (request_begins("qSupported"))
+        packet_format(&request, "qSupported:xmlRegisters=i386");
+    else if (request_begins("P") || request_begins("G"))
+        threads_gather();
+}
+
+/* A thread that is to stay held leaves the stub too, and waits at the gate. */
+static void format_own_order(void) {
+    struct thread *thread = this_thread;
+    bool steps = thread->order == ORDER_STEP;
+    if (thread->signal) {
+        packet_format(&request, "vCont;%c%02x:%x", steps ? 'S' : 'C', thread->signal, thread->tid);
+        thread->restart.rip = 0;
+    } else {
+        packet_format(&request, "vCont;%c:%x", steps ? 's' : 'c', thread->tid);
+    }
+    thread->signal = 0;
+    thread->needs_stub = false;
+}
+
+static void fetch_request(void) {
+    request_position = 0;
+    while (is_serving) {
+        link_receive(&request);
+        if (!answer_request()) {
+            prepare_request();
+            return;
+        }
+    }
+    format_own_order();
+}
+
+/* The signal that the debugger is to hear of, or 0. */
+static unsigned signal_to_report(unsigned signal) {
+    struct thread *thread = this_thread;
+    bool has_stepped = thread->has_stepped;
+    thread->has_stepped = false;
+    if (signal == STUB_SIGSTOP)
+        return has_stepped ? STUB_SIGTRAP : threads_are_interrupted() ? STUB_SIGSTOP : 0;
+    /* A breakpoint that was hit during another thread's stop is hit again if it still exists. */
+    if (signal == STUB_SIGTRAP && thread->was_held && !thread->flow.left_by_instruction)
+        return 0;
+    return signal;
+}
+
+static void take_stop(unsigned signal) {
+    signal = signal_to_report(signal);
+    if (!signal)
+        return;
+    if (is_detached) {
+        this_thread->signal = signal;
+        return;
+    }
+    threads_stop();
+    link_set_running(false);
+    is_serving = true;
+    packet_format(&reply, "T%02xthread:%x;", signal, this_thread->tid);
+    send_reply();
+}
+
+static int accept_for_qemu(int listener, struct sockaddr *address, socklen_t *size) {
+    int descriptor = accept(listener, address, size);
+    if (descriptor >= 0 && connection < 0 && this_thread && this_thread->place == PLACE_RUNNING) {
+        connection = descriptor;
+        link_open(descriptor);
+        threads_stop();
+        is_serving = true;
+    }
+    return descriptor;
+}
+
+static ssize_t read_for_qemu(int descriptor, void *out, size_t size) {
+    if (descriptor != connection || connection < 0)
+        return read(descriptor, out, size);
+    if (request_position == request.size)
+        fetch_request();
+    size = PTRAIL_MIN(size, request.size - request_position);
+    memcpy(out, request.text + request_position, size);
+    request_position += size;
+    return (ssize_t)size;
+}
+
+/* QEMU receives only acknowledgements this way, and sends whole packets or acknowledgements. */
+static ssize_t receive_for_qemu(int descriptor, void *out, size_t size, int flags) {
+    if (descriptor != connection || connection < 0)
+        return recv(descriptor, out, size, flags);
+    *(char *)out = '+';
+    return 1;
+}
+
+static ssize_t send_for_qemu(int descriptor, const void *bytes, size_t size, int flags) {
+    if (descriptor != connection || connection < 0)
+        return send(descriptor, bytes, size, flags);
+    const char *text = bytes;
+    if (size > 4 && text[1] == 'T' && !is_serving)
+        take_stop(strtoul((char[]){text[2], text[3], '\0'}, NULL, 16));
+    else if (text[0] == '$' && !is_detached)
+        link_send(bytes, size);
+    return (ssize_t)size;
+}
+
+bool stub_install(void) {
+    return IMPORTS_REPLACE("accept", accept_for_qemu) && IMPORTS_REPLACE("read", read_for_qemu) &&
+           IMPORTS_REPLACE("recv", receive_for_qemu) && IMPORTS_REPLACE("send", send_for_qemu);
+}
+
+void stub_forget(void) {
+    connection = -1;
+}

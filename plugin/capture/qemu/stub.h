@@ -1,0 +1,13 @@
+/* Standing between QEMU's debug stub and the debugger, to give the debugger what it has with a
+ * native process: all threads stop together, resume one by one, and can be interrupted. */
+#ifndef PTRAIL_CAPTURE_QEMU_STUB_H
+#define PTRAIL_CAPTURE_QEMU_STUB_H
+
+#include <stdbool.h>
+
+/* Takes effect if a debugger connects. Tells whether QEMU is built the way this needs. */
+bool stub_install(void);
+/* In the child of a fork(), where QEMU closes the connection. */
+void stub_forget(void);
+
+#endif
