@@ -38,8 +38,6 @@ file(STRINGS ${LLDB_ROOT}/include/llvm/Config/llvm-config.h lldb_major
 string(REGEX MATCH "[0-9]+" lldb_major "${lldb_major}")
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "lldb-${lldb_major}, qemu-user")
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-file(CONFIGURE OUTPUT triggers CONTENT "activate-noawait ldconfig\n")
-set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${CMAKE_CURRENT_BINARY_DIR}/triggers)
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_GENERATOR DEB)

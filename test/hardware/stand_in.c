@@ -1,7 +1,9 @@
+#undef _FORTIFY_SOURCE /* it would define open() */
 #include "hardware/stand_in.h"
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -57,12 +59,27 @@ static const struct stand_in_file *find_file(const char *path) {
 
 /* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): libc's names are reserved */
 
-EXPORTED FILE *fopen(const char *path, const char *mode) {
+EXPORTED int open(const char *path, int flags, ...) {
+    va_list list;
+    va_start(list, flags);
+    mode_t mode = va_arg(list, mode_t);
+    va_end(list);
     const struct stand_in_file *file = find_file(path);
     if (!file)
+        return REAL(open)(path, flags, mode);
+    if (!file->text)
+        return refuse(ENOENT);
+    int descriptor = memfd_create("stand-in", MFD_CLOEXEC);
+    if (pwrite(descriptor, file->text, strlen(file->text), 0) < 0)
+        abort();
+    return descriptor;
+}
+
+EXPORTED FILE *fopen(const char *path, const char *mode) {
+    if (!find_file(path))
         return REAL(fopen)(path, mode);
-    errno = ENOENT;
-    return file->text ? fmemopen((char *)file->text, strlen(file->text), "r") : NULL;
+    int descriptor = open(path, O_RDONLY);
+    return descriptor < 0 ? NULL : fdopen(descriptor, mode);
 }
 
 static uint64_t capability(const char *path) {
@@ -88,11 +105,13 @@ static bool is_valid(const struct perf_event_attr *attributes) {
 
 static long open_event(const struct perf_event_attr *attributes, int subject, int cpu, int group,
                        unsigned long flags) {
-    if (stand_in.open_errno || !is_valid(attributes))
-        return refuse(stand_in.open_errno ? stand_in.open_errno : EINVAL);
-    /* The PMU is exclusive: it serves one event for a thread. */
-    if (cpu == -1 && stand_in_find(subject, -1))
-        return refuse(EBUSY);
+    if (attributes->type == STAND_IN_PMU_TYPE) {
+        if (stand_in.open_errno || !is_valid(attributes))
+            return refuse(stand_in.open_errno ? stand_in.open_errno : EINVAL);
+        /* The PMU is exclusive: it serves one event for a thread. */
+        if (cpu == -1 && stand_in_find(subject, -1))
+            return refuse(EBUSY);
+    }
     struct perf_event_attr dummy = *attributes;
     dummy.type = PERF_TYPE_SOFTWARE;
     dummy.config = PERF_COUNT_SW_DUMMY;
@@ -112,7 +131,8 @@ EXPORTED long syscall(long number, ...) {
     for (size_t i = 0; i < 5; i++)
         rest[i] = va_arg(list, long);
     va_end(list);
-    if (number == SYS_perf_event_open && first->type == STAND_IN_PMU_TYPE)
+    /* Beside Intel PT events, that takes in the one from which lldb-server reads the clock. */
+    if (number == SYS_perf_event_open && !first->context_switch)
         return open_event(first, (int)rest[0], (int)rest[1], (int)rest[2], (unsigned long)rest[3]);
     return REAL(syscall)(number, first, rest[0], rest[1], rest[2], rest[3], rest[4]);
 }
@@ -133,14 +153,14 @@ static void *lock_zeros(size_t size) {
     return REAL(mmap)(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 }
 
-static void *map_first_page(struct stand_in_event *event) {
+static void *map_first_page(struct stand_in_event *event, int protection) {
     if (!(event->page = lock_zeros(PAGE)))
         return NULL;
     event->real_page = REAL(mmap)(NULL, PAGE, PROT_READ, MAP_SHARED, event->descriptor, 0);
-    event->page->cap_user_time_zero = !stand_in.has_no_clock;
+    event->page->cap_user_time = event->page->cap_user_time_zero = !stand_in.has_no_clock;
     event->page->time_mult = STAND_IN_TIME_MULT;
     event->page->time_shift = STAND_IN_TIME_SHIFT;
-    return event->page;
+    return mprotect(event->page, PAGE, protection) ? NULL : event->page;
 }
 
 EXPORTED void *mmap(void *address, size_t size, int protection, int flags, int descriptor,
@@ -150,14 +170,15 @@ EXPORTED void *mmap(void *address, size_t size, int protection, int flags, int d
         return REAL(mmap)(address, size, protection, flags, descriptor, offset);
     void *mapping = NULL;
     errno = EINVAL;
-    if (!offset && size == PAGE && protection & PROT_WRITE &&
-        !(event->cpu == -1 && event->attributes.inherit))
-        mapping = map_first_page(event);
+    if (!offset && size == PAGE && !(event->cpu == -1 && event->attributes.inherit))
+        mapping = map_first_page(event, protection);
     /* A writable ring would stop tracing once it is full. */
     else if (offset && event->page && event->page->aux_offset == (uint64_t)offset &&
              event->page->aux_size == size && !(size & (size - 1)) && protection == PROT_READ &&
-             (mapping = event->aux = lock_zeros(size)))
+             (mapping = event->aux = lock_zeros(size))) {
         event->aux_size = size;
+        event->is_enabled = !event->attributes.disabled;
+    }
     return mapping ? mapping : MAP_FAILED;
 }
 
