@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.20)
+cmake_minimum_required(VERSION 3.21)
 project(ptrail VERSION 0.1.0 DESCRIPTION "Intel Processor Trace for LLDB" LANGUAGES C CXX)
 
 if(NOT CMAKE_BUILD_TYPE)
