@@ -10,10 +10,10 @@ set_target_properties(ptrail-core PROPERTIES
 
 # All that is installed, without the tests.
 add_custom_target(product)
-add_dependencies(product ptrail ptrail-core)
+add_dependencies(product ptrail ptrail-qemu ptrail-core)
 
 set(plugin_dir ${CMAKE_INSTALL_LIBDIR}/ptrail)
-install(TARGETS ptrail LIBRARY DESTINATION ${plugin_dir})
+install(TARGETS ptrail ptrail-qemu LIBRARY DESTINATION ${plugin_dir})
 install(TARGETS ptrail-core)
 install(FILES include/ptrail.h TYPE INCLUDE)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs/ TYPE DOC)
