@@ -16,7 +16,8 @@ target_link_libraries(ptrail-internal PUBLIC
   PkgConfig::CORE_PACKAGES ${IPT_LIBRARY} ${ZYDIS_LIBRARY} Threads::Threads m)
 
 # A folder with targets of its own describes them itself.
-file(GLOB folder_lists CONFIGURE_DEPENDS capture/*/CMakeLists.txt lldb/CMakeLists.txt)
+file(GLOB folder_lists CONFIGURE_DEPENDS capture/*/CMakeLists.txt lldb/CMakeLists.txt
+  python/CMakeLists.txt)
 foreach(list IN LISTS folder_lists)
   get_filename_component(folder ${list} DIRECTORY)
   add_subdirectory(${folder})

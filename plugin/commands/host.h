@@ -49,6 +49,7 @@ struct ptrail_host {
     const struct ptrail_load_host *load;
     const struct ptrail_symbols_host *symbols;
     const struct ptrail_settings_host *settings;
+    const struct ptrail_history_host *history;
 };
 
 #endif

@@ -40,7 +40,7 @@ enum ptrail_pause {
     PTRAIL_PAUSE_ABORT = 32,
 };
 
-/* The exception that landed last, for a cleanup that passes it on. */
+/* Where an exception came from, for a cleanup that passes it on. */
 struct ptrail_throw {
     uint64_t site, id;
     uint64_t landed_in; /* the entered id of that frame */
@@ -58,7 +58,7 @@ struct ptrail_machine_state {
     uint64_t pause_address;
     unsigned pause;
     uint64_t failed_search_id;
-    struct ptrail_throw throw;
+    struct ptrail_throw throws[4]; /* newest first; a cleanup may throw and catch others */
 };
 
 /* A place in a window: `step` comes next, after the marks from `mark` on that belong before it. */

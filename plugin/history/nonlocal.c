@@ -78,19 +78,32 @@ static const struct ptrail_frame *find_catcher(const struct ptrail_machine *mach
     return NULL;
 }
 
+/* The exception that a cleanup passes on by calling `cause`, or null. */
+static struct ptrail_throw *find_throw(struct ptrail_machine_state *state,
+                                       const struct ptrail_frame *cause) {
+    if (!cause || cause->function->kind != PTRAIL_FUNCTION_RESUME_THROW || !cause->caller)
+        return NULL;
+    for (size_t i = 0; i < PTRAIL_COUNT_OF(state->throws); i++)
+        if (state->throws[i].site && state->throws[i].landed_in == cause->caller->entered_id)
+            return &state->throws[i];
+    return NULL;
+}
+
 static struct ptrail_error *land(struct ptrail_machine *machine, const struct ptrail_frame *cause,
                                  const struct ptrail_arrival *to) {
-    struct ptrail_throw *throw = &machine->state.throw;
+    struct ptrail_machine_state *state = &machine->state;
     struct ptrail_surprise surprise = describe(machine, PTRAIL_SURPRISE_EXCEPTION, cause, to);
-    if (cause && cause->function->kind == PTRAIL_FUNCTION_RESUME_THROW && throw->site &&
-        ptrail_frame_below(cause) && ptrail_frame_below(cause)->entered_id == throw->landed_in) {
+    struct ptrail_throw *throw = find_throw(state, cause);
+    if (throw) {
         surprise.from = throw->site;
         surprise.cause_id = throw->id;
+    } else {
+        throw = state->throws;
+        memmove(throw + 1, throw, sizeof state->throws - sizeof *throw);
     }
     PTRAIL_TRY(ptrail_machine_surprise(machine, surprise));
     PTRAIL_TRY(unwind(machine, find_catcher(machine, to), to));
-    *throw = (struct ptrail_throw){surprise.from, surprise.cause_id,
-                                   machine->state.stack.top->entered_id};
+    *throw = (struct ptrail_throw){surprise.from, surprise.cause_id, state->stack.top->entered_id};
     return NULL;
 }
 

@@ -3,7 +3,9 @@
 #ifndef PTRAIL_HISTORY_SOURCE_H
 #define PTRAIL_HISTORY_SOURCE_H
 
-#include "recording/recording.h"
+#include "ptrail.h"
+
+struct ptrail_space;
 
 /* The function that holds an address, or one call that is inlined into it. */
 struct ptrail_scope {
@@ -16,11 +18,14 @@ struct ptrail_scope {
 };
 
 struct ptrail_source_place {
-    const char *module;                /* its file's name; null outside all modules */
-    const struct ptrail_scope *scopes; /* outermost first */
-    unsigned scope_count;              /* at least 1 */
-    unsigned beginning_inlines;        /* how many of the innermost have a range that begins here */
-    bool begins_line;                  /* a row of the line table begins here */
+    const char *module;          /* its file's name; null outside all modules */
+    struct ptrail_scope *scopes; /* outermost first */
+    unsigned scope_count;        /* at least 1 */
+    unsigned beginning_inlines;  /* how many of the innermost have a range that begins here */
+    uint64_t end;                /* the scopes are the same from the address up to here */
+
+    /* Only steps need these, and `is_avoided`. */
+    bool begins_line;                      /* a row of the line table begins here */
     uint64_t function_start, prologue_end; /* 0 if unknown */
 };
 

@@ -121,10 +121,11 @@ struct ptrail_error *ptrail_instruction_near(struct ptrail_thread *thread, uint6
                                              uint64_t *instruction_id);
 
 /* The innermost call that holds an item, for a walk over just that call: `first_id` is where its
- * frame is announced, and `end_id` where it leaves for good. */
+ * frame is announced. With hindsight, it is the last of `level` frames. */
 struct ptrail_call_span {
     const struct ptrail_function *function;
-    uint64_t entered_id, first_id, end_id;
+    uint64_t entered_id, first_id;
+    size_t level;
 };
 
 struct ptrail_error *ptrail_call_span(struct ptrail_history *history, struct ptrail_thread *thread,

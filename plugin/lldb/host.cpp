@@ -131,6 +131,7 @@ const ptrail_host host = {
     .load = &loadHost,
     .symbols = &symbolsHost,
     .settings = &settingsHost,
+    .history = &historyHost,
 };
 
 } // namespace ptrail

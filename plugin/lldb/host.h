@@ -10,6 +10,7 @@ extern const ptrail_host host;
 extern const ptrail_load_host loadHost;
 extern const ptrail_symbols_host symbolsHost;
 extern const ptrail_settings_host settingsHost;
+extern const ptrail_history_host historyHost;
 
 } // namespace ptrail
 

@@ -1,5 +1,6 @@
 // The entry point that `plugin load` calls.
 #include "lldb/commands.h"
+#include "lldb/python.h"
 
 #include <lldb/API/SBFile.h>
 #include <llvm/Config/llvm-config.h>
@@ -53,6 +54,7 @@ bool initialize(lldb::SBDebugger &debugger) {
                                     "; build it again with -DLLDB_ROOT=<this LLDB's prefix>");
     if (!claimTraceCommands(debugger))
         return true;
+    offerPythonModule();
     std::shared_ptr<Session> session = Session::create(debugger);
     return (addCommands(debugger, session) && watchTargetDeletion(debugger, session)) ||
            refuse(debugger, "this LLDB lacks commands that ptrail builds on");
