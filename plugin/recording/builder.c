@@ -157,12 +157,9 @@ struct ptrail_error *ptrail_builder_add_elf(struct ptrail_builder *builder, size
     description.is_whole = true;
     const struct ptrail_module *module;
     PTRAIL_TRY(ptrail_builder_add_module(builder, process, &description, &module));
-    for (size_t i = 0; i < elf->segments.count; i++) {
-        const struct ptrail_segment *segment = &elf->segments.items[i];
-        uint64_t start = segment->address + module->bias;
-        struct ptrail_mapping mapping = {start, start + segment->size, segment->offset, module};
-        PTRAIL_TRY(ptrail_builder_map(builder, process, mapping, tsc));
-    }
+    for (size_t i = 0; i < elf->segments.count; i++)
+        PTRAIL_TRY(ptrail_builder_map(
+            builder, process, ptrail_mapping_of_segment(module, &elf->segments.items[i]), tsc));
     return NULL;
 }
 

@@ -77,8 +77,18 @@ struct ptrail_error *ptrail_builder_map(struct ptrail_builder *builder, size_t p
 /* Begins an epoch with no code, as exec does. */
 struct ptrail_error *ptrail_builder_unmap_all(struct ptrail_builder *builder, size_t process,
                                               uint64_t tsc);
+/* Begins an epoch with the parent's present code, as fork does. */
+struct ptrail_error *ptrail_builder_inherit(struct ptrail_builder *builder, size_t process,
+                                            size_t parent, uint64_t tsc);
 /* What the process has mapped so far. It lives until the builder is next changed. */
 const struct ptrail_space *ptrail_builder_space(const struct ptrail_builder *builder,
                                                 size_t process);
+
+struct ptrail_mapping ptrail_mapping_of_segment(const struct ptrail_module *module,
+                                                const struct ptrail_segment *segment);
+/* As much of a mapping as its module has bytes for, which may be nothing. */
+struct ptrail_mapping ptrail_mapping_clip(struct ptrail_mapping mapping);
+/* Whether two mappings say the same about any address that they share. */
+bool ptrail_mappings_agree(const struct ptrail_mapping *a, const struct ptrail_mapping *b);
 
 #endif

@@ -227,8 +227,10 @@ struct ptrail_error *ptrail_bundle_load_kernel_code(struct ptrail_loader *loader
     uint64_t load_address = DEFAULT_KERNEL_ADDRESS;
     if (ptrail_field_member(kernel, "loadAddress").value)
         PTRAIL_TRY(ptrail_member_address(kernel, "loadAddress", &load_address));
-    PTRAIL_TRY(ptrail_member_string(kernel, "file", &wanted.system_path));
-    if (!(wanted.file = ptrail_path_resolve(&loader->arena, loader->folder, wanted.system_path)))
+    const char *file;
+    PTRAIL_TRY(ptrail_member_string(kernel, "file", &file));
+    wanted.system_path = basename(file);
+    if (!(wanted.file = ptrail_path_resolve(&loader->arena, loader->folder, file)))
         return ptrail_out_of_memory();
     struct code_loader code = {loader, process};
     struct ptrail_error *error = add_module(&code, kernel, &wanted, load_address, NULL);

@@ -50,14 +50,20 @@ static struct ptrail_error *end_epoch(struct ptrail_builder *builder, size_t pro
     const struct ptrail_layout *layout = &builder->layouts.items[process];
     struct ptrail_process *owner = &builder->recording->processes.items[process];
     struct ptrail_epoch epoch = {layout->from_tsc, NULL};
-    if ((builder->mapping_count += layout->space.mappings.count) > PTRAIL_MAX_MAPPINGS)
-        return ptrail_fail("code is replaced too often: a recording can have at most %d mappings "
-                           "over time",
-                           PTRAIL_MAX_MAPPINGS);
+
     PTRAIL_TRY(intern_space(builder, &layout->space, &epoch.space));
     if (owner->epochs.count && owner->epochs.items[owner->epochs.count - 1].space == epoch.space)
         return NULL;
     return PTRAIL_PUSH(&owner->epochs, epoch) ? NULL : ptrail_out_of_memory();
+}
+
+/* Each epoch and each fork costs time and memory for a whole space. */
+static struct ptrail_error *count_copy(struct ptrail_builder *builder,
+                                       const struct ptrail_space *space) {
+    if ((builder->mapping_count += space->mappings.count) <= PTRAIL_MAX_MAPPINGS)
+        return NULL;
+    return ptrail_fail("code changes too often: a recording can have at most %d mappings over time",
+                       PTRAIL_MAX_MAPPINGS);
 }
 
 /* An epoch that would have lasted no time is overwritten instead. */
@@ -66,13 +72,28 @@ static struct ptrail_error *begin_epoch(struct ptrail_builder *builder, size_t p
     struct ptrail_layout *layout = &builder->layouts.items[process];
     if (tsc <= layout->from_tsc)
         return NULL;
+    PTRAIL_TRY(count_copy(builder, &layout->space));
     PTRAIL_TRY(end_epoch(builder, process));
     layout->from_tsc = tsc;
     return NULL;
 }
 
-/* Whether two mappings say the same about any address that they share. */
-static bool agree(const struct ptrail_mapping *a, const struct ptrail_mapping *b) {
+struct ptrail_mapping ptrail_mapping_of_segment(const struct ptrail_module *module,
+                                                const struct ptrail_segment *segment) {
+    uint64_t start = segment->address + module->bias;
+    return (struct ptrail_mapping){start, start + segment->size, segment->offset, module};
+}
+
+struct ptrail_mapping ptrail_mapping_clip(struct ptrail_mapping mapping) {
+    const struct ptrail_data *data = mapping.module->data;
+    uint64_t size = mapping.end > mapping.start ? mapping.end - mapping.start : 0;
+    if (data)
+        size = PTRAIL_MIN(size, data->size - PTRAIL_MIN(mapping.offset, data->size));
+    mapping.end = mapping.start + size;
+    return mapping;
+}
+
+bool ptrail_mappings_agree(const struct ptrail_mapping *a, const struct ptrail_mapping *b) {
     return a->module == b->module &&
            (!a->module->data || a->start - a->offset == b->start - b->offset);
 }
@@ -105,12 +126,9 @@ static struct ptrail_error *splice(struct ptrail_space *space, size_t first, siz
 
 struct ptrail_error *ptrail_builder_map(struct ptrail_builder *builder, size_t process,
                                         struct ptrail_mapping mapping, uint64_t tsc) {
-    const struct ptrail_data *data = mapping.module->data;
-    if (mapping.end <= mapping.start || (data && mapping.offset >= data->size))
+    mapping = ptrail_mapping_clip(mapping);
+    if (mapping.start == mapping.end)
         return NULL;
-    if (data)
-        mapping.end =
-            mapping.start + PTRAIL_MIN(mapping.end - mapping.start, data->size - mapping.offset);
 
     struct ptrail_space *space = &builder->layouts.items[process].space;
     const struct ptrail_mapping *items = space->mappings.items;
@@ -118,7 +136,7 @@ struct ptrail_error *ptrail_builder_map(struct ptrail_builder *builder, size_t p
     size_t end = first;
     bool replaces = false;
     for (; end < space->mappings.count && items[end].start < mapping.end; end++)
-        replaces |= !agree(&items[end], &mapping);
+        replaces |= !ptrail_mappings_agree(&items[end], &mapping);
     if (replaces)
         PTRAIL_TRY(begin_epoch(builder, process, tsc));
     else if (first < end && items[first].start <= mapping.start && items[first].end >= mapping.end)
@@ -131,6 +149,19 @@ struct ptrail_error *ptrail_builder_unmap_all(struct ptrail_builder *builder, si
     struct ptrail_layout *layout = &builder->layouts.items[process];
     PTRAIL_TRY(begin_epoch(builder, process, tsc));
     layout->space.mappings.count = 0;
+    return NULL;
+}
+
+struct ptrail_error *ptrail_builder_inherit(struct ptrail_builder *builder, size_t process,
+                                            size_t parent, uint64_t tsc) {
+    const struct ptrail_space *inherited = ptrail_builder_space(builder, parent);
+    PTRAIL_TRY(count_copy(builder, inherited));
+    PTRAIL_TRY(ptrail_builder_unmap_all(builder, process, tsc));
+    for (size_t i = 0; i < inherited->mappings.count; i++) {
+        struct ptrail_mapping mapping = inherited->mappings.items[i];
+        PTRAIL_TRY(ptrail_builder_add_module(builder, process, mapping.module, &mapping.module));
+        PTRAIL_TRY(ptrail_builder_map(builder, process, mapping, tsc));
+    }
     return NULL;
 }
 

@@ -16,6 +16,10 @@ enum {
     PTRAIL_MAX_SPACE_MAPPINGS = 65536, /* Linux allows a process a few less by default */
     PTRAIL_MAX_MAPPINGS = 16000000,    /* in all epochs of all processes together */
     PTRAIL_MAX_CPU_SWITCHES = 100000000,
+    PTRAIL_MAX_PERF_EVENTS = 65536,
+    PTRAIL_MAX_PERF_RECORDS = 8000000,        /* that map code, fork or exec */
+    PTRAIL_MAX_PERF_SECTION_BYTES = 64 << 20, /* of the header; what is beyond goes unread */
+    PTRAIL_MAX_PERF_INFLATION = 1000,
 };
 
 #define PTRAIL_MAX_BUFFER_BYTES (UINT64_C(1) << 40)

@@ -1,6 +1,7 @@
 #include "recording/loader.h"
 
 #include "recording/bundle.h"
+#include "recording/perf_file.h"
 #include "recording/text.h"
 
 #include <errno.h>
@@ -23,13 +24,25 @@ bool ptrail_loader_may_hold(struct ptrail_loader *loader) {
     return loader->spare_descriptors && loader->spare_descriptors--;
 }
 
-/* A folder stands for the description in it. */
+/* A folder stands for the description or the perf data in it. Gives null if memory runs out. */
+static const char *look_in_folder(struct ptrail_arena *arena, const char *folder) {
+    static const char *const names[] = {PTRAIL_DESCRIPTION_NAME, "perf.data",
+                                        PTRAIL_PERF_FOLDER_FILE};
+    for (size_t i = 0; i < PTRAIL_COUNT_OF(names); i++) {
+        const char *path = ptrail_path_resolve(arena, folder, names[i]);
+        struct stat status;
+        if (!path || (!stat(path, &status) && S_ISREG(status.st_mode)))
+            return path;
+    }
+    return ptrail_path_resolve(arena, folder, PTRAIL_DESCRIPTION_NAME);
+}
+
 static struct ptrail_error *choose_file(struct ptrail_loader *loader, const char *typed) {
     struct ptrail_arena *arena = &loader->arena;
     const char *path = ptrail_path_resolve(arena, NULL, typed);
     struct stat status;
     if (path && !stat(path, &status) && S_ISDIR(status.st_mode))
-        path = ptrail_path_resolve(arena, path, PTRAIL_DESCRIPTION_NAME);
+        path = look_in_folder(arena, path);
     if (!path)
         return ptrail_out_of_memory();
     char *copy = ptrail_arena_copy_string(arena, path);
@@ -49,7 +62,11 @@ static struct ptrail_error *load(struct ptrail_loader *loader, const char *path,
     PTRAIL_TRY(choose_file(loader, path));
     struct ptrail_data *file;
     PTRAIL_TRY(ptrail_data_open(loader->path, true, &file));
-    struct ptrail_error *error = ptrail_bundle_load(loader, file);
+    bool is_perf_data;
+    struct ptrail_error *error = ptrail_perf_file_recognise(file, &is_perf_data);
+    if (!error)
+        error =
+            is_perf_data ? ptrail_perf_data_load(loader, file) : ptrail_bundle_load(loader, file);
     ptrail_data_release(file);
     PTRAIL_TRY(error);
     PTRAIL_TRY(ptrail_loader_advise(loader));

@@ -46,5 +46,9 @@ struct ptrail_error *ptrail_loader_find(struct ptrail_loader *loader,
 struct ptrail_error *ptrail_loader_advise(struct ptrail_loader *loader);
 
 struct ptrail_error *ptrail_bundle_load(struct ptrail_loader *loader, struct ptrail_data *file);
+struct ptrail_error *ptrail_perf_data_load(struct ptrail_loader *loader, struct ptrail_data *file);
+
+/* The file that holds the records where perf has made a folder. */
+#define PTRAIL_PERF_FOLDER_FILE "data"
 
 #endif

@@ -1,10 +1,9 @@
 #include "recording/switches.h"
 
-#include "base/reader.h"
 #include "recording/limits.h"
+#include "recording/perf_file.h"
 
 #include <inttypes.h>
-#include <linux/perf_event.h>
 #include <stdlib.h>
 
 enum {
@@ -40,17 +39,21 @@ static struct ptrail_error *add_lost(struct parser *parser) {
     return ptrail_switches_add(parser->cpu, (struct ptrail_switch){.kind = PTRAIL_SWITCH_LOST});
 }
 
-static struct ptrail_error *parse_switch(struct parser *parser, struct perf_event_header header,
-                                         struct ptrail_reader body) {
-    if (header.type == PERF_RECORD_SWITCH_CPU_WIDE)
+static struct ptrail_error *reject_size(size_t size) {
+    return ptrail_fail("A record of %zu bytes was found.", size);
+}
+
+static struct ptrail_error *parse_switch(struct parser *parser, struct ptrail_perf_record record) {
+    struct ptrail_reader body = record.body;
+    if (record.type == PERF_RECORD_SWITCH_CPU_WIDE)
         ptrail_read_u64(&body); /* the task on the other side, which has a record of its own */
     struct ptrail_switch parsed;
-    parsed.kind = header.misc & PERF_RECORD_MISC_SWITCH_OUT ? PTRAIL_SWITCH_OUT : PTRAIL_SWITCH_IN;
+    parsed.kind = record.misc & PERF_RECORD_MISC_SWITCH_OUT ? PTRAIL_SWITCH_OUT : PTRAIL_SWITCH_IN;
     parsed.pid = ptrail_read_u32(&body);
     parsed.tid = ptrail_read_u32(&body);
     parsed.tsc = ptrail_clock_to_tsc(parser->clock, ptrail_read_u64(&body));
     if (body.overran)
-        return ptrail_fail("A record of %u bytes was found.", header.size);
+        return reject_size(record.body.left + sizeof(struct perf_event_header));
     if (parser->has_exact_tsc)
         parsed.tsc = parser->exact_tsc;
     if (parsed.tsc < parser->last_tsc)
@@ -62,18 +65,17 @@ static struct ptrail_error *parse_switch(struct parser *parser, struct perf_even
     return ptrail_switches_add(parser->cpu, parsed);
 }
 
-static struct ptrail_error *parse_body(struct parser *parser, struct perf_event_header header,
-                                       struct ptrail_reader body) {
-    switch (header.type) {
+static struct ptrail_error *parse_body(struct parser *parser, struct ptrail_perf_record record) {
+    switch (record.type) {
     case PERF_RECORD_SWITCH:
     case PERF_RECORD_SWITCH_CPU_WIDE:
-        return parse_switch(parser, header, body);
+        return parse_switch(parser, record);
     case PERF_RECORD_LOST:
     case PERF_RECORD_LOST_SAMPLES:
         return add_lost(parser);
     case RECORD_EXACT_TSC:
-        parser->exact_tsc = ptrail_read_u64(&body);
-        parser->has_exact_tsc = !body.overran;
+        parser->exact_tsc = ptrail_read_u64(&record.body);
+        parser->has_exact_tsc = !record.body.overran;
         return NULL;
     default:
         return NULL;
@@ -85,21 +87,18 @@ static struct ptrail_error *parse_records(struct parser *parser) {
         struct ptrail_reader rest;
         PTRAIL_TRY(
             ptrail_scanner_view(&parser->scanner, parser->offset, LARGEST_RECORD_BYTES, &rest));
-        struct perf_event_header header;
-        header.type = ptrail_read_u32(&rest);
-        header.misc = ptrail_read_u16(&rest);
-        header.size = ptrail_read_u16(&rest);
+        if (rest.left < sizeof(struct perf_event_header))
+            return add_lost(parser);
+        size_t size = ptrail_perf_record_size(rest);
+        if (size < sizeof(struct perf_event_header) || size > LARGEST_RECORD_BYTES)
+            return reject_size(size);
+        struct ptrail_perf_record record = ptrail_perf_record_read(&rest);
+        if (record.type >= FIRST_INVALID_TYPE)
+            return ptrail_fail("Invalid record type %u was found.", record.type);
         if (rest.overran)
             return add_lost(parser);
-        if (header.size < sizeof header || header.size > LARGEST_RECORD_BYTES)
-            return ptrail_fail("A record of %u bytes was found.", header.size);
-        if (header.type >= FIRST_INVALID_TYPE)
-            return ptrail_fail("Invalid record type %u was found.", header.type);
-        struct ptrail_reader body = ptrail_read_part(&rest, header.size - sizeof header);
-        if (body.overran)
-            return add_lost(parser);
-        PTRAIL_TRY(parse_body(parser, header, body));
-        parser->offset += header.size;
+        PTRAIL_TRY(parse_body(parser, record));
+        parser->offset += size;
     }
     return NULL;
 }
