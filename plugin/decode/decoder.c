@@ -36,15 +36,29 @@ struct ptrail_stream ptrail_stream_make(const struct ptrail_recording *recording
     return stream;
 }
 
+struct ptrail_error *ptrail_decoder_runs(struct ptrail_decoder *decoder,
+                                         const struct ptrail_code *code, bool keeps_steps,
+                                         struct ptrail_runs **runs) {
+    size_t index = 2 * code->index + keeps_steps;
+    while (decoder->memos.count <= index)
+        if (!PTRAIL_PUSH(&decoder->memos, (struct ptrail_runs){0}))
+            return ptrail_out_of_memory();
+    *runs = &decoder->memos.items[index];
+    return ptrail_runs_prepare(*runs, keeps_steps);
+}
+
 size_t ptrail_decoder_bytes(const struct ptrail_decoder *decoder) {
-    return ptrail_graph_bytes(&decoder->graph) + ptrail_runs_bytes(&decoder->counting_runs) +
-           ptrail_runs_bytes(&decoder->stepping_runs) + PTRAIL_BYTES(&decoder->packets.bytes);
+    size_t bytes = ptrail_graph_bytes(&decoder->graph) + PTRAIL_BYTES(&decoder->packets.bytes);
+    for (size_t i = 0; i < decoder->memos.count; i++)
+        bytes += ptrail_runs_bytes(&decoder->memos.items[i]);
+    return bytes;
 }
 
 void ptrail_decoder_deinit(struct ptrail_decoder *decoder) {
     ptrail_graph_deinit(&decoder->graph);
-    ptrail_runs_deinit(&decoder->counting_runs);
-    ptrail_runs_deinit(&decoder->stepping_runs);
+    for (size_t i = 0; i < decoder->memos.count; i++)
+        ptrail_runs_deinit(&decoder->memos.items[i]);
+    free(decoder->memos.items);
     ptrail_packets_deinit(&decoder->packets);
 }
 

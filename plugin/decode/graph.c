@@ -71,7 +71,7 @@ static struct ptrail_error *read_code(struct ptrail_graph *graph, const struct p
     while (page && page->space != space)
         page = page->other;
     if (!page) {
-        page = ptrail_arena_allocate(&graph->arena, sizeof *page);
+        page = ptrail_arena_allocate(&graph->page_arena, sizeof *page);
         if (!page)
             return ptrail_out_of_memory();
         page->space = space;
@@ -88,9 +88,11 @@ static struct ptrail_error *store_block(struct ptrail_graph *graph, struct ptrai
                                         uint64_t key, const struct ptrail_block *head,
                                         const uint8_t *offsets, const struct ptrail_block **block) {
     size_t size = offsetof(struct ptrail_block, offsets) + head->count + 1;
-    struct ptrail_block *stored = ptrail_arena_allocate(&graph->arena, size + PTRAIL_OFFSETS_SLACK);
-    if (!stored || !ptrail_map_put(map, key, stored))
+    struct ptrail_edges *edges =
+        ptrail_arena_allocate(&graph->arena, sizeof *edges + size + PTRAIL_OFFSETS_SLACK);
+    if (!edges || !ptrail_map_put(map, key, edges + 1))
         return ptrail_out_of_memory();
+    struct ptrail_block *stored = (struct ptrail_block *)(edges + 1);
     *stored = *head;
     stored->index = graph->block_count++;
     memcpy(stored->offsets, offsets, head->count + 1U);
@@ -162,7 +164,7 @@ struct ptrail_error *ptrail_graph_code(struct ptrail_graph *graph, const struct 
         found = ptrail_arena_allocate(&graph->arena, sizeof *found);
         if (!found || !ptrail_map_put(&graph->codes, key, found))
             return ptrail_out_of_memory();
-        *found = (struct ptrail_code){space, mode, (uint32_t)graph->codes.count};
+        *found = (struct ptrail_code){space, mode, graph->codes.count - 1};
     }
     *code = found;
     return NULL;
@@ -173,7 +175,8 @@ static size_t map_bytes(const struct ptrail_map *map) {
 }
 
 size_t ptrail_graph_bytes(const struct ptrail_graph *graph) {
-    size_t bytes = graph->arena.total_bytes + map_bytes(&graph->codes) + map_bytes(&graph->pages) +
+    size_t bytes = graph->arena.total_bytes + graph->page_arena.total_bytes +
+                   map_bytes(&graph->codes) + map_bytes(&graph->pages) +
                    map_bytes(&graph->prefixes);
     for (size_t i = 0; i < graph->codes.capacity; i++) {
         const struct ptrail_code *code = graph->codes.slots[i].value;
@@ -196,5 +199,6 @@ void ptrail_graph_deinit(struct ptrail_graph *graph) {
     ptrail_map_deinit(&graph->pages);
     ptrail_map_deinit(&graph->prefixes);
     ptrail_arena_deinit(&graph->arena);
+    ptrail_arena_deinit(&graph->page_arena);
     *graph = (struct ptrail_graph){0};
 }

@@ -10,7 +10,7 @@
 struct ptrail_code {
     const struct ptrail_space *space;
     enum pt_exec_mode mode;
-    uint32_t tag;             /* unique in the graph, and not 0 */
+    size_t index;             /* dense in the graph */
     struct ptrail_map blocks; /* by address */
 };
 
@@ -18,7 +18,7 @@ struct ptrail_code {
 struct ptrail_graph {
     struct ptrail_map codes, pages, prefixes;
     struct ptrail_shapes shapes[ptem_64bit + 1];
-    struct ptrail_arena arena;
+    struct ptrail_arena arena, page_arena; /* apart, so that blocks lie close together */
     uint32_t block_count;
 };
 
@@ -35,6 +35,25 @@ static inline struct ptrail_error *ptrail_graph_block(struct ptrail_graph *graph
                                                       const struct ptrail_block **block) {
     *block = ptrail_map_get(&code->blocks, address);
     return *block ? NULL : ptrail_graph_add(graph, code, address, block);
+}
+
+/* Kept in front of each block, so that a known edge needs no look-up. */
+struct ptrail_edges {
+    const struct ptrail_block *to[2]; /* the block after it, and the one at its target */
+};
+
+/* Replaces `*block`, which is null or the block that ran before, by the one at `address`. */
+static inline struct ptrail_error *ptrail_graph_next(struct ptrail_graph *graph,
+                                                     struct ptrail_code *code, uint64_t address,
+                                                     const struct ptrail_block **block) {
+    if (!*block || (*block)->branch == PTRAIL_BRANCH_RETURN)
+        return ptrail_graph_block(graph, code, address, block);
+    const struct ptrail_block **edge =
+        &((struct ptrail_edges *)*block)[-1].to[address == (*block)->target];
+    if (!*edge)
+        PTRAIL_TRY(ptrail_graph_block(graph, code, address, edge));
+    *block = *edge;
+    return NULL;
 }
 
 /* The first `count` instructions of `block`, at least one and not all, as a block. */

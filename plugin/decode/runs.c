@@ -1,68 +1,64 @@
 #include "decode/runs.h"
 
 #include <stdlib.h>
-#include <string.h>
 
-/* The table starts small, since touching memory is most of the cost of a small trace. */
-enum { FIRST_SLOT_BITS = 10, MOST_SLOT_BITS = 18, GROWTH_BITS = 2, MOST_STEPS = 1 << 21 };
+/* A large compiler needs a tenth of the limit. */
+enum { FIRST_SLOT_BITS = 8, GROWTH_BITS = 2, MOST_RUNS = 1 << 19 };
 
 static size_t slot_count(const struct ptrail_runs *runs) {
     return runs->slots ? (size_t)1 << (64 - runs->shift) : 0;
 }
 
-static struct ptrail_error *resize(struct ptrail_runs *runs, unsigned bits, bool keeps_steps) {
-    struct ptrail_runs larger = {.shift = 64 - bits, .steps = runs->steps};
-    size_t count = (size_t)1 << bits;
-    larger.slots = aligned_alloc(2 * sizeof *larger.slots, count * sizeof *larger.slots);
-    larger.slot_steps = keeps_steps ? malloc(count * sizeof *larger.slot_steps) : NULL;
-    if (!larger.slots || (keeps_steps && !larger.slot_steps)) {
-        free(larger.slots);
-        free(larger.slot_steps);
-        return ptrail_out_of_memory();
-    }
-    memset(larger.slots, 0, count * sizeof *larger.slots);
-    for (size_t i = 0; i < slot_count(runs); i++) {
-        if (!runs->slots[i].key)
-            continue;
-        size_t slot = ptrail_runs_slot(larger.shift, runs->slots[i].key);
-        larger.slots[slot] = runs->slots[i];
-        if (keeps_steps)
-            larger.slot_steps[slot] = runs->slot_steps[i];
-    }
+static bool resize(struct ptrail_runs *runs, unsigned bits) {
+    uint32_t *slots = calloc((size_t)1 << bits, sizeof *slots);
+    if (!slots)
+        return false;
     free(runs->slots);
-    free(runs->slot_steps);
-    *runs = larger;
+    runs->slots = slots;
+    runs->shift = 64 - bits;
+    for (size_t i = 1; i < runs->runs.count; i++)
+        *ptrail_runs_probe(runs, runs->runs.items[i].key) =
+            (uint32_t)(i * sizeof(struct ptrail_run));
+    return true;
+}
+
+static bool make_room(struct ptrail_runs *runs) {
+    return PTRAIL_RESERVE(&runs->runs, 1) &&
+           (!runs->keeps_steps || (PTRAIL_RESERVE(&runs->run_steps, 1) &&
+                                   PTRAIL_RESERVE(&runs->steps, PTRAIL_RUN_STEPS)));
+}
+
+static void append(struct ptrail_runs *runs, struct ptrail_run run, struct ptrail_run_steps steps) {
+    runs->runs.items[runs->runs.count++] = run;
+    if (runs->keeps_steps) {
+        runs->run_steps.items[runs->run_steps.count++] = steps;
+        runs->steps.count += steps.count;
+    }
+}
+
+struct ptrail_error *ptrail_runs_prepare(struct ptrail_runs *runs, bool keeps_steps) {
+    if (runs->runs.count > MOST_RUNS)
+        ptrail_runs_deinit(runs);
+    if (runs->runs.count)
+        return NULL;
+    runs->keeps_steps = keeps_steps;
+    if (!resize(runs, FIRST_SLOT_BITS) || !make_room(runs))
+        return ptrail_out_of_memory();
+    append(runs, (struct ptrail_run){0}, (struct ptrail_run_steps){0});
     return NULL;
 }
 
-struct ptrail_error *ptrail_runs_init(struct ptrail_runs *runs, bool keeps_steps) {
-    return resize(runs, FIRST_SLOT_BITS, keeps_steps);
-}
-
 size_t ptrail_runs_bytes(const struct ptrail_runs *runs) {
-    size_t slot_size = sizeof *runs->slots + (runs->slot_steps ? sizeof *runs->slot_steps : 0);
-    return slot_count(runs) * slot_size + PTRAIL_BYTES(&runs->steps);
+    return slot_count(runs) * sizeof *runs->slots + PTRAIL_BYTES(&runs->runs) +
+           PTRAIL_BYTES(&runs->run_steps) + PTRAIL_BYTES(&runs->steps);
 }
 
 void ptrail_runs_deinit(struct ptrail_runs *runs) {
     free(runs->slots);
-    free(runs->slot_steps);
+    free(runs->runs.items);
+    free(runs->run_steps.items);
     free(runs->steps.items);
     *runs = (struct ptrail_runs){0};
-}
-
-static struct ptrail_error *make_room(struct ptrail_runs *runs) {
-    unsigned bits = 64 - runs->shift;
-    if (++runs->misses > slot_count(runs) / 2 && bits < MOST_SLOT_BITS)
-        PTRAIL_TRY(resize(runs, bits + GROWTH_BITS, runs->slot_steps));
-    if (!runs->slot_steps)
-        return NULL;
-    /* Evicted runs leave their steps behind, so start afresh now and then. */
-    if (runs->steps.count > MOST_STEPS - 2 * PTRAIL_RUN_STEPS) {
-        memset(runs->slots, 0, slot_count(runs) * sizeof *runs->slots);
-        runs->steps.count = 0;
-    }
-    return PTRAIL_RESERVE(&runs->steps, PTRAIL_RUN_STEPS) ? NULL : ptrail_out_of_memory();
 }
 
 struct draft {
@@ -123,22 +119,24 @@ static bool follow(struct draft *draft, const struct ptrail_block *block) {
     }
 }
 
-struct ptrail_error *ptrail_runs_build(struct ptrail_runs *runs, struct ptrail_graph *graph,
-                                       struct ptrail_code *code, uint64_t key, uint64_t give_up) {
-    PTRAIL_TRY(make_room(runs));
+struct ptrail_error *ptrail_runs_add(struct ptrail_runs *runs, struct ptrail_graph *graph,
+                                     struct ptrail_code *code, uint64_t key, uint64_t give_up,
+                                     uint32_t *offset) {
+    bool is_crowded = runs->runs.count > slot_count(runs) / 4;
+    if ((is_crowded && !resize(runs, 64 - runs->shift + GROWTH_BITS)) || !make_room(runs))
+        return ptrail_out_of_memory();
     uint64_t start = ptrail_key_address(key);
-    struct draft draft = {{.key = key, .tag = code->tag}, start, start, key & PTRAIL_KEY_MASK};
+    struct draft draft = {{.key = key}, start, start, key & PTRAIL_KEY_MASK};
     /* A run ends just after a branch that used the trace, since an event may come after that. */
-    struct ptrail_run run = {.key = key, .tag = code->tag, .exit = PTRAIL_RUN_NONE};
+    struct ptrail_run run = {.key = key, .exit = PTRAIL_RUN_NONE};
     struct ptrail_run_steps steps = {.first = (uint32_t)runs->steps.count};
 
-    while (draft.steps < PTRAIL_RUN_STEPS) {
-        const struct ptrail_block *block;
-        PTRAIL_TRY(ptrail_graph_block(graph, code, draft.address, &block));
+    for (const struct ptrail_block *block = NULL; draft.steps < PTRAIL_RUN_STEPS;) {
+        PTRAIL_TRY(ptrail_graph_next(graph, code, draft.address, &block));
         if (!block || !follow(&draft, block) || !ptrail_key_can_hold(draft.address) ||
             (uint64_t)(draft.run.instructions - run.instructions) > give_up)
             break;
-        if (runs->slot_steps)
+        if (runs->keeps_steps)
             runs->steps.items[steps.first + draft.steps] = block;
         draft.steps++;
         if (block->branch < PTRAIL_BRANCH_CONDITIONAL)
@@ -155,11 +153,7 @@ struct ptrail_error *ptrail_runs_build(struct ptrail_runs *runs, struct ptrail_g
             break;
     }
 
-    size_t slot = ptrail_runs_slot(runs->shift, key);
-    runs->slots[slot] = run;
-    if (runs->slot_steps) {
-        runs->slot_steps[slot] = steps;
-        runs->steps.count += steps.count;
-    }
+    *offset = *ptrail_runs_probe(runs, key) = (uint32_t)(runs->runs.count * sizeof run);
+    append(runs, run, steps);
     return NULL;
 }

@@ -1,7 +1,8 @@
 /* A memo of where a few branch outcomes lead from an address, so that one look-up stands for many
  * blocks. A run never depends on the return stack: it ends at a return whose call lies outside it.
  *
- * The table is direct-mapped, and a collision only costs building the run again. */
+ * Waiting for memory is most of the cost of decoding. So runs lie in the order in which they first
+ * ran, and each names the one that followed it last time; the hash table is only for the rest. */
 #ifndef PTRAIL_DECODE_RUNS_H
 #define PTRAIL_DECODE_RUNS_H
 
@@ -50,38 +51,49 @@ enum ptrail_run_exit {
 struct ptrail_run {
     uint64_t key, next;
     int32_t returns[PTRAIL_RUN_CALLS]; /* to stack, as distances from the key's address */
-    uint32_t tag;                      /* of its code */
+    uint32_t successor;                /* as a byte offset among the runs */
     uint16_t instructions;
     uint8_t calls, exit;
 };
 
-/* The blocks of the run in the same slot. */
+/* The blocks of the run with the same index. */
 struct ptrail_run_steps {
     uint32_t first; /* in the memo's `steps` */
     uint16_t count;
     uint16_t lead; /* instructions before the first that the trace decides */
 };
 
-/* A zeroed memo is empty. */
+/* For one code. Run 0 matches no key, and stands for none. */
 struct ptrail_runs {
-    struct ptrail_run *slots;
-    struct ptrail_run_steps *slot_steps;             /* null in a memo that only counts */
-    unsigned shift;                                  /* from a hash to a slot */
-    size_t misses;                                   /* since the table last grew */
+    PTRAIL_ARRAY(struct ptrail_run) runs;
+    uint32_t *slots; /* byte offsets among the runs */
+    unsigned shift;  /* from a hash to a slot */
+    bool keeps_steps;
+    PTRAIL_ARRAY(struct ptrail_run_steps) run_steps;
     PTRAIL_ARRAY(const struct ptrail_block *) steps; /* PTRAIL_RUN_STEPS may be read at any run */
 };
 
-static inline size_t ptrail_runs_slot(unsigned shift, uint64_t key) {
-    return ptrail_hash(key) >> shift;
+static inline struct ptrail_run *ptrail_run_at(struct ptrail_run *first, uint32_t offset) {
+    return (struct ptrail_run *)((char *)first + offset);
 }
 
-struct ptrail_error *ptrail_runs_init(struct ptrail_runs *runs, bool keeps_steps);
+/* The slot that holds the run for `key`, or the free one where it would go. */
+static inline uint32_t *ptrail_runs_probe(const struct ptrail_runs *runs, uint64_t key) {
+    size_t slot = ptrail_hash(key) >> runs->shift;
+    while (ptrail_run_at(runs->runs.items, runs->slots[slot])->key != key && runs->slots[slot])
+        slot = (slot + 1) & (UINT64_MAX >> runs->shift);
+    return &runs->slots[slot];
+}
+
+/* Also empties a memo that has grown past its limit. `runs` is zeroed at first. */
+struct ptrail_error *ptrail_runs_prepare(struct ptrail_runs *runs, bool keeps_steps);
 size_t ptrail_runs_bytes(const struct ptrail_runs *runs);
 void ptrail_runs_deinit(struct ptrail_runs *runs);
 
-/* Puts the run for `key` in its slot, which may move the table. No run has `give_up` instructions
- * in a row that use no trace. */
-struct ptrail_error *ptrail_runs_build(struct ptrail_runs *runs, struct ptrail_graph *graph,
-                                       struct ptrail_code *code, uint64_t key, uint64_t give_up);
+/* Adds the run for a new `key`, which may move all runs, and gives its offset. No run has
+ * `give_up` instructions in a row that use no trace. */
+struct ptrail_error *ptrail_runs_add(struct ptrail_runs *runs, struct ptrail_graph *graph,
+                                     struct ptrail_code *code, uint64_t key, uint64_t give_up,
+                                     uint32_t *offset);
 
 #endif

@@ -140,10 +140,10 @@ ALWAYS_INLINE bool reserve_steps(struct sprint *sprint, struct ptrail_walk *walk
 }
 
 ALWAYS_INLINE void record_steps(struct sprint *sprint, struct ptrail_walk *walk,
-                                const struct ptrail_runs *runs, size_t slot,
+                                const struct ptrail_runs *runs, size_t index,
                                 enum ptrail_detail detail) {
     enum { HALF = PTRAIL_RUN_STEPS / 2 };
-    const struct ptrail_run_steps steps = runs->slot_steps[slot];
+    const struct ptrail_run_steps steps = runs->run_steps.items[index];
     const struct ptrail_block *const *blocks = runs->steps.items + steps.first;
     memcpy(sprint->step, blocks, HALF * sizeof *blocks);
     if (UNLIKELY(steps.count > HALF))
@@ -159,7 +159,7 @@ ALWAYS_INLINE void take_run(struct sprint *sprint, struct ptrail_walk *walk,
                             const struct ptrail_runs *runs, const struct ptrail_run *run,
                             enum ptrail_detail detail) {
     if (detail != PTRAIL_DETAIL_COUNTS)
-        record_steps(sprint, walk, runs, (size_t)(run - runs->slots), detail);
+        record_steps(sprint, walk, runs, (size_t)(run - runs->runs.items), detail);
     sprint->items += run->instructions;
     /* Writing both slots is cheaper than a branch that cannot be predicted. */
     uint64_t address = ptrail_key_address(sprint->key);
@@ -169,11 +169,17 @@ ALWAYS_INLINE void take_run(struct sprint *sprint, struct ptrail_walk *walk,
     sprint->depth += run->calls;
 }
 
+/* Gives 0 if the walk has failed. */
+static uint32_t add_run(struct ptrail_walk *walk, struct ptrail_runs *runs, uint64_t key) {
+    uint32_t offset = 0;
+    ptrail_walk_check(walk, ptrail_runs_add(runs, &walk->decoder->graph, walk->code, key,
+                                            walk->stream->thresholds.give_up, &offset));
+    return offset;
+}
+
 ALWAYS_INLINE void take_runs(struct sprint *sprint, struct ptrail_walk *walk,
                              struct ptrail_runs *runs, enum ptrail_detail detail) {
-    const struct ptrail_run *slots = runs->slots;
-    unsigned shift = runs->shift;
-    const uint32_t tag = walk->code->tag;
+    struct ptrail_run *first = runs->runs.items, *previous = first;
     for (;;) {
         if ((sprint->key & PTRAIL_KEY_MASK) == PTRAIL_NO_BITS &&
             !find_branch_packet(sprint, walk, detail))
@@ -181,16 +187,20 @@ ALWAYS_INLINE void take_runs(struct sprint *sprint, struct ptrail_walk *walk,
         if (detail != PTRAIL_DETAIL_COUNTS && UNLIKELY(sprint->step >= sprint->step_limit) &&
             !reserve_steps(sprint, walk))
             return;
-        const struct ptrail_run *run = &slots[ptrail_runs_slot(shift, sprint->key)];
-        if (UNLIKELY(run->key != sprint->key || run->tag != tag)) {
-            if (!ptrail_walk_check(walk, ptrail_runs_build(runs, &walk->decoder->graph, walk->code,
-                                                           sprint->key,
-                                                           walk->stream->thresholds.give_up)))
-                return;
-            slots = runs->slots;
-            shift = runs->shift;
-            run = &slots[ptrail_runs_slot(shift, sprint->key)];
+        struct ptrail_run *run = ptrail_run_at(first, previous->successor);
+        if (run->key != sprint->key) {
+            uint32_t offset = *ptrail_runs_probe(runs, sprint->key);
+            if (UNLIKELY(!offset)) {
+                size_t previous_index = (size_t)(previous - first);
+                if (!(offset = add_run(walk, runs, sprint->key)))
+                    return;
+                first = runs->runs.items;
+                previous = first + previous_index;
+            }
+            previous->successor = offset;
+            run = ptrail_run_at(first, offset);
         }
+        previous = run;
 
         if (run->exit == PTRAIL_RUN_DIRECT) {
             take_run(sprint, walk, runs, run, detail);
@@ -253,10 +263,9 @@ void ptrail_sprint(struct ptrail_walk *walk) {
         position->timer.now.coarse_tsc >= walk->flow.owner.until_tsc)
         return;
     enum ptrail_detail detail = walk->path->detail;
-    bool keeps_steps = detail != PTRAIL_DETAIL_COUNTS;
-    struct ptrail_runs *runs =
-        keeps_steps ? &walk->decoder->stepping_runs : &walk->decoder->counting_runs;
-    if (!runs->slots && !ptrail_walk_check(walk, ptrail_runs_init(runs, keeps_steps)))
+    struct ptrail_runs *runs;
+    if (!ptrail_walk_check(walk, ptrail_decoder_runs(walk->decoder, walk->code,
+                                                     detail != PTRAIL_DETAIL_COUNTS, &runs)))
         return;
     if (detail == PTRAIL_DETAIL_COUNTS)
         sprint_with(walk, runs, PTRAIL_DETAIL_COUNTS);
