@@ -2,8 +2,7 @@
 
 #include <math.h>
 
-/* The length of the UTF-8 sequence at `text`, or 0 if it is malformed. */
-static size_t sequence_length(const unsigned char *text) {
+size_t ptrail_utf8_length(const unsigned char *text) {
     if (text[0] < 0x80)
         return 1;
     if (text[0] < 0xc2 || text[0] > 0xf4)
@@ -36,7 +35,7 @@ void ptrail_write_json_string(struct ptrail_writer *writer, const char *text) {
     for (const unsigned char *next = (const unsigned char *)text; *next;) {
         const unsigned char *plain = next;
         size_t length;
-        while (*next >= ' ' && *next != '"' && *next != '\\' && (length = sequence_length(next)))
+        while (*next >= ' ' && *next != '"' && *next != '\\' && (length = ptrail_utf8_length(next)))
             next += length;
         ptrail_write(writer, plain, (size_t)(next - plain));
         if (*next)

@@ -2,10 +2,7 @@
 
 #include "recording/text.h"
 
-#include <inttypes.h>
-#include <json.h>
 #include <limits.h>
-#include <stdio.h>
 #include <string.h>
 
 enum { LONGEST_NAME = 1024 };
@@ -22,66 +19,25 @@ bool ptrail_saver_has(struct ptrail_saver *saver, bool allocated) {
     return ptrail_saver_check(saver, allocated ? NULL : ptrail_out_of_memory()) && allocated;
 }
 
-static struct json_object *attach(struct ptrail_saver *saver, struct json_object *parent,
-                                  const char *key, struct json_object *value) {
-    if (!saver->error && ptrail_saver_has(saver, !(key ? json_object_object_add(parent, key, value)
-                                                       : json_object_array_add(parent, value))))
-        return value;
-    json_object_put(value);
-    return NULL;
+void ptrail_saver_hex(struct ptrail_saver *saver, const char *key, uint64_t number) {
+    ptrail_json_begin_value(&saver->json, key);
+    ptrail_write_char(&saver->text, '"');
+    ptrail_write_hex(&saver->text, number, 1);
+    ptrail_write_char(&saver->text, '"');
 }
 
-static struct json_object *attach_new(struct ptrail_saver *saver, struct json_object *parent,
-                                      const char *key, struct json_object *value) {
-    ptrail_saver_has(saver, value);
-    return attach(saver, parent, key, value);
-}
-
-struct json_object *ptrail_saver_object(struct ptrail_saver *saver, struct json_object *parent,
-                                        const char *key) {
-    return attach_new(saver, parent, key, json_object_new_object());
-}
-
-struct json_object *ptrail_saver_array(struct ptrail_saver *saver, struct json_object *parent,
-                                       const char *key) {
-    return attach_new(saver, parent, key, json_object_new_array());
-}
-
-void ptrail_saver_number(struct ptrail_saver *saver, struct json_object *parent, const char *key,
-                         uint64_t number) {
-    if (number == UINT64_MAX) /* which the loader takes only as a string */
-        ptrail_saver_hex(saver, parent, key, number);
-    else
-        attach_new(saver, parent, key, json_object_new_uint64(number));
-}
-
-void ptrail_saver_hex(struct ptrail_saver *saver, struct json_object *parent, const char *key,
-                      uint64_t number) {
-    char text[sizeof "0x" + 16];
-    snprintf(text, sizeof text, "0x%" PRIx64, number);
-    attach_new(saver, parent, key, json_object_new_string(text));
-}
-
-/* LLDB refuses a description that is not UTF-8, and the kernel cuts names in mid-character. */
+/* A file's name must read the same in the description, which can hold only UTF-8. */
 static char *copy_as_utf8(struct ptrail_saver *saver, const char *text) {
     char *copy = ptrail_arena_copy_string(&saver->arena, text);
     if (!ptrail_saver_has(saver, copy))
         return NULL;
     for (char *next = copy; *next;) {
-        size_t length = ptrail_utf8_length(next);
+        size_t length = ptrail_utf8_length((unsigned char *)next);
         if (!length)
-            *next = '?';
+            *next = '_';
         next += PTRAIL_MAX(length, 1);
     }
     return copy;
-}
-
-void ptrail_saver_string(struct ptrail_saver *saver, struct json_object *parent, const char *key,
-                         const char *text) {
-    if (!text)
-        attach(saver, parent, key, NULL);
-    else if ((text = copy_as_utf8(saver, text)))
-        attach_new(saver, parent, key, json_object_new_string(text));
 }
 
 /* Keeps the parts of a path that lead only downwards, and that any file system can hold. */

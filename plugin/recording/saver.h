@@ -5,15 +5,16 @@
 #ifndef PTRAIL_RECORDING_SAVER_H
 #define PTRAIL_RECORDING_SAVER_H
 
+#include "base/json_writer.h"
 #include "base/map.h"
 #include "recording/recording.h"
 #include "recording/staging.h"
 
-struct json_object;
-
 struct ptrail_saver {
     const struct ptrail_recording *recording;
     struct ptrail_error *error;
+    struct ptrail_writer text;
+    struct ptrail_json json; /* writes to `text` */
     struct ptrail_arena arena;
     struct ptrail_staging staging;
     struct ptrail_map paths; /* from a path's hash to its data, or to the saver if a folder */
@@ -26,18 +27,7 @@ bool ptrail_saver_check(struct ptrail_saver *saver, struct ptrail_error *error);
 /* The same for the result of an allocation. */
 bool ptrail_saver_has(struct ptrail_saver *saver, bool allocated);
 
-/* Each adds to the object `parent` or, with a null `key`, to the array `parent`. */
-struct json_object *ptrail_saver_object(struct ptrail_saver *saver, struct json_object *parent,
-                                        const char *key);
-struct json_object *ptrail_saver_array(struct ptrail_saver *saver, struct json_object *parent,
-                                       const char *key);
-void ptrail_saver_number(struct ptrail_saver *saver, struct json_object *parent, const char *key,
-                         uint64_t number);
-void ptrail_saver_hex(struct ptrail_saver *saver, struct json_object *parent, const char *key,
-                      uint64_t number);
-/* Null `text` gives JSON's null. */
-void ptrail_saver_string(struct ptrail_saver *saver, struct json_object *parent, const char *key,
-                         const char *text);
+void ptrail_saver_hex(struct ptrail_saver *saver, const char *key, uint64_t number);
 
 /* Stages `data`, or an empty file for null, in the folder `top` under a safe and unique name that
  * is much like `name`. Gives that path. */
@@ -45,9 +35,7 @@ const char *ptrail_saver_file(struct ptrail_saver *saver, const char *top, const
                               struct ptrail_data *data);
 
 /* Adds the keys for a process's modules and its code over time. */
-void ptrail_saver_code(struct ptrail_saver *saver, struct json_object *owner,
-                       const struct ptrail_process *process);
-void ptrail_saver_kernel_code(struct ptrail_saver *saver, struct json_object *kernel,
-                              const struct ptrail_process *process);
+void ptrail_saver_code(struct ptrail_saver *saver, const struct ptrail_process *process);
+void ptrail_saver_kernel_code(struct ptrail_saver *saver, const struct ptrail_process *process);
 
 #endif

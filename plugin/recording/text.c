@@ -47,18 +47,3 @@ char *ptrail_path_resolve(struct ptrail_arena *arena, const char *folder, const 
         return ptrail_arena_copy_string(arena, path);
     return ptrail_text_format(arena, "%s/%s", folder, path);
 }
-
-size_t ptrail_utf8_length(const char *text) {
-    static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
-    uint8_t first = (uint8_t)*text;
-    if (first < 0xc0 || first >= 0xf8)
-        return first < 0x80;
-    size_t length = first < 0xe0 ? 2 : first < 0xf0 ? 3 : 4;
-    uint32_t point = first & (0x7fU >> length);
-    for (size_t i = 1; i < length; i++) {
-        if ((text[i] & 0xc0) != 0x80)
-            return 0;
-        point = point << 6 | (text[i] & 0x3f);
-    }
-    return point >= least[length] && point <= 0x10ffff && point >> 11 != 0xd800 >> 11 ? length : 0;
-}

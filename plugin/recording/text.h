@@ -18,9 +18,6 @@ bool ptrail_text_equal(const char *a, const char *b);
 /* Writes 2 * `size` lower-case digits and a NUL. */
 void ptrail_text_hex(const uint8_t *bytes, size_t size, char *out);
 
-/* The length of the character that begins `text`, or 0 if it is not valid UTF-8. */
-size_t ptrail_utf8_length(const char *text);
-
 /* Expands a leading `~`, and puts `folder`, unless it is null, before a relative path. */
 char *ptrail_path_resolve(struct ptrail_arena *arena, const char *folder, const char *path);
 
