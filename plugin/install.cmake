@@ -14,6 +14,7 @@ add_dependencies(product ptrail ptrail-qemu ptrail-core)
 
 set(plugin_dir ${CMAKE_INSTALL_LIBDIR}/ptrail)
 install(TARGETS ptrail ptrail-qemu LIBRARY DESTINATION ${plugin_dir})
+install(DIRECTORY python/ptrail DESTINATION ${plugin_dir}/ptrail-python PATTERN __pycache__ EXCLUDE)
 install(TARGETS ptrail-core)
 install(FILES include/ptrail.h TYPE INCLUDE)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs/ TYPE DOC)
