@@ -88,8 +88,11 @@ static struct ptrail_error *add_frame(struct listing *listing) {
     entry.is_handler = frame->entry == PTRAIL_ENTRY_SIGNAL;
     entry.is_presumed |=
         is_doubted && listing->callee_is_doubted && listing->depth < stack->agreed_depth;
-    bool is_shown = !entry.has_left || !(frame->flags & PTRAIL_FRAME_STUB);
-    if (is_shown && !PTRAIL_PUSH(&listing->backtrace->frames, entry))
+    /* A handler whose entry was not seen returns into code that only ends the signal. */
+    bool is_glue = (entry.has_left && frame->flags & PTRAIL_FRAME_STUB) ||
+                   (listing->backtrace->frames.count && frame->entry == PTRAIL_ENTRY_UNSEEN &&
+                    frame->flags & PTRAIL_FRAME_RETURNED);
+    if (!is_glue && !PTRAIL_PUSH(&listing->backtrace->frames, entry))
         return ptrail_out_of_memory();
 
     /* Of a long chain of tail calls, the latest and the first say the most. */

@@ -123,6 +123,7 @@ struct ptrail_error *ptrail_machine_cross_gap(struct ptrail_machine *machine,
     struct ptrail_stack *stack = &machine->state.stack;
     bool is_entry = ptrail_arrives_at_entry(to);
     machine->lost_depth = true;
+    machine->state.may_lack_stacks |= machine->state.previous != NULL;
     if (is_entry && to->facts.function->kind == PTRAIL_FUNCTION_START) {
         PTRAIL_TRY(ptrail_machine_pop_to(machine, NULL, PTRAIL_EXIT_LOST));
         return ptrail_machine_begin_stack(machine, to, false);
@@ -162,6 +163,8 @@ struct ptrail_error *ptrail_machine_learn(struct ptrail_machine *machine,
         if (!boundary->learnt)
             return ptrail_out_of_memory();
         ptrail_as_boundary(boundary->learnt->caller)->since_id = boundary->since_id;
+        if (lesson == PTRAIL_BY_RETURN && to->facts.action == PTRAIL_ACTION_SIGNAL_RETURN)
+            boundary->learnt->flags |= PTRAIL_FRAME_RETURNED;
         /* After a call, the address before the return address is in that call. */
         bool is_exact = lesson != PTRAIL_BY_RETURN || ptrail_arrives_at_entry(to);
         boundary->learnt_site = to->address - !is_exact;

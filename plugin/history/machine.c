@@ -113,7 +113,9 @@ static struct ptrail_error *jump(struct ptrail_machine *machine, const struct pt
 static struct ptrail_error *unusual_return(struct ptrail_machine *machine,
                                            const struct ptrail_arrival *to) {
     const struct ptrail_frame *top = machine->state.stack.top;
-    if (top->flags & PTRAIL_FRAME_INTERRUPTS)
+    bool is_surely_handler = !(top->flags & (PTRAIL_FRAME_PRESUMED | PTRAIL_FRAME_RETURNED));
+    if (top->flags & PTRAIL_FRAME_INTERRUPTS &&
+        (is_surely_handler || to->facts.action == PTRAIL_ACTION_SIGNAL_RETURN))
         return ptrail_machine_flag_top(machine, PTRAIL_FRAME_RETURNED);
     bool switches = top->function->kind == PTRAIL_FUNCTION_SWAP_CONTEXT ||
                     top->function->kind == PTRAIL_FUNCTION_SET_CONTEXT;

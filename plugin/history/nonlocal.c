@@ -19,6 +19,7 @@ struct candidate {
 
 struct candidates {
     size_t count;
+    int64_t confirmed; /* how many of their frames are seen to return as expected */
     struct candidate items[MAX_CANDIDATES];
 };
 
@@ -139,6 +140,7 @@ static void find_candidates(struct ptrail_machine *machine, const struct ptrail_
     struct ptrail_machine_state *state = &machine->state;
     uint64_t limit = ptrail_machine_search_limit(machine);
     found->count = 0;
+    found->confirmed = 0;
     collect_suspended(found, state, WAITS_THERE, 1, to);
     if (!found->count) /* a switch that looked like a return shows only some returns later */
         collect_suspended(found, state, WAITS_THERE, RUNTIME_FRAMES, to);
@@ -171,15 +173,23 @@ static bool keep_returning_to(struct candidates *found, uint64_t address) {
     return kept;
 }
 
+/* Drops the candidates that the coming returns rule out. That may be all of them, but only if they
+ * are coroutines, of which the trace need not have seen every one. */
 static struct ptrail_error *narrow(struct ptrail_machine *machine, const struct ptrail_arrival *to,
                                    struct candidates *found) {
+    bool is_switch = found->count && found->items[0].stack != &machine->state.stack;
     struct ptrail_scout scout;
     ptrail_scout_init(&scout, machine, to);
-    while (found->count > 1) {
+    for (; found->count > !is_switch; found->confirmed++) {
         uint64_t address;
         PTRAIL_TRY(ptrail_scout_outer_return(&scout, &address));
-        if (!address || (!keep_returning_to(found, address) && !keep_returning_to(found, 0)))
+        if (!address)
             break;
+        if (!keep_returning_to(found, address)) {
+            if (!keep_returning_to(found, 0) && is_switch)
+                found->count = 0;
+            break;
+        }
     }
     return NULL;
 }
@@ -197,8 +207,9 @@ static int64_t agreement(const struct ptrail_frame *one, const struct ptrail_fra
 }
 
 /* A wrong choice leaves each of the others with frames that are not its own, too. */
-static void cast_doubt(const struct candidates *found, uint64_t id) {
-    int64_t agreed = INT64_MAX, lowest = found->items[found->count - 1].depth;
+static void cast_doubt(const struct candidates *found, bool has_unseen_rivals, uint64_t id) {
+    int64_t agreed = has_unseen_rivals ? 1 + found->confirmed : INT64_MAX;
+    int64_t lowest = has_unseen_rivals ? INT64_MIN : found->items[found->count - 1].depth;
     for (size_t i = 1; i < found->count; i++) {
         if (found->items[i].stack != found->items[0].stack)
             lowest = INT64_MIN;
@@ -270,6 +281,7 @@ static struct ptrail_error *leap_to_unknown(struct ptrail_machine *machine,
         return unwind(machine, NULL, to);
     PTRAIL_TRY(suspend(machine));
     bool begins = ptrail_arrives_at_entry(to) && cause != PTRAIL_FUNCTION_PLAIN;
+    machine->state.may_lack_stacks |= !begins;
     return ptrail_machine_begin_stack(machine, to, !begins);
 }
 
@@ -313,8 +325,9 @@ struct ptrail_error *ptrail_machine_leap(struct ptrail_machine *machine,
             machine, describe(machine, classify(machine, kind, &found), cause, to)));
     if (!found.count)
         return leap_to_unknown(machine, kind, to);
-    if (found.count > 1)
-        cast_doubt(&found, machine->walk.id);
+    bool has_unseen_rivals = state->may_lack_stacks && found.items[0].stack != &state->stack;
+    if (found.count > 1 || has_unseen_rivals)
+        cast_doubt(&found, has_unseen_rivals, machine->walk.id);
     return found.items[0].stack == &state->stack ? unwind(machine, found.items[0].frame, to)
                                                  : switch_to(machine, found.items[0], to);
 }
