@@ -19,6 +19,9 @@ static void correct_guest_entry(struct ptrail_walk *walk) {
 bool ptrail_event_is_due(struct ptrail_walk *walk) {
     const struct ptrail_flow *flow = &walk->flow;
     const struct ptrail_token *event = &walk->event;
+    if (flow->is_skipping && flow->is_enabled && event->has_at &&
+        (event->kind == PTRAIL_TOKEN_TRANSACTION || event->kind == PTRAIL_TOKEN_PTWRITE))
+        ptrail_recovery_try(walk, event->at);
     if (flow->is_skipping)
         return true;
     if (event->kind == PTRAIL_TOKEN_INTERRUPT && event->at == flow->address && flow->is_enabled &&
@@ -148,8 +151,9 @@ static void take_effect(struct ptrail_walk *walk, const struct ptrail_token *eve
     bool is_followed = flow->is_enabled && !flow->is_skipping;
     switch (event->kind) {
     case PTRAIL_TOKEN_ENABLE:
-        /* Tracing was stopped and started with nothing to show for the stop. */
-        if (flow->is_enabled)
+        /* Tracing was stopped and started with nothing to show for the stop. If the address is
+         * the one that was due, as after some CPUs' headers, nothing is missing. */
+        if (flow->is_enabled && event->to != flow->comeback)
             ptrail_emit_mark(walk, PTRAIL_MARK_ERROR, pte_bad_context, 0);
         go_to(walk, event->to);
         break;

@@ -278,7 +278,8 @@ void ptrail_walk_start(struct ptrail_walk *walk) {
     struct ptrail_moment time = walk->source.position.timer.now;
     walk->path->time_failures[pte_no_time] += !time.stamps;
 
-    walk->flow = (struct ptrail_flow){.is_enabled = header.has_address, .bits = PTRAIL_NO_BITS};
+    walk->flow = (struct ptrail_flow){
+        .is_enabled = header.has_address, .bits = PTRAIL_NO_BITS, .comeback = header.address};
     ptrail_walk_jump(walk, header.address, false);
     ptrail_owner_at_start(walk, time.stamps || !first.has_tick ? &time : &first.time);
     if (first.has_tick)

@@ -52,7 +52,7 @@ struct ptrail_flow {
     bool is_in_gap;     /* no instruction since the last missing code */
     bool has_deferred;  /* the CPU has put a target after later outcomes */
     bool last_tnt_full; /* so a target after it may be a deferred one */
-    uint64_t comeback;  /* where the code expects to go on after the kernel, or 0 */
+    uint64_t comeback;  /* where the code is due to go on, if it has not yet; else 0 */
     uint32_t comeback_thread;
 
     struct ptrail_owner owner;
