@@ -53,7 +53,7 @@ void ptrail_capture_destroy(struct ptrail_capture *capture) {
     free(capture);
 }
 
-const struct ptrail_recorder *ptrail_capture_recorder(const struct ptrail_capture *capture) {
+struct ptrail_recorder *ptrail_capture_recorder(const struct ptrail_capture *capture) {
     return capture->recorder;
 }
 

@@ -16,7 +16,7 @@ struct ptrail_capture;
 struct ptrail_error *ptrail_capture_create(struct ptrail_recorder *recorder,
                                            struct ptrail_capture **capture);
 void ptrail_capture_destroy(struct ptrail_capture *capture);
-const struct ptrail_recorder *ptrail_capture_recorder(const struct ptrail_capture *capture);
+struct ptrail_recorder *ptrail_capture_recorder(const struct ptrail_capture *capture);
 bool ptrail_capture_is_tracing(const struct ptrail_capture *capture);
 
 /* Whether a size that the user gave will do for a buffer. */

@@ -11,6 +11,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 enum { MAX_PSB_PERIOD = 15, SHORTEST_PSB_INTERVAL = 2048, LEAST_PSBS_IN_RING = 4 };
@@ -314,6 +315,10 @@ void ptrail_emulator_limit_instructions(struct ptrail_recorder *recorder, uint64
 
 void ptrail_emulator_adopt_process(struct ptrail_recorder *recorder) {
     struct emulator *emulator = (struct emulator *)recorder;
-    if (emulator->channel->pid)
-        emulator->process = (int)syscall(SYS_pidfd_open, (pid_t)emulator->channel->pid, 0);
+    pid_t pid = (pid_t)emulator->channel->pid;
+    siginfo_t unused;
+    if (pid > 0 && !waitid(P_PID, (id_t)pid, &unused, WEXITED | WNOHANG | WNOWAIT))
+        emulator->process = (int)syscall(SYS_pidfd_open, pid, 0);
+    close(emulator->memory);
+    emulator->memory = -1;
 }

@@ -129,6 +129,7 @@ const ptrail_host host = {
     .has_builtin_trace = hasBuiltinTrace,
     .run_builtin = runBuiltin,
     .load = &loadHost,
+    .live = &liveHost,
     .symbols = &symbolsHost,
     .settings = &settingsHost,
     .history = &historyHost,

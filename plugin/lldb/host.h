@@ -8,9 +8,13 @@ namespace ptrail {
 
 extern const ptrail_host host;
 extern const ptrail_load_host loadHost;
+extern const ptrail_live_host liveHost;
 extern const ptrail_symbols_host symbolsHost;
 extern const ptrail_settings_host settingsHost;
 extern const ptrail_history_host historyHost;
+
+// A process that is killed or detached from gives back its trace at once.
+bool watchProcessEndings(lldb::SBDebugger &debugger, const std::shared_ptr<Session> &session);
 
 } // namespace ptrail
 

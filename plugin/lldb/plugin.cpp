@@ -1,5 +1,6 @@
 // The entry point that `plugin load` calls.
 #include "lldb/commands.h"
+#include "lldb/host.h"
 #include "lldb/python.h"
 
 #include <lldb/API/SBFile.h>
@@ -56,7 +57,8 @@ bool initialize(lldb::SBDebugger &debugger) {
         return true;
     offerPythonModule();
     std::shared_ptr<Session> session = Session::create(debugger);
-    return (addCommands(debugger, session) && watchTargetDeletion(debugger, session)) ||
+    return (addCommands(debugger, session) && watchTargetDeletion(debugger, session) &&
+            watchProcessEndings(debugger, session)) ||
            refuse(debugger, "this LLDB lacks commands that ptrail builds on");
 }
 

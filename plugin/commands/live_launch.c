@@ -1,0 +1,113 @@
+/* `process trace launch`. */
+#include "capture/emulator.h"
+#include "capture/hardware.h"
+#include "commands/live.h"
+#include "recording/text.h"
+
+static struct ptrail_error *launch_natively(struct ptrail_call *call,
+                                            struct ptrail_capture_options *options) {
+    if (!call->host->live->launch_to_entry(call->context, call->arguments))
+        return NULL;
+    struct ptrail_error *error = ptrail_live_start_process(call, options);
+    if (error)
+        return ptrail_error_prefix(error, "the process is stopped at its entry, and not traced: ");
+    PTRAIL_TRY(ptrail_writer_flush(&call->out));
+    call->host->live->resume(call->context);
+    return NULL;
+}
+
+/* The present process keeps its trace if the user chooses not to kill it. */
+static struct ptrail_error *run_in_qemu(struct ptrail_call *call, struct ptrail_capture *capture) {
+    struct ptrail_live *live;
+    struct ptrail_error *error = ptrail_live_get(call, &live);
+    if (error) {
+        ptrail_capture_destroy(capture);
+        return error;
+    }
+    struct ptrail_live before = *live;
+    struct ptrail_recorder *recorder = ptrail_capture_recorder(capture);
+    *live = (struct ptrail_live){capture, PTRAIL_PROCESS_LOCAL, before.process, true};
+    ptrail_target_drop_trace(call->target);
+    ptrail_live_publish(call, live);
+
+    bool is_launched = call->host->live->launch_in_qemu(call->context, call->arguments,
+                                                        ptrail_emulator_plugin_option(recorder));
+    /* A breakpoint's commands may have killed the process, and its capture with it. */
+    if (live->capture == capture)
+        ptrail_emulator_adopt_process(recorder);
+    if (is_launched) {
+        ptrail_capture_destroy(before.capture);
+    } else {
+        ptrail_capture_destroy(live->capture);
+        *live = before;
+        ptrail_live_publish(call, live);
+    }
+    return ptrail_live_get(call, &live);
+}
+
+static struct ptrail_error *launch_emulated(struct ptrail_call *call,
+                                            const struct ptrail_launch_facts *facts,
+                                            struct ptrail_capture_options *options) {
+    const char *qemu = facts->qemu ? facts->qemu : PTRAIL_QEMU_PROGRAM;
+    const char *plugin = ptrail_path_resolve(&call->arena, facts->folder, PTRAIL_QEMU_PLUGIN_NAME);
+    if (!plugin)
+        return ptrail_out_of_memory();
+    PTRAIL_TRY(ptrail_emulator_check(qemu, plugin, facts->program));
+    struct ptrail_recorder *recorder;
+    struct ptrail_capture *capture;
+    PTRAIL_TRY(ptrail_emulator_create(plugin, &recorder));
+    PTRAIL_TRY(ptrail_capture_create(recorder, &capture));
+    struct ptrail_error *error =
+        ptrail_capture_start_process(capture, &(struct ptrail_inferior){0}, options);
+    if (!error) {
+        ptrail_live_announce(call, capture, "the process", options);
+        if (options->tsc)
+            ptrail_write_text(&call->out,
+                              "Its timing is emulated, and not that of a native run.\n");
+        error = ptrail_writer_flush(&call->out);
+    }
+    if (!error)
+        return run_in_qemu(call, capture);
+    ptrail_capture_destroy(capture);
+    return error;
+}
+
+static struct ptrail_error *choose_emulator(const struct ptrail_call *call,
+                                            enum ptrail_launch_place place, bool *emulates) {
+    uint64_t choice = call->session->settings.recorder;
+    if (place == PTRAIL_LAUNCH_REMOTE && choice == PTRAIL_RECORDER_EMULATOR)
+        return ptrail_fail("the emulator runs only on this machine, but the target's is another");
+    if (place == PTRAIL_LAUNCH_IN_QEMU && choice == PTRAIL_RECORDER_HARDWARE)
+        return ptrail_fail("the hardware cannot trace a program on the qemu-user platform");
+    *emulates = place == PTRAIL_LAUNCH_IN_QEMU || choice == PTRAIL_RECORDER_EMULATOR;
+    if (*emulates || place == PTRAIL_LAUNCH_REMOTE)
+        return NULL;
+    struct ptrail_error *lack = ptrail_hardware_check();
+    if (lack && choice == PTRAIL_RECORDER_HARDWARE)
+        return ptrail_error_prefix(lack, "Tracing is not supported. ");
+    *emulates = lack;
+    ptrail_error_destroy(lack);
+    return NULL;
+}
+
+struct ptrail_error *ptrail_run_process_launch(struct ptrail_call *call,
+                                               const struct ptrail_process_launch_options *given) {
+    /* Both structs are generated from one list of options. */
+    struct ptrail_process_start_options start;
+    _Static_assert(sizeof start == sizeof *given, "launch takes the options of start");
+    memcpy(&start, given, sizeof start);
+    struct ptrail_capture_options options;
+    PTRAIL_TRY(ptrail_live_process_options(&start, &options));
+
+    struct ptrail_launch_facts facts;
+    PTRAIL_TRY(call->host->live->launch_facts(call->context, &call->arena, &facts));
+    if (!facts.program)
+        return ptrail_fail("no file in target, create a debug target using the 'target create' "
+                           "command");
+    if (facts.triple && strncmp(facts.triple, "x86_64", strlen("x86_64")) != 0)
+        return ptrail_fail("only x86-64 programs can be traced, and this one is for %s",
+                           facts.triple);
+    bool emulates = false;
+    PTRAIL_TRY(choose_emulator(call, facts.place, &emulates));
+    return emulates ? launch_emulated(call, &facts, &options) : launch_natively(call, &options);
+}

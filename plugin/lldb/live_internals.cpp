@@ -1,0 +1,82 @@
+// Built with -fno-access-control.
+#include "lldb/live_internals.h"
+
+#include <lldb/API/SBBreakpoint.h>
+#include <lldb/API/SBCommandInterpreter.h>
+#include <lldb/API/SBFileSpecList.h>
+#include <lldb/Breakpoint/StoppointCallbackContext.h>
+#include <lldb/Interpreter/CommandInterpreter.h>
+#include <lldb/Target/Process.h>
+#include <lldb/Target/Target.h>
+
+using namespace lldb_private;
+
+namespace ptrail {
+namespace {
+
+constexpr const char *WATCH_KIND = "ptrail";
+
+bool onBreakpoint(void *, StoppointCallbackContext *context, lldb::user_id_t, lldb::user_id_t) {
+    watchedFunctionEntered(lldb::SBTarget(context->exe_ctx_ref.m_target_wp.lock()));
+    return false;
+}
+
+lldb::BreakpointSP findWatch(lldb::SBTarget &target) {
+    BreakpointList &list = target.m_opaque_sp->m_internal_breakpoint_list;
+    std::lock_guard guard(list.m_mutex);
+    for (const lldb::BreakpointSP &breakpoint : list.m_breakpoints)
+        if (breakpoint->m_kind_description == WATCH_KIND)
+            return breakpoint;
+    return nullptr;
+}
+
+void makeInternal(Target &target, const lldb::BreakpointSP &breakpoint) {
+    BreakpointList &from = target.m_breakpoint_list, &to = target.m_internal_breakpoint_list;
+    std::scoped_lock guard(from.m_mutex, to.m_mutex);
+    llvm::erase(from.m_breakpoints, breakpoint);
+    breakpoint->m_bid = --to.m_next_break_id;
+    to.m_breakpoints.push_back(breakpoint);
+}
+
+} // namespace
+
+void setPlatform(lldb::SBTarget &target, const lldb::SBPlatform &platform) {
+    target.m_opaque_sp->SetPlatform(platform.m_opaque_sp);
+}
+
+void markAsLaunched(const lldb::SBProcess &process) {
+    if (lldb::ProcessSP object = process.m_opaque_wp.lock())
+        object->SetShouldDetach(false);
+}
+
+bool runProcessCommand(lldb::SBDebugger &debugger, const char *name, const std::string &line,
+                       lldb::SBCommandReturnObject &result) {
+    CommandInterpreter &interpreter = *debugger.GetCommandInterpreter().get();
+    interpreter.GetCommands().at("process")->GetSubcommandObject(name)->Execute(line.c_str(),
+                                                                                result.ref());
+    return result.Succeeded();
+}
+
+void watchFunctions(lldb::SBTarget &target, std::vector<const char *> names) {
+    if (findWatch(target))
+        return;
+    keepingBreakpointNumbers(target, [&] {
+        lldb::BreakpointSP breakpoint =
+            target
+                .BreakpointCreateByNames(names.data(), static_cast<uint32_t>(names.size()),
+                                         lldb::eFunctionNameTypeFull, {}, {})
+                .m_opaque_wp.lock();
+        if (!breakpoint)
+            return;
+        breakpoint->m_options.m_callback = onBreakpoint;
+        breakpoint->m_kind_description = WATCH_KIND;
+        makeInternal(*target.m_opaque_sp, breakpoint);
+    });
+}
+
+void unwatchFunctions(lldb::SBTarget &target) {
+    if (lldb::BreakpointSP breakpoint = findWatch(target))
+        target.BreakpointDelete(breakpoint->m_bid);
+}
+
+} // namespace ptrail

@@ -1,0 +1,28 @@
+// What live tracing needs of LLDB that the SB API does not offer.
+#ifndef PTRAIL_LLDB_LIVE_INTERNALS_H
+#define PTRAIL_LLDB_LIVE_INTERNALS_H
+
+#include "lldb/internals.h"
+
+#include <lldb/API/SBPlatform.h>
+
+namespace ptrail {
+
+void setPlatform(lldb::SBTarget &target, const lldb::SBPlatform &platform);
+// LLDB takes a process under QEMU for one that it has attached to, and would leave it running.
+void markAsLaunched(const lldb::SBProcess &process);
+
+// Runs a subcommand of `process` as if it had been typed in place of the command that owns
+// `result`. Only so does batch mode learn of a crash, and does the user get asked before a process
+// is killed.
+bool runProcessCommand(lldb::SBDebugger &debugger, const char *name, const std::string &line,
+                       lldb::SBCommandReturnObject &result);
+
+// Breakpoints that users neither see nor stop at, and that call watchedFunctionEntered().
+void watchFunctions(lldb::SBTarget &target, std::vector<const char *> names);
+void unwatchFunctions(lldb::SBTarget &target);
+void watchedFunctionEntered(lldb::SBTarget target);
+
+} // namespace ptrail
+
+#endif
