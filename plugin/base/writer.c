@@ -100,16 +100,25 @@ void ptrail_write_fixed(struct ptrail_writer *writer, double value, unsigned dec
     ptrail_writer_commit(writer, end);
 }
 
-void ptrail_write_name(struct ptrail_writer *writer, const char *name) {
-    while (*name) {
+static void write_escaped(struct ptrail_writer *writer, const char *text, const char *allowed) {
+    while (*text) {
         size_t plain = 0;
-        while ((unsigned char)name[plain] >= ' ' && name[plain] != 0x7f)
+        while (((unsigned char)text[plain] >= ' ' && text[plain] != 0x7f) ||
+               (text[plain] && strchr(allowed, text[plain])))
             plain++;
-        ptrail_write(writer, name, plain);
-        name += plain;
-        if (*name)
-            ptrail_write_format(writer, "\\x%02x", *name++);
+        ptrail_write(writer, text, plain);
+        text += plain;
+        if (*text)
+            ptrail_write_format(writer, "\\x%02x", *text++);
     }
+}
+
+void ptrail_write_name(struct ptrail_writer *writer, const char *name) {
+    write_escaped(writer, name, "");
+}
+
+void ptrail_write_lines(struct ptrail_writer *writer, const char *text) {
+    write_escaped(writer, text, "\n\r\t");
 }
 
 void ptrail_write_format(struct ptrail_writer *writer, const char *format, ...) {

@@ -89,6 +89,8 @@ void ptrail_write_fixed(struct ptrail_writer *writer, double value, unsigned dec
 /* A name from the traced program, with control characters as \xNN, so that it cannot forge a line
  * or drive a terminal. */
 void ptrail_write_name(struct ptrail_writer *writer, const char *name);
+/* The same, but for line breaks and tabs. */
+void ptrail_write_lines(struct ptrail_writer *writer, const char *text);
 /* As printf() does in the C locale, whatever the process's locale. */
 PTRAIL_PRINTF(2) void ptrail_write_format(struct ptrail_writer *writer, const char *format, ...);
 

@@ -7,8 +7,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-static void write_lines(struct ptrail_writer *out, const char *text) {
-    ptrail_write_text(out, text);
+static void write_block(struct ptrail_writer *out, const char *text) {
+    ptrail_write_lines(out, text);
     if (*text && text[strlen(text) - 1] != '\n')
         ptrail_write_char(out, '\n');
 }
@@ -21,7 +21,7 @@ struct ptrail_error *ptrail_run_trace_schema(struct ptrail_call *call,
     const char *name = call->arguments.items[0];
     if (strcmp(name, "intel-pt") != 0 && strcmp(name, "all") != 0)
         return ptrail_fail("no trace plug-in matches the specified type: \"%s\"", name);
-    write_lines(&call->out, ptrail_bundle_schema());
+    write_block(&call->out, ptrail_bundle_schema());
     return NULL;
 }
 
@@ -61,7 +61,7 @@ struct ptrail_error *ptrail_run_trace_dump(struct ptrail_call *call,
     }
     if (options->verbose && recording->description) {
         ptrail_write_text(&call->out, "\nDescription:\n");
-        write_lines(&call->out, recording->description);
+        write_block(&call->out, recording->description);
     }
     return NULL;
 }

@@ -91,11 +91,26 @@ struct ptrail_error *ptrail_call_finish(struct ptrail_call *call, struct ptrail_
     return error;
 }
 
+/* Messages quote paths and names from files. They may span lines, but not drive the terminal. */
+static void tell(struct ptrail_call *call, void (*show)(struct ptrail_context *, const char *),
+                 const char *message) {
+    struct ptrail_writer escaped = {0};
+    if (message)
+        ptrail_write_lines(&escaped, message);
+    const char *text = message ? ptrail_writer_text(&escaped) : NULL;
+    show(call->context, text ? text : ptrail_error_message(ptrail_out_of_memory()));
+    ptrail_writer_deinit(&escaped);
+}
+
+void ptrail_call_complain(struct ptrail_call *call, struct ptrail_error *error) {
+    if (error)
+        tell(call, call->host->complain, ptrail_error_message(error));
+    ptrail_error_destroy(error);
+}
+
 void ptrail_call_warn(struct ptrail_call *call, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    const char *message = ptrail_text_format_list(&call->arena, format, arguments);
+    tell(call, call->host->warn, ptrail_text_format_list(&call->arena, format, arguments));
     va_end(arguments);
-    call->host->warn(call->context,
-                     message ? message : ptrail_error_message(ptrail_out_of_memory()));
 }

@@ -38,6 +38,8 @@ struct ptrail_error *ptrail_call_finish(struct ptrail_call *call, struct ptrail_
  * debugger. Check the request first, so that a mistyped command leaves the file alone. */
 struct ptrail_error *ptrail_call_redirect(struct ptrail_call *call, const char *path);
 
+/* Makes the command fail with `error`, unless that is null, and destroys it. */
+void ptrail_call_complain(struct ptrail_call *call, struct ptrail_error *error);
 PTRAIL_PRINTF(2) void ptrail_call_warn(struct ptrail_call *call, const char *format, ...);
 
 #endif

@@ -60,10 +60,7 @@ void ptrail_command_run(const struct ptrail_command *command, struct ptrail_sess
                         struct ptrail_texts words) {
     struct ptrail_call call;
     ptrail_call_init(&call, session, context, target);
-    struct ptrail_error *error = ptrail_call_finish(&call, run(&call, command, words));
-    if (error)
-        session->host->complain(context, ptrail_error_message(error));
-    ptrail_error_destroy(error);
+    ptrail_call_complain(&call, ptrail_call_finish(&call, run(&call, command, words)));
 }
 
 static struct ptrail_error *choose_current_thread(struct ptrail_call *call,

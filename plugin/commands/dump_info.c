@@ -118,7 +118,9 @@ static void write_text(struct ptrail_writer *out, const struct ptrail_chosen_thr
         return;
     }
     if (problem) {
-        ptrail_write_format(out, "\n%s\n", problem);
+        ptrail_write_char(out, '\n');
+        ptrail_write_name(out, problem);
+        ptrail_write_char(out, '\n');
         return;
     }
     ptrail_write_text(out, "\n\n  Trace technology: intel-pt\n\n");

@@ -10,8 +10,8 @@ void ptrail_listing_begin(struct ptrail_listing *listing, struct ptrail_call *ca
         .out = &call->out,
         .options = options,
         .json = {&call->out, options->pretty_json},
-        .sites = {call, options},
     };
+    ptrail_sites_init(&listing->sites, call, options);
     if (options->json) {
         ptrail_json_begin_array(&listing->json, NULL);
     } else {

@@ -91,7 +91,7 @@ struct ptrail_error *ptrail_run_trace_load(struct ptrail_call *call,
                                            const struct ptrail_trace_load_options *options) {
     if (call->arguments.count != 1)
         return ptrail_fail("a single path to a JSON file containing the description of the trace "
-                           "bundle, or to a perf.data file, is required");
+                           "bundle is required");
     struct ptrail_texts folders;
     PTRAIL_TRY(call->host->load->search_paths(call->context, &call->arena, &folders));
     struct ptrail_recording *recording;

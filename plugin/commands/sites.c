@@ -4,11 +4,17 @@
 
 enum { KIND_COLUMNS = 12, ITEM_DEPTH = 2 };
 
+void ptrail_sites_init(struct ptrail_sites *sites, struct ptrail_call *call,
+                       const struct ptrail_dump_instructions_options *options) {
+    *sites = (struct ptrail_sites){call, options, .disassembler = {call, options->json}};
+}
+
 void ptrail_sites_deinit(struct ptrail_sites *sites) {
     for (size_t index = 0; index < sites->spaces.capacity; index++)
         if (sites->spaces.slots[index].value)
             ptrail_map_deinit(sites->spaces.slots[index].value);
     ptrail_map_deinit(&sites->spaces);
+    ptrail_disassembler_deinit(&sites->disassembler);
     ptrail_writer_deinit(&sites->scratch);
 }
 
@@ -48,7 +54,7 @@ static void write_text_instruction(struct ptrail_sites *sites,
 static struct ptrail_error *format_instruction(struct ptrail_sites *sites,
                                                struct ptrail_site *site) {
     struct ptrail_disassembly disassembly;
-    PTRAIL_TRY(ptrail_disassemble(sites->call, site->space, site->address, &disassembly));
+    PTRAIL_TRY(ptrail_disassemble(&sites->disassembler, site->space, site->address, &disassembly));
     if (!sites->options->json)
         ptrail_write_hex(&sites->scratch, site->address, 16);
     if (disassembly.mnemonic)

@@ -2,8 +2,7 @@
 #ifndef PTRAIL_COMMANDS_SITES_H
 #define PTRAIL_COMMANDS_SITES_H
 
-#include "base/map.h"
-#include "commands/symbols.h"
+#include "commands/disassembler.h"
 
 /* `bytes` is null until the piece is formatted. */
 struct ptrail_piece {
@@ -22,16 +21,18 @@ struct ptrail_site {
     struct ptrail_piece line; /* in JSON, the members about the source */
 };
 
-/* Set the first two members and zero the rest. */
 struct ptrail_sites {
     struct ptrail_call *call;
     const struct ptrail_dump_instructions_options *options;
     struct ptrail_map spaces; /* to a map of addresses to sites */
     const struct ptrail_space *last_space;
     struct ptrail_map *last_map;
+    struct ptrail_disassembler disassembler;
     struct ptrail_writer scratch;
 };
 
+void ptrail_sites_init(struct ptrail_sites *sites, struct ptrail_call *call,
+                       const struct ptrail_dump_instructions_options *options);
 void ptrail_sites_deinit(struct ptrail_sites *sites);
 
 /* Gives a site whose `instruction` is formatted. */

@@ -1,7 +1,7 @@
 #include "history/step.h"
 
+#include "commands/disassembler.h"
 #include "commands/history.h"
-#include "commands/symbols.h"
 #include "commands/values.h"
 #include "trace/trace.h"
 
@@ -32,9 +32,11 @@ static struct ptrail_error *find_instruction(struct ptrail_thread *thread, uint6
 static struct ptrail_error *write_instruction(struct ptrail_call *call,
                                               const struct ptrail_space *space, uint64_t address) {
     struct ptrail_disassembly disassembly;
-    PTRAIL_TRY(ptrail_disassemble(call, space, address, &disassembly));
-    if (!disassembly.mnemonic)
-        return NULL;
+    struct ptrail_disassembler disassembler = {call};
+    struct ptrail_error *error = ptrail_disassemble(&disassembler, space, address, &disassembly);
+    ptrail_disassembler_deinit(&disassembler);
+    if (error || !disassembly.mnemonic)
+        return error;
     ptrail_write_text(&call->out, "->  ");
     ptrail_write_hex(&call->out, address, 1);
     ptrail_write_text(&call->out, ": ");

@@ -2,8 +2,6 @@
 
 #include "trace/trace.h"
 
-enum { LONGEST_INSTRUCTION = 15, MNEMONIC_COLUMNS = 7, OPERAND_COLUMNS = 25 };
-
 static const struct ptrail_module *module_at(const struct ptrail_space *space, uint64_t address) {
     const struct ptrail_mapping *mapping = ptrail_space_find(space, address);
     return mapping ? mapping->module : NULL;
@@ -52,45 +50,4 @@ struct ptrail_error *ptrail_write_stop_context(struct ptrail_call *call, struct 
     }
     ptrail_write_name(out, text);
     return NULL;
-}
-
-/* An instruction may reach into the next mapping. */
-static struct ptrail_error *read_code(const struct ptrail_space *space, uint64_t address,
-                                      uint8_t *bytes, size_t *size) {
-    for (*size = 0; *size < LONGEST_INSTRUCTION;) {
-        uint64_t next = address + *size;
-        const struct ptrail_mapping *mapping = ptrail_space_find(space, next);
-        struct ptrail_data *data = mapping ? mapping->module->data : NULL;
-        uint64_t offset = data ? mapping->offset + (next - mapping->start) : 0;
-        if (!data || offset >= data->size)
-            break;
-        uint64_t available = PTRAIL_MIN(mapping->end - next, data->size - offset);
-        size_t count = PTRAIL_MIN(LONGEST_INSTRUCTION - *size, available);
-        PTRAIL_TRY(ptrail_data_read(data, offset, count, bytes + *size));
-        *size += count;
-    }
-    return NULL;
-}
-
-struct ptrail_error *ptrail_disassemble(struct ptrail_call *call, const struct ptrail_space *space,
-                                        uint64_t address, struct ptrail_disassembly *disassembly) {
-    uint8_t bytes[LONGEST_INSTRUCTION];
-    size_t size;
-    PTRAIL_TRY(read_code(space, address, bytes, &size));
-    struct ptrail_code_address located = ptrail_locate(call, space, address);
-    *disassembly = call->host->symbols->disassemble(call->context, &located, bytes, size);
-    return NULL;
-}
-
-void ptrail_write_disassembly(struct ptrail_writer *out,
-                              const struct ptrail_disassembly *disassembly) {
-    size_t mnemonic = strlen(disassembly->mnemonic), operands = strlen(disassembly->operands);
-    ptrail_write_text(out, disassembly->mnemonic);
-    ptrail_write_spaces(out, mnemonic < MNEMONIC_COLUMNS ? MNEMONIC_COLUMNS - mnemonic : 1);
-    ptrail_write_text(out, disassembly->operands);
-    if (*disassembly->comment) {
-        ptrail_write_spaces(out, operands < OPERAND_COLUMNS ? OPERAND_COLUMNS - operands : 0);
-        ptrail_write_text(out, " ; ");
-        ptrail_write_name(out, disassembly->comment);
-    }
 }

@@ -1,4 +1,4 @@
-/* Symbols and disassembly for an address, as of the address space that it ran in.
+/* Symbols for an address, as of the address space that it ran in.
  *
  * Each answer costs calls into the debugger, so ask once for each distinct address. Answers live as
  * long as the call: the user may add symbols before the next. */
@@ -20,12 +20,5 @@ struct ptrail_error *ptrail_find_place(struct ptrail_call *call, const struct pt
 struct ptrail_error *ptrail_write_stop_context(struct ptrail_call *call, struct ptrail_writer *out,
                                                const struct ptrail_space *space, uint64_t address,
                                                const struct ptrail_place *place);
-
-/* Of the bytes that the recording holds, which need not come from any file. */
-struct ptrail_error *ptrail_disassemble(struct ptrail_call *call, const struct ptrail_space *space,
-                                        uint64_t address, struct ptrail_disassembly *disassembly);
-/* In the columns of LLDB's listings. */
-void ptrail_write_disassembly(struct ptrail_writer *out,
-                              const struct ptrail_disassembly *disassembly);
 
 #endif

@@ -29,6 +29,7 @@ struct ptrail_place {
 struct ptrail_disassembly {
     const char *mnemonic, *operands, *comment;
     const char *kind; /* of control flow, such as "cond jump" */
+    size_t size;
 };
 
 struct ptrail_symbols_host {

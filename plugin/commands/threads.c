@@ -82,8 +82,7 @@ struct ptrail_error *ptrail_choose_traced_thread(struct ptrail_call *call,
                                      : find_current(call, &found);
     if (error) {
         /* LLDB reports both. */
-        call->host->complain(call->context, ptrail_error_message(error));
-        ptrail_error_destroy(error);
+        ptrail_call_complain(call, error);
         return ptrail_fail("invalid thread");
     }
     *thread = choose(call, found);

@@ -5,9 +5,11 @@
 #include <lldb/API/SBFile.h>
 #include <lldb/API/SBProcess.h>
 #include <lldb/Core/Disassembler.h>
+#include <lldb/Core/Module.h>
 #include <lldb/Interpreter/CommandInterpreter.h>
 #include <lldb/Interpreter/CommandObjectMultiword.h>
 #include <lldb/Interpreter/CommandReturnObject.h>
+#include <lldb/Symbol/ObjectFile.h>
 #include <lldb/Target/Target.h>
 #include <lldb/Target/Thread.h>
 
@@ -276,13 +278,9 @@ void adoptThread(lldb::SBThread thread, lldb::tid_t tid, const char *name) {
     }
 }
 
-void keepingBreakpointNumbers(lldb::SBTarget &target, const std::function<void()> &work) {
-    Target &object = *target.m_opaque_sp;
-    lldb::break_id_t lastId = object.m_breakpoint_list.m_next_break_id;
-    lldb::BreakpointSP lastCreated = object.m_last_created_breakpoint;
-    work();
-    object.m_breakpoint_list.m_next_break_id = lastId;
-    object.m_last_created_breakpoint = std::move(lastCreated);
+void placeModule(lldb::SBTarget &target, const lldb::SBModule &module, lldb::addr_t bias) {
+    if (ObjectFile *file = module.m_opaque_sp ? module.m_opaque_sp->GetObjectFile() : nullptr)
+        file->SetLoadAddress(*target.m_opaque_sp, bias, true);
 }
 
 const void *identityOf(const lldb::SBSymbol &symbol) {

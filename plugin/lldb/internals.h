@@ -66,9 +66,8 @@ bool drainToTerminal(lldb::SBDebugger &debugger, lldb::SBCommandReturnObject &re
 // signal that LLDB assumes to have stopped it.
 void adoptThread(lldb::SBThread thread, lldb::tid_t tid, const char *name);
 
-// Breakpoints that `work` creates and deletes use up no id, and leave the last created one as it
-// was.
-void keepingBreakpointNumbers(lldb::SBTarget &target, const std::function<void()> &work);
+// Unlike SBTarget::SetModuleLoadAddress(), tells no one: listeners would read the module's symbols.
+void placeModule(lldb::SBTarget &target, const lldb::SBModule &module, lldb::addr_t bias);
 
 // Equal for the same object, and null for an invalid one.
 const void *identityOf(const lldb::SBSymbol &symbol);

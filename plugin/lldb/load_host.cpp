@@ -52,7 +52,7 @@ ptrail_error *fillTarget(lldb::SBDebugger &debugger, lldb::SBTarget &target,
         return ptrail_fail("could not create a process for the trace: %s", error.GetCString());
     for (size_t index = 0; index < modules.size(); index++)
         if (described.modules[index].is_mapped)
-            target.SetModuleLoadAddress(modules[index], described.modules[index].bias);
+            placeModule(target, modules[index], described.modules[index].bias);
     for (size_t index = 0; index < described.thread_count; index++)
         adoptThread(process.GetThreadAtIndex(index), described.threads[index].tid,
                     described.threads[index].name);

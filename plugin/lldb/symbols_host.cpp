@@ -100,10 +100,9 @@ ptrail_disassembly disassemble(ptrail_context *context, const ptrail_code_addres
     lldb::SBInstruction instruction = context->instructions.GetInstructionAtIndex(0);
     if (!instruction)
         return {};
-    // LLDB would name a target by what lies at its address now.
-    const char *comment = code->is_current ? instruction.GetComment(target) : nullptr;
     return {orEmpty(instruction.GetMnemonic(target)), orEmpty(instruction.GetOperands(target)),
-            orEmpty(comment), nameOf(instruction.GetControlFlowKind(target))};
+            orEmpty(instruction.GetComment(target)), nameOf(instruction.GetControlFlowKind(target)),
+            instruction.GetByteSize()};
 }
 
 } // namespace
