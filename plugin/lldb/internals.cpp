@@ -283,6 +283,15 @@ void placeModule(lldb::SBTarget &target, const lldb::SBModule &module, lldb::add
         file->SetLoadAddress(*target.m_opaque_sp, bias, true);
 }
 
+void keepingBreakpointNumbers(lldb::SBTarget &target, const std::function<void()> &work) {
+    Target &object = *target.m_opaque_sp;
+    lldb::break_id_t lastId = object.m_breakpoint_list.m_next_break_id;
+    lldb::BreakpointSP lastCreated = object.m_last_created_breakpoint;
+    work();
+    object.m_breakpoint_list.m_next_break_id = lastId;
+    object.m_last_created_breakpoint = std::move(lastCreated);
+}
+
 const void *identityOf(const lldb::SBSymbol &symbol) {
     return symbol.m_opaque_ptr;
 }

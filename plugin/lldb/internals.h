@@ -69,6 +69,9 @@ void adoptThread(lldb::SBThread thread, lldb::tid_t tid, const char *name);
 // Unlike SBTarget::SetModuleLoadAddress(), tells no one: listeners would read the module's symbols.
 void placeModule(lldb::SBTarget &target, const lldb::SBModule &module, lldb::addr_t bias);
 
+// Breakpoints that `work` creates use up no id, and leave the last created one as it was.
+void keepingBreakpointNumbers(lldb::SBTarget &target, const std::function<void()> &work);
+
 // Equal for the same object, and null for an invalid one.
 const void *identityOf(const lldb::SBSymbol &symbol);
 const void *identityOf(const lldb::SBFunction &function);
