@@ -14,6 +14,7 @@ namespace ptrail {
 namespace {
 
 constexpr const char *QEMU_PATH = "platform.plugin.qemu-user.emulator-path";
+constexpr const char *QEMU_ARCHITECTURE = "platform.plugin.qemu-user.architecture";
 constexpr const char *QEMU_ARGUMENTS = "platform.plugin.qemu-user.emulator-args";
 
 std::string textOf(const lldb::SBStructuredData &value) {
@@ -76,10 +77,13 @@ bool launchInQemu(ptrail_context *context, ptrail_texts arguments, const char *p
             "this LLDB lacks the qemu-user platform, which the emulator needs");
         return false;
     }
-    std::string usual = qemuArguments(debugger);
-    lldb::SBDebugger::SetInternalVariable(QEMU_ARGUMENTS,
-                                          (usual + "-plugin " + quoted(pluginOption)).c_str(),
-                                          debugger.GetInstanceName());
+    auto set = [&](const char *setting, const std::string &value) {
+        lldb::SBDebugger::SetInternalVariable(setting, value.c_str(), debugger.GetInstanceName());
+    };
+    std::string usualArchitecture = textOf(debugger.GetSetting(QEMU_ARCHITECTURE));
+    std::string usualArguments = qemuArguments(debugger);
+    set(QEMU_ARCHITECTURE, "x86_64");
+    set(QEMU_ARGUMENTS, usualArguments + "-plugin " + quoted(pluginOption));
     if (strcmp(platform.GetName(), "qemu-user") != 0)
         setPlatform(context->target, qemu);
     bool isLaunched =
@@ -87,8 +91,8 @@ bool launchInQemu(ptrail_context *context, ptrail_texts arguments, const char *p
     if (isLaunched)
         markAsLaunched(context->target.GetProcess());
     setPlatform(context->target, platform);
-    lldb::SBDebugger::SetInternalVariable(QEMU_ARGUMENTS, usual.c_str(),
-                                          debugger.GetInstanceName());
+    set(QEMU_ARGUMENTS, usualArguments);
+    set(QEMU_ARCHITECTURE, usualArchitecture);
     return isLaunched;
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/arena.h"
 #include "base/map.h"
+#include "capture/qemu/guest.h"
 #include "capture/qemu/pages.h"
 #include "capture/qemu/shared.h"
 
@@ -76,6 +77,7 @@ const struct block *block_describe(const struct qemu_plugin_tb *tb) {
     /* The vsyscall page has no bytes. */
     const uint8_t *bytes = qemu_plugin_insn_haddr(first);
     if (bytes && block.end > block.start) {
+        guest_locate(block.start, bytes);
         block.epoch = pages_log(block.start, bytes, block.end - block.start);
         classify(&block, tb, bytes);
     }

@@ -28,15 +28,22 @@ static bool request_begins(const char *prefix) {
     return !strncmp(request.text + 1, prefix, strlen(prefix));
 }
 
+static uint8_t parse_byte(const char *digits) {
+    return (uint8_t)strtoul((char[]){digits[0], digits[1], '\0'}, NULL, 16);
+}
+
 static void send_reply(void) {
     link_send(reply.text, reply.size);
 }
 
-/* An action is a letter, then a signal if that is a capital, then perhaps a colon and a thread. */
+/* An action is a letter, then a signal if that is a capital, then perhaps `:<thread>` or
+ * `:p<process>.<thread>`. */
 static const char *give_order(const char *action, pid_t default_tid) {
     char *rest = (char *)action + 1;
     unsigned signal = *action == 'C' || *action == 'S' ? strtoul(rest, &rest, 16) : 0;
-    long tid = *rest == ':' ? strtol(rest + 1, &rest, 16) : default_tid;
+    if (rest[0] == ':' && rest[1] == 'p')
+        rest += strcspn(rest, ".;#");
+    long tid = *rest == ':' || *rest == '.' ? strtol(rest + 1, &rest, 16) : default_tid;
     threads_order(tid < 0 ? 0 : (pid_t)tid,
                   *action == 's' || *action == 'S' ? ORDER_STEP : ORDER_CONTINUE, signal);
     return rest;
@@ -157,6 +164,19 @@ static void take_stop(unsigned signal) {
     send_reply();
 }
 
+/* The request is `M<address>,<size>:<bytes in hex>`. */
+static void write_where_qemu_would_not(void) {
+    char *rest;
+    uint64_t address = strtoull(request.text + strlen("$M"), &rest, 16);
+    const char *digits = strchr(rest, ':');
+    uint8_t bytes[MAX_PACKET_SIZE / 2];
+    size_t size = digits ? strspn(++digits, "0123456789abcdefABCDEF") / 2 : 0;
+    for (size_t i = 0; i < size; i++)
+        bytes[i] = parse_byte(digits + 2 * i);
+    packet_format(&reply, "%s", guest_force_write(address, bytes, size) ? "OK" : "E14");
+    send_reply();
+}
+
 static int accept_for_qemu(int listener, struct sockaddr *address, socklen_t *size) {
     int descriptor = accept(listener, address, size);
     if (descriptor >= 0 && connection < 0 && this_thread && this_thread->place == PLACE_RUNNING) {
@@ -192,7 +212,9 @@ static ssize_t send_for_qemu(int descriptor, const void *bytes, size_t size, int
         return send(descriptor, bytes, size, flags);
     const char *text = bytes;
     if (size > 4 && text[1] == 'T' && !is_serving)
-        take_stop(strtoul((char[]){text[2], text[3], '\0'}, NULL, 16));
+        take_stop(parse_byte(text + 2));
+    else if (size > 4 && text[1] == 'E' && is_serving && request_begins("M"))
+        write_where_qemu_would_not();
     else if (text[0] == '$' && !is_detached)
         link_send(bytes, size);
     return (ssize_t)size;

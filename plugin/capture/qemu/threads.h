@@ -9,13 +9,9 @@
 #define PTRAIL_CAPTURE_QEMU_THREADS_H
 
 #include "capture/qemu/flow.h"
+#include "capture/qemu/guest.h"
 
 #include <signal.h>
-
-/* How QEMU's state of an x86-64 CPU begins. */
-struct registers {
-    uint64_t rax, rcx, rdx, rbx, rsp, others[11], rip;
-};
 
 enum order { ORDER_CONTINUE, ORDER_STEP, ORDER_HOLD };
 

@@ -1,0 +1,39 @@
+#include "capture/qemu/guest.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+/* A frame is a return address, the kernel's ucontext and a siginfo. The FPU's state stays put. */
+enum { CONTEXT_OFFSET = 8, INFO_OFFSET = 312, FRAME_SIZE = 440, STACK_ALIGNMENT = 16, SHIFT = 8 };
+
+static uint64_t guest_base;
+
+void guest_locate(uint64_t address, const void *bytes) {
+    guest_base = (uintptr_t)bytes - address;
+}
+
+bool guest_force_write(uint64_t address, const void *bytes, size_t size) {
+    int memory = open("/proc/self/mem", O_WRONLY | O_CLOEXEC);
+    if (memory < 0)
+        return false;
+    bool is_written = pwrite(memory, bytes, size, (off_t)(guest_base + address)) == (ssize_t)size;
+    close(memory);
+    return is_written;
+}
+
+void guest_align_signal_frame(struct registers *registers) {
+    uint64_t frame = registers->rsp;
+    if (frame % STACK_ALIGNMENT || registers->rdx != frame + CONTEXT_OFFSET ||
+        registers->rsi != frame + INFO_OFFSET)
+        return;
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+    const void *bytes = (const void *)(guest_base + frame);
+    char copy[FRAME_SIZE];
+    memcpy(copy, bytes, sizeof copy);
+    if (!guest_force_write(frame - SHIFT, copy, sizeof copy))
+        return;
+    registers->rsp -= SHIFT;
+    registers->rdx -= SHIFT;
+    registers->rsi -= SHIFT;
+}

@@ -1,0 +1,24 @@
+/* The program's registers and memory, and repairs to what QEMU 7 does with them. */
+#ifndef PTRAIL_CAPTURE_QEMU_GUEST_H
+#define PTRAIL_CAPTURE_QEMU_GUEST_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* How QEMU's state of an x86-64 CPU begins. */
+struct registers {
+    uint64_t rax, rcx, rdx, rbx, rsp, rbp, rsi, rdi, numbered[8], rip;
+};
+
+/* The program's `address` lies at `bytes` in QEMU's own memory, and all others accordingly. */
+void guest_locate(uint64_t address, const void *bytes);
+
+/* Writes even to code, as the debugger must to run an expression. */
+bool guest_force_write(uint64_t address, const void *bytes, size_t size);
+
+/* QEMU 7 enters a signal handler with the stack 8 bytes off the alignment that compilers rely on.
+ * This moves such a frame, and does nothing if the registers show none. */
+void guest_align_signal_frame(struct registers *registers);
+
+#endif
