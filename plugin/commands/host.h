@@ -51,6 +51,7 @@ struct ptrail_host {
     const struct ptrail_symbols_host *symbols;
     const struct ptrail_settings_host *settings;
     const struct ptrail_history_host *history;
+    const struct ptrail_lines_host *lines;
 };
 
 #endif

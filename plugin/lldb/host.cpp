@@ -133,6 +133,7 @@ const ptrail_host host = {
     .symbols = &symbolsHost,
     .settings = &settingsHost,
     .history = &historyHost,
+    .lines = &linesHost,
 };
 
 } // namespace ptrail

@@ -12,6 +12,7 @@ extern const ptrail_live_host liveHost;
 extern const ptrail_symbols_host symbolsHost;
 extern const ptrail_settings_host settingsHost;
 extern const ptrail_history_host historyHost;
+extern const ptrail_lines_host linesHost;
 
 // A process that is killed or detached from gives back its trace at once.
 bool watchProcessEndings(lldb::SBDebugger &debugger, const std::shared_ptr<Session> &session);

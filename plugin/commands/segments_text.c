@@ -1,0 +1,177 @@
+#include "commands/function_calls.h"
+#include "commands/symbols.h"
+#include "history/segments.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+/* What is said of an address, each part made when it is first needed. */
+struct spot {
+    const struct ptrail_space *space;
+    uint64_t address;
+    struct ptrail_place place;
+    const struct ptrail_snippet *as_first, *as_line, *as_offset;
+    struct spot *same_address;
+};
+
+struct printer {
+    struct ptrail_view *view;
+    struct ptrail_map spots; /* by address */
+    uint64_t trees;
+};
+
+static struct ptrail_error *find_spot(struct printer *printer, const struct ptrail_space *space,
+                                      uint64_t address, void **note) {
+    struct ptrail_call *call = printer->view->call;
+    struct spot *first = ptrail_map_get(&printer->spots, address), *spot = first;
+    while (spot && spot->space != space)
+        spot = spot->same_address;
+    if (!spot) {
+        spot = ptrail_arena_allocate(&call->arena, sizeof *spot);
+        if (!spot || !ptrail_map_put(&printer->spots, address, spot))
+            return ptrail_out_of_memory();
+        *spot = (struct spot){space, address, .same_address = first};
+        PTRAIL_TRY(ptrail_find_place(call, space, address, &spot->place));
+    }
+    *note = spot;
+    return NULL;
+}
+
+/* An address in no function is given as its module's file has it. */
+static void write_nameless(struct ptrail_writer *out, const struct spot *spot) {
+    const struct ptrail_mapping *mapping = ptrail_space_find(spot->space, spot->address);
+    if (!spot->place.module || !mapping) {
+        ptrail_write_hex(out, spot->address, 16);
+        return;
+    }
+    ptrail_write_name(out, spot->place.module);
+    ptrail_write_char(out, '[');
+    ptrail_write_hex(out, spot->address - mapping->module->bias, 16);
+    ptrail_write_char(out, ']');
+}
+
+static struct ptrail_error *format_first(struct ptrail_view *view, struct spot *spot) {
+    struct ptrail_writer *out = &view->scratch;
+    if (spot->place.function) {
+        PTRAIL_TRY(
+            ptrail_write_stop_context(view->call, out, spot->space, spot->address, &spot->place));
+    } else {
+        if (spot->place.module) {
+            ptrail_write_name(out, spot->place.module);
+            ptrail_write_char(out, '`');
+        }
+        write_nameless(out, spot);
+    }
+    return ptrail_view_keep(view, &spot->as_first);
+}
+
+/* The stop context less its module and function: "<+11>", and whatever follows that. */
+static struct ptrail_error *format_offset(struct ptrail_view *view, struct spot *spot) {
+    struct ptrail_writer *out = &view->scratch;
+    if (!spot->place.function) {
+        write_nameless(out, spot);
+    } else if (!spot->place.function_key && !spot->place.source) {
+        ptrail_write_format(out, "<+%" PRIu64 ">", spot->address - spot->place.start);
+    } else {
+        const struct ptrail_function *function;
+        PTRAIL_TRY(ptrail_function_at(ptrail_history_functions(view->history), spot->space,
+                                      spot->address, &function));
+        if (!spot->as_first)
+            PTRAIL_TRY(format_first(view, spot));
+        const char *inlined = strstr(spot->as_first->bytes, " [inlined] ");
+        const char *line = spot->place.function_key ? strstr(spot->as_first->bytes, " at ") : NULL;
+        ptrail_write_format(out, "<%+" PRId64 ">%s", (int64_t)(spot->address - function->address),
+                            inlined ? inlined
+                            : line  ? line
+                                    : "");
+    }
+    return ptrail_view_keep(view, &spot->as_offset);
+}
+
+static struct ptrail_error *write_ends(struct ptrail_view *view, struct spot *first,
+                                       struct spot *last) {
+    bool has_lines = first->place.source && last->place.source;
+    if (!first->as_first)
+        PTRAIL_TRY(format_first(view, first));
+    if (has_lines && !last->as_line) {
+        ptrail_write_format(&view->scratch, "%" PRIu32 ":%" PRIu32, last->place.line,
+                            last->place.column);
+        PTRAIL_TRY(ptrail_view_keep(view, &last->as_line));
+    }
+    if (!has_lines && !last->as_offset)
+        PTRAIL_TRY(format_offset(view, last));
+    ptrail_write_snippet(&view->call->out, first->as_first);
+    ptrail_write_text(&view->call->out, " to ");
+    ptrail_write_snippet(&view->call->out, has_lines ? last->as_line : last->as_offset);
+    return NULL;
+}
+
+static struct ptrail_error *write_segment(struct printer *printer,
+                                          const struct ptrail_segment *segment) {
+    struct ptrail_writer *out = &printer->view->call->out;
+    struct ptrail_piece *first = segment->first, *last = segment->last;
+    if (segment->depth) {
+        if (!first->first_note)
+            PTRAIL_TRY(find_spot(printer, first->space, first->first_address, &first->first_note));
+        if (!last->last_note)
+            PTRAIL_TRY(find_spot(printer, last->space, last->last_address, &last->last_note));
+        ptrail_write_tree_indent(out, segment->depth - 1);
+        PTRAIL_TRY(write_ends(printer->view, first->first_note, last->last_note));
+    } else {
+        ptrail_write_text(out, "<tracing errors>");
+    }
+    ptrail_write_text(out, "  [");
+    ptrail_write_decimal(out, segment->first_id);
+    ptrail_write_text(out, ", ");
+    ptrail_write_decimal(out, segment->last_id);
+    ptrail_write_text(out, "]\n");
+    return NULL;
+}
+
+/* A call whose first instructions are its callee's. */
+static struct ptrail_error *write_caller(struct ptrail_view *view,
+                                         const struct ptrail_tree_level *level, size_t depth) {
+    struct ptrail_writer *out = &view->call->out;
+    const struct ptrail_label *label;
+    PTRAIL_TRY(ptrail_view_label(view, level->function, &label));
+    ptrail_write_tree_indent(out, depth);
+    bool is_inlined = level->inlined && level->inlined->name;
+    ptrail_write_qualified_label(out, label, is_inlined ? level->inlined->name : label->name);
+    ptrail_write_char(out, '\n');
+    return NULL;
+}
+
+static bool begin_line(struct printer *printer, bool *begins_tree) {
+    bool is_shown = ptrail_page_takes_row(&printer->view->page);
+    if (is_shown && *begins_tree)
+        ptrail_write_format(&printer->view->call->out, "\n[call tree #%" PRIu64 "]\n",
+                            printer->trees);
+    printer->trees += *begins_tree;
+    *begins_tree = false;
+    return is_shown;
+}
+
+static struct ptrail_error *take(void *context, const struct ptrail_segment *segment, bool *stop) {
+    struct printer *printer = context;
+    struct ptrail_view *view = printer->view;
+    bool begins_tree = !segment->kept;
+    for (size_t depth = segment->kept; depth + 1 < segment->depth; depth++)
+        if (begin_line(printer, &begins_tree))
+            PTRAIL_TRY(write_caller(view, &segment->levels[depth], depth));
+    if (begin_line(printer, &begins_tree))
+        PTRAIL_TRY(write_segment(printer, segment));
+    *stop = ptrail_page_has_more(&view->page) || view->call->out.error;
+    return NULL;
+}
+
+struct ptrail_error *ptrail_write_segments(struct ptrail_view *view) {
+    struct printer printer = {view};
+    ptrail_write_thread_heading(&view->call->out, view->threads.items);
+    ptrail_write_char(&view->call->out, '\n');
+    struct ptrail_source_reader source = ptrail_view_source(view);
+    struct ptrail_error *error = ptrail_walk_segments(view->history, view->threads.items->traced,
+                                                      &(struct ptrail_selection){0}, &source,
+                                                      (struct ptrail_segment_sink){take, &printer});
+    ptrail_map_deinit(&printer.spots);
+    return error;
+}

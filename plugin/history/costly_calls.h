@@ -1,0 +1,57 @@
+/* The costliest calls of a function, and what they did that a typical call does not. */
+#ifndef PTRAIL_HISTORY_COSTLY_CALLS_H
+#define PTRAIL_HISTORY_COSTLY_CALLS_H
+
+#include "history/calls.h"
+
+enum { PTRAIL_EXCESS_LEVELS = 8 };
+
+enum ptrail_excess {
+    PTRAIL_EXCESS_NONE, /* or not worked out */
+    PTRAIL_EXCESS_OWN,
+    PTRAIL_EXCESS_CALLEE,
+    PTRAIL_EXCESS_SPREAD,
+};
+
+struct ptrail_measured_call {
+    const struct ptrail_function *function;
+    size_t thread;   /* its index among those searched */
+    uint64_t number; /* from 1, in its thread's order of entry; 0 if its entry was not seen */
+    uint64_t id;     /* of its first instruction, or the first that was seen */
+    uint64_t last_id;
+    struct ptrail_cost cost;
+    bool is_unfinished; /* the trace ends or has a gap where it would return */
+
+    /* Where most of what it cost above the median call went. */
+    enum ptrail_excess excess_kind;
+    size_t excess_length;
+    const struct ptrail_function *excess[PTRAIL_EXCESS_LEVELS]; /* a chain of callees */
+};
+
+struct ptrail_costly_calls {
+    /* The request. */
+    /* A stub stands for whatever it leads to, which the search adds. */
+    PTRAIL_ARRAY(const struct ptrail_function *) functions;
+    uint64_t most_calls;
+    bool timed; /* ranks by time */
+
+    /* The answer, which starts out zeroed. */
+    uint64_t call_count; /* of those seen to begin */
+    uint64_t median_instructions, median_ps;
+    PTRAIL_ARRAY(struct ptrail_measured_call) costliest; /* first */
+};
+
+void ptrail_costly_calls_deinit(struct ptrail_costly_calls *search);
+
+struct ptrail_error *ptrail_costly_calls_find(struct ptrail_costly_calls *search,
+                                              struct ptrail_history *history,
+                                              struct ptrail_thread *const *threads,
+                                              size_t thread_count);
+
+/* Fills in the excess of each call of `search`, against `typical`. */
+struct ptrail_error *ptrail_excess_explain(struct ptrail_costly_calls *search,
+                                           const struct ptrail_measured_call *typical,
+                                           struct ptrail_history *history,
+                                           struct ptrail_thread *const *threads);
+
+#endif
