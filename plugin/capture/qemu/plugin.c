@@ -90,6 +90,7 @@ static _Noreturn void jump_for_qemu(sigjmp_buf target, int value) {
 static int set_signal_mask_for_qemu(int how, const sigset_t *set, sigset_t *old) {
     if (is_child || !set || how != SIG_SETMASK)
         return sigprocmask(how, set, old);
+    threads_halt_if_ending();
     if (this_thread && this_thread->place == PLACE_AT_GATE) {
         if (running_thread)
             guest_align_signal_frame(running_thread->registers);

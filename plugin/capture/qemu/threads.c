@@ -20,6 +20,7 @@ static pthread_cond_t thread_settled = PTHREAD_COND_INITIALIZER;
 static struct thread *threads, *past_gate;
 static bool is_stopped;
 static _Atomic bool is_interrupted;
+static struct thread *_Atomic ending_thread;
 static pthread_key_t exit_key;
 
 static void kick_one_for_interrupt(void) {
@@ -173,6 +174,11 @@ void threads_gather(void) {
     pthread_mutex_unlock(&lock);
 }
 
+void threads_halt_if_ending(void) {
+    while (ending_thread && ending_thread != this_thread)
+        pause();
+}
+
 static bool changes_threads(int64_t number) {
     return number == SYS_clone || number == SYS_clone3 || number == SYS_fork ||
            number == SYS_vfork || number == SYS_exit || number == SYS_exit_group;
@@ -183,6 +189,7 @@ void threads_enter_system_call(int64_t number) {
     if (number == SYS_exit_group) {
         threads_enter_gate();
         threads_stop();
+        ending_thread = this_thread;
     }
     pthread_mutex_lock(&lock);
     settle(changes_threads(number) ? PLACE_CHANGING_THREADS : PLACE_IN_SYSTEM_CALL);

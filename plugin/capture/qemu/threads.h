@@ -48,6 +48,8 @@ void threads_forget(void);
 
 void threads_enter_gate(void);
 void threads_leave_gate(void);
+/* QEMU drops its callbacks as the program exits, and a late kick would then stop it for real. */
+void threads_halt_if_ending(void);
 void threads_enter_system_call(int64_t number);
 void threads_leave_system_call(int64_t number, int64_t result);
 
