@@ -1,0 +1,42 @@
+/* Writing perf.data files as `perf record -e intel_pt//u` does. */
+#ifndef PTRAIL_TEST_SAMPLE_PERF_H
+#define PTRAIL_TEST_SAMPLE_PERF_H
+
+#include "recording/recording.h"
+#include "support/encoder.h"
+
+enum sample_packing { SAMPLE_PLAIN, SAMPLE_COMPRESSED, SAMPLE_COMPRESSED_PADDED };
+
+/* A zeroed one is a per-thread recording of user code, in which a nanosecond is a TSC tick. */
+struct sample_perf {
+    bool is_per_cpu, is_system_wide, is_pipe, is_snapshots, traces_kernel, skips_user;
+    bool lacks_pt, lacks_tsc, lacks_times, lacks_branches, lacks_switches, has_aux_samples;
+    enum sample_packing packing;
+    struct ptrail_clock clock;
+    /* Who causes the records that are added next, where and when. */
+    uint32_t pid, tid, cpu;
+    uint64_t ns;
+    struct encoder records, build_ids;
+};
+
+/* A kernel record: `size` bytes of fields, then `name` unless it is null, then the sample id. */
+void sample_perf_record(struct sample_perf *perf, uint32_t type, uint16_t misc, const void *fields,
+                        size_t size, const char *name);
+void sample_perf_name(struct sample_perf *perf, const char *name, bool is_exec);
+void sample_perf_fork(struct sample_perf *perf, uint32_t pid, uint32_t tid);
+/* The inode is that of the file at `path`, if there is one. */
+void sample_perf_map(struct sample_perf *perf, const char *path, uint64_t start, uint64_t size,
+                     uint64_t offset);
+/* `id` is in hex, and at most 20 bytes. */
+void sample_perf_build_id(struct sample_perf *perf, const char *path, const char *id);
+void sample_perf_switch(struct sample_perf *perf, bool is_out);
+/* The kernel's report of bytes that it wrote, and perf's padded copy of some. */
+void sample_perf_report(struct sample_perf *perf, uint64_t ring_offset, uint64_t size,
+                        bool is_truncated);
+void sample_perf_trace(struct sample_perf *perf, uint64_t ring_offset, const void *bytes,
+                       size_t size);
+
+/* Ends `perf`, and gives `path`. */
+const char *sample_perf_write(struct sample_perf *perf, const char *path);
+
+#endif
