@@ -261,7 +261,11 @@ static struct ptrail_error *read_feature(struct ptrail_perf_file *file, uint64_t
     struct ptrail_reader bytes;
     PTRAIL_TRY(view_section(
         file, (struct section){table_offset + rank * SECTION_BYTES, SECTION_BYTES}, &bytes));
-    PTRAIL_TRY(view_section(file, read_section(&bytes), &bytes));
+    struct section section = read_section(&bytes);
+    if (bytes.overran || section.offset > file->data->size ||
+        section.size > file->data->size - section.offset)
+        file->lacks_features = true;
+    PTRAIL_TRY(view_section(file, section, &bytes));
     if (feature != PTRAIL_PERF_FEATURE_BUILD_IDS)
         return file->visit(file->context, &(struct ptrail_perf_record){.type = PTRAIL_PERF_FEATURE,
                                                                        .body = bytes,
@@ -293,7 +297,10 @@ static struct ptrail_error *read_file_layout(struct ptrail_perf_file *file,
     PTRAIL_TRY(read_feature(file, end, features, PTRAIL_PERF_FEATURE_BUILD_IDS));
     PTRAIL_TRY(read_feature(file, end, features, PTRAIL_PERF_FEATURE_OS_RELEASE));
     PTRAIL_TRY(read_feature(file, end, features, PTRAIL_PERF_FEATURE_CPUID));
-    return read_records(file, records.offset, end);
+    PTRAIL_TRY(read_records(file, records.offset, end));
+    if (!file->flaw && file->lacks_features)
+        file->flaw = CUT_SHORT;
+    return NULL;
 }
 
 struct ptrail_error *ptrail_perf_file_read(struct ptrail_perf_file *file) {

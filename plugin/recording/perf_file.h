@@ -61,6 +61,7 @@ struct ptrail_perf_file {
     struct ZSTD_DCtx_s *decompressor;
     PTRAIL_ARRAY(uint8_t) inflated;
     uint64_t inflated_total;
+    bool lacks_features;
 };
 
 struct ptrail_error *ptrail_perf_file_recognise(struct ptrail_data *data, bool *is_perf_data);
