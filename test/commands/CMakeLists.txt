@@ -11,3 +11,9 @@ foreach(test IN LISTS tests)
   set_tests_properties(commands/${test} PROPERTIES
     SKIP_REGULAR_EXPRESSION "UNSUPPORTED: ptrail" TIMEOUT 600)
 endforeach()
+
+add_library(sanitizer-first MODULE sanitizer_first.c)
+target_compile_options(sanitizer-first PRIVATE -fno-sanitize=all)
+target_link_options(sanitizer-first PRIVATE -fno-sanitize=all LINKER:-z,initfirst)
+set_target_properties(sanitizer-first PROPERTIES
+  LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
