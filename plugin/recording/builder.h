@@ -85,7 +85,7 @@ const struct ptrail_space *ptrail_builder_space(const struct ptrail_builder *bui
                                                 size_t process);
 
 struct ptrail_mapping ptrail_mapping_of_segment(const struct ptrail_module *module,
-                                                const struct ptrail_segment *segment);
+                                                const struct ptrail_elf_segment *segment);
 /* As much of a mapping as its module has bytes for, which may be nothing. */
 struct ptrail_mapping ptrail_mapping_clip(struct ptrail_mapping mapping);
 /* Whether two mappings say the same about any address that they share. */

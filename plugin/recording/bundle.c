@@ -67,8 +67,8 @@ static struct ptrail_error *load_cpu_model(const struct ptrail_field *root,
     PTRAIL_TRY(ptrail_member_number(&info, "stepping", UINT64_MAX, &stepping));
     /* Numbers too large for CPUID name no CPU that we know. */
     if (family <= UINT16_MAX && model <= UINT8_MAX && stepping <= UINT8_MAX)
-        *cpu_model = (struct ptrail_cpu_model){!strcmp(vendor, "GenuineIntel"), (uint16_t)family,
-                                               (uint8_t)model, (uint8_t)stepping};
+        *cpu_model = (struct ptrail_cpu_model){strcasestr(vendor, "intel") != NULL,
+                                               (uint16_t)family, (uint8_t)model, (uint8_t)stepping};
     return NULL;
 }
 

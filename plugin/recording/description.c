@@ -1,6 +1,7 @@
 /* From a description's text to its root field. json-c allows comments and trailing commas. */
 #include "recording/field.h"
 
+#include "base/array.h"
 #include "recording/limits.h"
 
 #include <json.h>
@@ -24,6 +25,7 @@ struct ptrail_error *ptrail_description_check_size(const char *text, size_t size
 }
 
 static struct ptrail_error *fail_at(const char *text, size_t offset, const char *reason) {
+    enum { SHOWN_BYTES = 20 };
     size_t line = 1, line_start = 0;
     for (size_t i = 0; i < offset; i++)
         if (text[i] == '\n') {
@@ -31,8 +33,10 @@ static struct ptrail_error *fail_at(const char *text, size_t offset, const char 
             line_start = i + 1;
         }
     bool is_hex = offset && text[offset - 1] == '0' && (text[offset] | ' ') == 'x';
-    return ptrail_fail("[%zu:%zu, byte=%zu]: %s", line, offset - line_start + 1, offset,
-                       is_hex ? "a hex number must stand in quotes" : reason);
+    int shown = (int)PTRAIL_MIN(strcspn(text + offset, "\r\n"), SHOWN_BYTES);
+    return ptrail_fail("[%zu:%zu, byte=%zu]: %s%s%.*s", line, offset - line_start + 1, offset,
+                       is_hex ? "a hex number must stand in quotes" : reason, shown ? ", at: " : "",
+                       shown, text + offset);
 }
 
 static struct ptrail_error *parse(struct json_tokener *tokener, const char *text, size_t size,

@@ -23,8 +23,8 @@ static struct ptrail_error *read_segments(Elf *handle, struct ptrail_elf *elf) {
         if (header.p_filesz > elf->data->size ||
             header.p_offset > elf->data->size - header.p_filesz)
             return ptrail_fail("it is cut short, or holds debug information only");
-        struct ptrail_segment segment = {header.p_vaddr, header.p_offset, header.p_filesz,
-                                         header.p_flags & PF_X};
+        struct ptrail_elf_segment segment = {header.p_vaddr, header.p_offset, header.p_filesz,
+                                             header.p_flags & PF_X};
         if (!PTRAIL_PUSH(&elf->segments, segment))
             return ptrail_out_of_memory();
     }
@@ -138,9 +138,9 @@ void ptrail_elf_destroy(struct ptrail_elf *elf) {
 /* Segments can share a page of the file, so an executable one is preferred. */
 bool ptrail_elf_load_address(const struct ptrail_elf *elf, uint64_t address, uint64_t offset,
                              uint64_t size, uint64_t *load_address) {
-    const struct ptrail_segment *best = NULL;
+    const struct ptrail_elf_segment *best = NULL;
     for (size_t i = 0; i < elf->segments.count; i++) {
-        const struct ptrail_segment *segment = &elf->segments.items[i];
+        const struct ptrail_elf_segment *segment = &elf->segments.items[i];
         bool overlaps = segment->offset < offset ? offset - segment->offset < segment->size
                                                  : segment->offset - offset < size;
         if (overlaps && (!best || (segment->is_executable && !best->is_executable)))

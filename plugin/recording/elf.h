@@ -11,7 +11,7 @@
 enum { PTRAIL_MAX_BUILD_ID_BYTES = 64 };
 
 /* The part of a loadable segment that lies in the file. */
-struct ptrail_segment {
+struct ptrail_elf_segment {
     uint64_t address, offset, size;
     bool is_executable;
 };
@@ -19,7 +19,7 @@ struct ptrail_segment {
 struct ptrail_elf {
     struct ptrail_data *data;
     char *path; /* null if it came from memory */
-    PTRAIL_ARRAY(struct ptrail_segment) segments;
+    PTRAIL_ARRAY(struct ptrail_elf_segment) segments;
     uint64_t base; /* the file's own address for its first segment */
     bool is_32_bit;
     char build_id[2 * PTRAIL_MAX_BUILD_ID_BYTES + 1]; /* in lower-case hex; empty if it has none */

@@ -9,6 +9,8 @@
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/stat.h>
+#include <sys/sysinfo.h>
+#include <sys/utsname.h>
 #include <zlib.h>
 
 enum { PERF_BUILD_ID_DIGITS = 40, CRC_DIGITS = 8, CRC_CHUNK_BYTES = 256 << 10 };
@@ -48,7 +50,7 @@ static struct ptrail_error *check_build_id(const struct ptrail_elf *elf, const c
     if (is_same_build_id(wanted, actual))
         return NULL;
     return ptrail_fail("%s is another build: its build id is %s, not %s",
-                       elf->path ? elf->path : "this machine's", *actual ? actual : "absent",
+                       elf->path ? elf->path : "this machine's copy", *actual ? actual : "absent",
                        wanted);
 }
 
@@ -121,10 +123,19 @@ static struct ptrail_error *try_folder(struct ptrail_loader *loader, struct ptra
     return try_path(loader, found, ptrail_text_format(arena, "%s/%s", folder, basename(path)));
 }
 
+/* perf records no build ids into a pipe or beside compressed records. */
+static bool ran_on_this_kernel(const struct ptrail_wanted *wanted) {
+    struct utsname names;
+    struct sysinfo system;
+    return !uname(&names) && ptrail_text_equal(wanted->os_release, names.release) &&
+           !sysinfo(&system) && wanted->recorded_at >= time(NULL) - system.uptime;
+}
+
 static struct ptrail_error *try_own_vdso(struct ptrail_loader *loader, struct ptrail_found *found) {
     /* NOLINTNEXTLINE(performance-no-int-to-ptr): the auxiliary vector holds it as an integer */
     const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
-    if (!header || found->elf || strcmp(found->wanted.system_path, "[vdso]") != 0)
+    if (!header || found->elf || strcmp(found->wanted.system_path, "[vdso]") != 0 ||
+        !(found->wanted.build_id || ran_on_this_kernel(&found->wanted)))
         return NULL;
     struct ptrail_elf *elf = NULL;
     size_t size = header->e_shoff + (size_t)header->e_shnum * header->e_shentsize;
@@ -143,8 +154,7 @@ static struct ptrail_error *try_usual_places(struct ptrail_loader *loader,
     const char *cache = getenv("PERF_BUILDID_DIR");
     if (!(cache = ptrail_path_resolve(&loader->arena, NULL, cache ? cache : "~/.debug")))
         return ptrail_out_of_memory();
-    PTRAIL_TRY(try_build_id_store(loader, found, cache));
-    return try_own_vdso(loader, found);
+    return try_build_id_store(loader, found, cache);
 }
 
 static struct ptrail_error *search(struct ptrail_loader *loader, struct ptrail_found *found) {
@@ -156,6 +166,7 @@ static struct ptrail_error *search(struct ptrail_loader *loader, struct ptrail_f
     for (size_t i = 0; is_findable && !found->elf && i < loader->options.search_path_count; i++)
         PTRAIL_TRY(try_folder(loader, found, loader->options.search_paths[i]));
     PTRAIL_TRY(try_usual_places(loader, found));
+    PTRAIL_TRY(try_own_vdso(loader, found));
     if (found->elf || found->problem)
         return NULL;
     struct stat status;

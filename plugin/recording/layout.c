@@ -79,7 +79,7 @@ static struct ptrail_error *begin_epoch(struct ptrail_builder *builder, size_t p
 }
 
 struct ptrail_mapping ptrail_mapping_of_segment(const struct ptrail_module *module,
-                                                const struct ptrail_segment *segment) {
+                                                const struct ptrail_elf_segment *segment) {
     uint64_t start = segment->address + module->bias;
     return (struct ptrail_mapping){start, start + segment->size, segment->offset, module};
 }

@@ -29,6 +29,7 @@ struct ptrail_wanted {
     /* With no build id, `file` must be this inode, unless that is 0, and be no newer than this. */
     uint64_t inode;
     time_t recorded_at;
+    const char *os_release; /* of the kernel that it ran on; may be null */
 };
 
 struct ptrail_found {

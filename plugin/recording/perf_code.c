@@ -58,8 +58,9 @@ static struct ptrail_error *find_file(struct replay *replay, const struct ptrail
         !(name =
               ptrail_text_format(&replay->perf->loader->arena, "%.*s", (int)(suffix - name), name)))
         return ptrail_out_of_memory();
-    const struct ptrail_wanted wanted = {name, *name == '/' ? name : NULL, build_id_of(map, path),
-                                         map->inode, replay->recorded_at};
+    const struct ptrail_wanted wanted = {
+        name,       *name == '/' ? name : NULL, build_id_of(map, path),
+        map->inode, replay->recorded_at,        replay->perf->os_release};
     return ptrail_loader_find(replay->perf->loader, &wanted, found);
 }
 

@@ -72,7 +72,7 @@ void sample_perf_map(struct sample_perf *perf, const char *path, uint64_t start,
 
 void sample_perf_build_id(struct sample_perf *perf, const char *path, const char *id) {
     uint8_t bytes[24] = {0};
-    for (size_t i = 0; id[2 * i]; i++)
+    for (size_t i = 0; i < 20 && id[2 * i]; i++)
         bytes[i] = (uint8_t)strtoul((char[]){id[2 * i], id[2 * i + 1], '\0'}, NULL, 16);
     struct encoder body = {0};
     PUT(&body, uint32_t, PTRAIL_PERF_NONE);

@@ -27,7 +27,7 @@ void sample_perf_fork(struct sample_perf *perf, uint32_t pid, uint32_t tid);
 /* The inode is that of the file at `path`, if there is one. */
 void sample_perf_map(struct sample_perf *perf, const char *path, uint64_t start, uint64_t size,
                      uint64_t offset);
-/* `id` is in hex, and at most 20 bytes. */
+/* `id` is in hex; perf keeps 20 bytes of it. */
 void sample_perf_build_id(struct sample_perf *perf, const char *path, const char *id);
 void sample_perf_switch(struct sample_perf *perf, bool is_out);
 /* The kernel's report of bytes that it wrote, and perf's padded copy of some. */

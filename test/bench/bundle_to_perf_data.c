@@ -1,0 +1,59 @@
+/* Usage: bundle_to_perf_data BUNDLE FILE. Writes a per-thread bundle as perf would have. */
+#include "support/check.h"
+#include "support/sample_recording.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { PIECE_BYTES = 1 << 20 }; /* a quarter of perf's usual ring, at which it is woken */
+
+static void add_code(struct sample_perf *perf, const struct ptrail_clock *clock,
+                     const struct ptrail_epoch *epoch) {
+    const struct ptrail_space *space = epoch->space;
+    perf->ns = epoch->from_tsc ? ptrail_clock_to_ns(clock, epoch->from_tsc) : 0;
+    for (size_t i = 0; i < space->mappings.count; i++) {
+        const struct ptrail_mapping *mapping = &space->mappings.items[i];
+        const struct ptrail_module *module = mapping->module;
+        if (!module->data)
+            continue;
+        sample_perf_map(perf, module->file, mapping->start, mapping->end - mapping->start,
+                        mapping->offset);
+        if (module->uuid)
+            sample_perf_build_id(perf, module->file, module->uuid);
+    }
+}
+
+static void add_trace(struct sample_perf *perf, struct ptrail_data *data) {
+    static uint8_t piece[PIECE_BYTES];
+    for (uint64_t offset = 0; data && offset < data->size; offset += sizeof piece) {
+        size_t size = PTRAIL_MIN(data->size - offset, sizeof piece);
+        assert_ok(ptrail_data_read(data, offset, size, piece));
+        sample_perf_report(perf, offset, size, false);
+        sample_perf_trace(perf, offset, piece, size);
+    }
+}
+
+int main(int argc, char **argv) {
+    if (argc != 3) {
+        fputs("usage: bundle_to_perf_data BUNDLE FILE\n", stderr);
+        return EXIT_FAILURE;
+    }
+    struct ptrail_recording *recording = load_recording(argv[1], NULL);
+    assert_true(recording->kind == PTRAIL_PER_THREAD && recording->processes.count == 1);
+    const struct ptrail_process *process = &recording->processes.items[0];
+    struct sample_perf perf = {.lacks_tsc = !recording->clock.has_conversion,
+                               .lacks_times = process->epochs.count == 1,
+                               .clock = recording->clock,
+                               .pid = (uint32_t)process->pid,
+                               .tid = (uint32_t)process->pid};
+    for (size_t i = 0; i < process->epochs.count; i++)
+        add_code(&perf, &recording->clock, &process->epochs.items[i]);
+    for (size_t i = 0; i < recording->threads.count; i++) {
+        perf.tid = (uint32_t)recording->threads.items[i].tid;
+        sample_perf_name(&perf, "workload", false);
+        add_trace(&perf, recording->threads.items[i].buffer.data);
+    }
+    sample_perf_write(&perf, argv[2]);
+    ptrail_recording_release(recording);
+    return EXIT_SUCCESS;
+}
