@@ -123,6 +123,7 @@ struct ptrail_error *ptrail_machine_cross_gap(struct ptrail_machine *machine,
     struct ptrail_stack *stack = &machine->state.stack;
     bool is_entry = ptrail_arrives_at_entry(to);
     machine->lost_depth = true;
+    ptrail_machine_forget_transaction(machine);
     machine->state.may_lack_stacks |= machine->state.previous != NULL;
     if (is_entry && to->facts.function->kind == PTRAIL_FUNCTION_START) {
         PTRAIL_TRY(ptrail_machine_pop_to(machine, NULL, PTRAIL_EXIT_LOST));
@@ -150,6 +151,7 @@ struct ptrail_error *ptrail_machine_learn(struct ptrail_machine *machine,
     struct ptrail_stack *stack = &machine->state.stack;
     struct ptrail_boundary *boundary = ptrail_as_boundary(stack->top);
     int64_t depth = stack->depth;
+    ptrail_machine_forget_transaction(machine);
     ptrail_machine_set_top(machine, ptrail_frame_retain(boundary->frame.caller));
     if (!match && lesson != PTRAIL_BY_UNWIND)
         match = find_match(machine, stack->top, to);

@@ -186,6 +186,13 @@ static inline void ptrail_machine_set_top(struct ptrail_machine *machine,
     machine->state.stack.top = top;
 }
 
+/* Also when a transaction passes a boundary or changes stacks, which an abort could not undo. Its
+ * abort then counts as a gap. */
+static inline void ptrail_machine_forget_transaction(struct ptrail_machine *machine) {
+    ptrail_frame_release(machine->pool, machine->state.transaction.top);
+    machine->state.transaction.top = NULL;
+}
+
 /* The top is a frame, not a boundary. */
 static inline struct ptrail_error *ptrail_machine_pop(struct ptrail_machine *machine,
                                                       enum ptrail_exit exit) {

@@ -247,6 +247,7 @@ static bool has_ended(const struct ptrail_machine *machine) {
 /* Leaves the stack empty. */
 static struct ptrail_error *suspend(struct ptrail_machine *machine) {
     struct ptrail_machine_state *state = &machine->state;
+    ptrail_machine_forget_transaction(machine);
     if (has_ended(machine))
         return ptrail_machine_pop_to(machine, NULL, PTRAIL_EXIT_RETURN);
     PTRAIL_TRY(ptrail_machine_dismiss(machine, PTRAIL_EXIT_SUSPENDED));

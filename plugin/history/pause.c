@@ -56,8 +56,7 @@ struct ptrail_error *ptrail_machine_mark(struct ptrail_machine *machine,
         state->pause |= PTRAIL_PAUSE_ABORT;
         break;
     case PTRAIL_MARK_TRANSACTION_COMMIT:
-        ptrail_frame_release(machine->pool, state->transaction.top);
-        state->transaction.top = NULL;
+        ptrail_machine_forget_transaction(machine);
         break;
     default:
         break;
@@ -181,8 +180,6 @@ static struct ptrail_error *after_gap(struct ptrail_machine *machine,
             to->address == state->stack.top->return_address)
             return ptrail_machine_pop(machine, PTRAIL_EXIT_RETURN);
     }
-    ptrail_frame_release(machine->pool, state->transaction.top);
-    state->transaction.top = NULL;
     return ptrail_machine_cross_gap(machine, to);
 }
 
@@ -221,7 +218,7 @@ struct ptrail_error *ptrail_machine_resume(struct ptrail_machine *machine,
     struct ptrail_machine_state *state = &machine->state;
     PTRAIL_TRY(go_on(machine, to));
     if (state->pause & PTRAIL_PAUSE_TRANSACTION && !(state->pause & PTRAIL_PAUSE_ABORT)) {
-        ptrail_frame_release(machine->pool, state->transaction.top);
+        ptrail_machine_forget_transaction(machine);
         state->transaction = state->stack;
         ptrail_frame_retain(state->transaction.top);
     }

@@ -191,12 +191,9 @@ static bool would_stop(const struct view *start, const struct view *before) {
     return relate(before, start) != SAME_FRAME || begins_line(start) || !same_file(before, start);
 }
 
-static struct ptrail_error *step_backwards(struct stepper *stepper, bool enters) {
+/* Goes to the start of this line or, from there, of the one that ran before. */
+static struct ptrail_error *find_line_start(struct stepper *stepper, bool enters) {
     struct view base = stepper->view, *view = &stepper->view;
-    if (enters && hidden_inlines(view) < view->place->beginning_inlines) {
-        view->level--;
-        return NULL;
-    }
     bool has_start = false; /* `base` is then the earliest instruction so far of the line */
     PTRAIL_TRY(advance(stepper, enters));
     while (!stepper->track.obstacle) {
@@ -226,10 +223,43 @@ static struct ptrail_error *step_backwards(struct stepper *stepper, bool enters)
     return NULL;
 }
 
+static bool precedes(const struct view *one, const struct view *other) {
+    uint64_t a = ptrail_spot_id(&one->spot), b = ptrail_spot_id(&other->spot);
+    return a < b || (a == b && one->level < other->level);
+}
+
+/* Optimised code has stops within a line, too. Steps forwards from its start find the last. */
+static struct ptrail_error *step_backwards(struct stepper *stepper, bool enters) {
+    struct ptrail_track *track = &stepper->track;
+    struct view origin = stepper->view, *view = &stepper->view;
+    if (enters && hidden_inlines(view) < view->place->beginning_inlines) {
+        view->level--;
+        return NULL;
+    }
+    PTRAIL_TRY(find_line_start(stepper, enters));
+    if (track->obstacle || !scope_of(view)->file)
+        return NULL;
+    struct view last;
+    track->forwards = true;
+    PTRAIL_TRY(ptrail_track_seek(track, ptrail_spot_id(&view->spot)));
+    do {
+        last = *view;
+        PTRAIL_TRY(step_forwards(stepper, enters));
+    } while (!track->obstacle && precedes(view, &origin) && scope_of(view)->file);
+    *view = last;
+    track->obstacle = PTRAIL_NO_OBSTACLE;
+    return NULL;
+}
+
 static struct ptrail_error *take_step(struct stepper *stepper) {
     enum ptrail_step_kind kind = stepper->step->kind;
-    if (kind == PTRAIL_STEP_OUT)
-        return leave_frame(stepper);
+    if (kind == PTRAIL_STEP_OUT) {
+        bool returns = stepper->view.level == 0;
+        PTRAIL_TRY(leave_frame(stepper));
+        if (returns) /* LLDB hides no inlined call at a return address */
+            stepper->view.level += hidden_inlines(&stepper->view);
+        return NULL;
+    }
     if (kind == PTRAIL_STEP_INSTRUCTION ||
         (kind == PTRAIL_STEP_IN && !scope_of(&stepper->view)->file)) {
         PTRAIL_TRY(ptrail_track_move(&stepper->track, false));

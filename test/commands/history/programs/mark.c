@@ -19,3 +19,7 @@ __attribute__((force_align_arg_pointer)) void mark(const char *label) {
     puts("");
     fflush(stdout);
 }
+
+void begin(void) {
+    STAY();
+}

@@ -7,6 +7,8 @@
 extern "C" {
 #endif
 void mark(const char *label);
+/* Stepping begins here: LLDB loses track of the frame in some optimised prologues of main(). */
+void begin(void);
 #ifdef __cplusplus
 }
 #endif
