@@ -1,5 +1,6 @@
 #include "capture/hardware.h"
 
+#include "capture/capture.h"
 #include "capture/hardware_cpus.h"
 #include "capture/perf_limits.h"
 #include "capture/perf_stream.h"
@@ -16,6 +17,7 @@ struct traced_thread {
 struct hardware {
     struct ptrail_recorder recorder;
     uint64_t pid;
+    struct ptrail_stop_notices notices;
     struct ptrail_pt_pmu pmu;
     uint64_t lockable_bytes;
     /* At most one of the two is in use. */
@@ -55,10 +57,12 @@ static uint64_t choose_buffer_size(struct ptrail_recorder *recorder, size_t thre
     for (size_t i = 0; i < hardware->threads.count; i++)
         in_use += locked_bytes(hardware->threads.items[i].packets.aux_size, false);
     uint64_t count = options->per_cpu ? (uint64_t)sysconf(_SC_NPROCESSORS_ONLN) : thread_count;
+    uint64_t limit =
+        options->total_size_limit ? options->total_size_limit : PTRAIL_DEFAULT_TOTAL_SIZE_LIMIT;
     uint64_t size = PTRAIL_DEFAULT_BUFFER_SIZE;
     while (size > PTRAIL_MIN_BUFFER_SIZE &&
            (in_use + count * locked_bytes(size, options->per_cpu) > hardware->lockable_bytes ||
-            (options->per_cpu && count * size > options->total_size_limit)))
+            (options->per_cpu && count * size > limit)))
         size /= 2;
     return size;
 }
@@ -106,9 +110,9 @@ static struct ptrail_error *stop_process(struct ptrail_recorder *recorder) {
 }
 
 /* If the copy fails here, collect() tries again and reports it. */
-static void set_running(struct ptrail_recorder *recorder, bool running) {
-    struct hardware *hardware = (struct hardware *)recorder;
-    if (!running && hardware->per_cpu.cpus.count)
+static void on_stop(void *listener) {
+    struct hardware *hardware = listener;
+    if (hardware->per_cpu.cpus.count)
         ptrail_error_destroy(ptrail_hardware_cpus_copy(&hardware->per_cpu));
 }
 
@@ -142,8 +146,14 @@ static struct ptrail_error *collect(struct ptrail_recorder *recorder,
     return NULL;
 }
 
+static void release_notices(struct ptrail_stop_notices notices) {
+    if (notices.release)
+        notices.release(notices.context);
+}
+
 static void destroy(struct ptrail_recorder *recorder) {
     struct hardware *hardware = (struct hardware *)recorder;
+    release_notices(hardware->notices);
     ptrail_hardware_cpus_stop(&hardware->per_cpu);
     for (size_t i = 0; i < hardware->threads.count; i++)
         deinit_thread(&hardware->threads.items[i]);
@@ -158,20 +168,26 @@ static const struct ptrail_recorder_methods methods = {
     .stop_thread = stop_thread,
     .start_process = start_process,
     .stop_process = stop_process,
-    .set_running = set_running,
     .read_tsc = read_tsc,
     .collect = collect,
     .destroy = destroy,
 };
 
-struct ptrail_error *ptrail_hardware_create(uint64_t pid, struct ptrail_recorder **recorder) {
-    struct hardware idle = {{&methods}, pid};
-    PTRAIL_TRY(ptrail_pt_pmu_read(&idle.pmu));
-    PTRAIL_TRY(ptrail_perf_lockable_bytes(&idle.lockable_bytes));
+struct ptrail_error *ptrail_hardware_create(uint64_t pid, struct ptrail_stop_notices notices,
+                                            struct ptrail_recorder **recorder) {
     struct hardware *hardware = malloc(sizeof *hardware);
-    if (!hardware)
+    if (!hardware) {
+        release_notices(notices);
         return ptrail_out_of_memory();
-    *hardware = idle;
+    }
+    *hardware = (struct hardware){{&methods}, pid, notices};
+    struct ptrail_error *error = ptrail_pt_pmu_read(&hardware->pmu);
+    if (error || (error = ptrail_perf_lockable_bytes(&hardware->lockable_bytes))) {
+        destroy(&hardware->recorder);
+        return error;
+    }
+    if (notices.subscribe)
+        notices.subscribe(notices.context, on_stop, hardware);
     *recorder = &hardware->recorder;
     return NULL;
 }

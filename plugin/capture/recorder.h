@@ -51,9 +51,6 @@ struct ptrail_recorder_methods {
     /* Ends what `start_process` began, and leaves what `start_thread` began. */
     struct ptrail_error *(*stop_process)(struct ptrail_recorder *recorder);
 
-    /* Optional: the process has stopped, or runs again. A debugger's notices can come late or not
-     * at all, so these may only save buffer space; no packet of the process may depend on them. */
-    void (*set_running)(struct ptrail_recorder *recorder, bool running);
     /* Optional: the TSC as the packets would give it now, by which changes of code are dated. */
     uint64_t (*read_tsc)(struct ptrail_recorder *recorder);
     /* Optional, for a recorder that sees the code as it runs: reports what is new since the last

@@ -4,6 +4,7 @@
 
 #include "capture/inferior.h"
 #include "capture/remote_link.h"
+#include "capture/stop_notices.h"
 #include "commands/host.h"
 #include "commands/options.h"
 
@@ -37,6 +38,7 @@ struct ptrail_live_host {
     struct ptrail_error *(*describe)(struct ptrail_context *context, struct ptrail_arena *arena,
                                      bool with_code, struct ptrail_inferior *inferior);
     struct ptrail_remote_link (*make_remote_link)(struct ptrail_context *context);
+    struct ptrail_stop_notices (*make_stop_notices)(struct ptrail_context *context);
     /* While it is on, the process pauses unseen for ptrail_live_notice() whenever a thread begins
      * or libraries change. */
     void (*set_watching)(struct ptrail_context *context, bool is_on);

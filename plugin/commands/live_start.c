@@ -25,7 +25,8 @@ static struct ptrail_error *create_local_recorder(struct ptrail_call *call,
     PTRAIL_TRY(ptrail_hardware_check());
     struct ptrail_inferior inferior = {0};
     PTRAIL_TRY(call->host->live->describe(call->context, &call->arena, false, &inferior));
-    return ptrail_hardware_create(inferior.pid, recorder);
+    return ptrail_hardware_create(inferior.pid, call->host->live->make_stop_notices(call->context),
+                                  recorder);
 }
 
 static struct ptrail_error *create_capture(struct ptrail_call *call, struct ptrail_live *live) {

@@ -2,6 +2,7 @@
 #include "lldb/live_internals.h"
 #include "lldb/live_launch.h"
 #include "lldb/remote_link.h"
+#include "lldb/stop_notices.h"
 
 #include <lldb/API/SBMemoryRegionInfo.h>
 #include <lldb/API/SBMemoryRegionInfoList.h>
@@ -107,6 +108,10 @@ ptrail_remote_link remoteLink(ptrail_context *context) {
     return makeRemoteLink(context->target.GetProcess());
 }
 
+ptrail_stop_notices stopNotices(ptrail_context *context) {
+    return makeStopNotices(context->target.GetProcess());
+}
+
 // glibc calls the first at the start of every thread, and exports it, so it is found even where
 // libc is stripped. The dynamic loader calls the second around each change of libraries.
 void setWatching(ptrail_context *context, bool isOn) {
@@ -148,6 +153,7 @@ const ptrail_live_host liveHost = {
     .process_place = processPlace,
     .describe = describe,
     .make_remote_link = remoteLink,
+    .make_stop_notices = stopNotices,
     .set_watching = setWatching,
     .launch_facts = launchFacts,
     .launch_in_qemu = launchInQemu,

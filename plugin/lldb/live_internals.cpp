@@ -52,6 +52,10 @@ void markAsLaunched(const lldb::SBProcess &process) {
 bool runProcessCommand(lldb::SBDebugger &debugger, const char *name, const std::string &line,
                        lldb::SBCommandReturnObject &result) {
     CommandInterpreter &interpreter = *debugger.GetCommandInterpreter().get();
+    // The interpreter still holds the process, or the lack of one, from before our command began.
+    if (auto &contexts = interpreter.m_overriden_exe_contexts;
+        !contexts.empty() && contexts.top().m_target_sp)
+        contexts.top().m_process_sp = contexts.top().m_target_sp->m_process_sp;
     interpreter.GetCommands().at("process")->GetSubcommandObject(name)->Execute(line.c_str(),
                                                                                 result.ref());
     return result.Succeeded();

@@ -13,3 +13,4 @@ ptrail_add_unit_test(hardware_cpus_test.c tracee intel-pt-stand-in)
 ptrail_add_unit_test(perf_kernel_test.c tracee)
 ptrail_add_unit_test(perf_clock_test.c tracee)
 ptrail_add_unit_test(real_intel_pt_test.c tracee)
+target_link_libraries(recorders_test PRIVATE tracee intel-pt-stand-in) # in ../allocation

@@ -14,9 +14,18 @@
 static struct tracee tracee;
 static struct ptrail_recorder *recorder;
 
+static void (*notify_of_stop)(void *recorder);
+
+static inline void subscribe(void *context, void (*on_stop)(void *listener), void *listener) {
+    (void)context;
+    (void)listener;
+    notify_of_stop = on_stop;
+}
+
 /* Each test calls this once it has described its machine. */
 static inline const struct ptrail_recorder_methods *create_recorder(void) {
-    assert_ok(ptrail_hardware_create((uint64_t)tracee.pid, &recorder));
+    struct ptrail_stop_notices notices = {subscribe};
+    assert_ok(ptrail_hardware_create((uint64_t)tracee.pid, notices, &recorder));
     return recorder->methods;
 }
 

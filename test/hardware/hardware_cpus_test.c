@@ -105,7 +105,7 @@ static void keeps_the_rings_as_they_were_at_the_stop(void **state) {
     create_recorder();
     assert_ok(start(per_cpu));
     stand_in_write(&stand_in.events[0], "ours", 4);
-    recorder->methods->set_running(recorder, false);
+    notify_of_stop(recorder);
     stand_in_write(&stand_in.events[0], "theirs", 6);
     assert_int_equal(collected_bytes(), 4);
     tracee_run(&tracee);

@@ -158,6 +158,7 @@ static void *map_first_page(struct stand_in_event *event, int protection) {
         return NULL;
     event->real_page = REAL(mmap)(NULL, PAGE, PROT_READ, MAP_SHARED, event->descriptor, 0);
     event->page->cap_user_time = event->page->cap_user_time_zero = !stand_in.has_no_clock;
+    event->page->data_offset = PAGE;
     event->page->time_mult = STAND_IN_TIME_MULT;
     event->page->time_shift = STAND_IN_TIME_SHIFT;
     return mprotect(event->page, PAGE, protection) ? NULL : event->page;
