@@ -25,7 +25,7 @@ struct ptrail_capture {
     struct ptrail_capture_options followed;
     bool lacks_tsc;               /* in some buffer */
     struct ptrail_error *refusal; /* of a thread that appeared; the next recording tells of it */
-    struct ptrail_code code;
+    struct ptrail_live_code code;
     struct ptrail_code_scan scan;
 };
 
@@ -48,7 +48,7 @@ void ptrail_capture_destroy(struct ptrail_capture *capture) {
     capture->methods->destroy(capture->recorder);
     ptrail_error_destroy(capture->refusal);
     ptrail_code_scan_deinit(&capture->scan);
-    ptrail_code_deinit(&capture->code);
+    ptrail_live_code_deinit(&capture->code);
     free(capture->threads.items);
     free(capture);
 }
@@ -189,7 +189,7 @@ static struct ptrail_error *prepare_start(struct ptrail_capture *capture, size_t
     /* A new trace owes nothing to code that was replaced before it. */
     if (!ptrail_capture_is_tracing(capture) && !capture->methods->report_code) {
         ptrail_code_scan_deinit(&capture->scan);
-        ptrail_code_deinit(&capture->code);
+        ptrail_live_code_deinit(&capture->code);
         capture->lacks_tsc = false;
     }
     capture->lacks_tsc |= !options->tsc;
@@ -328,7 +328,7 @@ static struct ptrail_error *build(struct ptrail_capture *capture,
     if (methods->report_code)
         PTRAIL_TRY(methods->report_code(capture->recorder, &capture->code));
     bool dated = methods->report_code || (methods->read_tsc && !capture->lacks_tsc);
-    PTRAIL_TRY(ptrail_code_build(&capture->code, dated, builder));
+    PTRAIL_TRY(ptrail_live_code_build(&capture->code, dated, builder));
     if (capture->refusal)
         PTRAIL_TRY(ptrail_builder_warn(builder, "%s", ptrail_error_message(capture->refusal)));
     ptrail_error_destroy(capture->refusal);

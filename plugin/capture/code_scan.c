@@ -24,7 +24,7 @@ struct look {
     const struct ptrail_code_scan *last;
     struct ptrail_code_scan next;
     const struct ptrail_inferior *inferior;
-    struct ptrail_code *code;
+    struct ptrail_live_code *code;
     int pagemap;
     /* What took the place of code unseen holds only from now on, and so is added last. */
     PTRAIL_ARRAY(struct overwritten_page) late_pages;
@@ -53,16 +53,16 @@ static struct ptrail_error *look_at_page(struct look *look, uint64_t address) {
     uint8_t known[PAGE_SIZE];
     if (!look->inferior->read_memory(look->inferior->context, address, PAGE_SIZE, page.bytes))
         return NULL;
-    bool is_known = ptrail_code_read_page(look->code, address, known);
+    bool is_known = ptrail_live_code_read_page(look->code, address, known);
     if (is_known && !memcmp(known, page.bytes, PAGE_SIZE))
         return NULL;
     if (!is_known || !look->last->tsc || only_fills_blanks(known, page.bytes))
-        return ptrail_code_add_page(look->code, address, page.bytes, 0);
+        return ptrail_live_code_add_page(look->code, address, page.bytes, 0);
     if (!last_seen_in(look, address, address + PAGE_SIZE))
-        return ptrail_code_add_page(look->code, address, page.bytes, look->last->tsc);
+        return ptrail_live_code_add_page(look->code, address, page.bytes, look->last->tsc);
     if (!PTRAIL_PUSH(&look->late_pages, page))
         return ptrail_out_of_memory();
-    return ptrail_code_add_doubt(look->code, address, address + PAGE_SIZE, look->last->tsc);
+    return ptrail_live_code_add_doubt(look->code, address, address + PAGE_SIZE, look->last->tsc);
 }
 
 /* Those that the process has touched; for a mapping of a file, only those that it has written. */
@@ -92,20 +92,20 @@ static struct ptrail_error *add_vdso(struct look *look, const struct ptrail_code
         return ptrail_out_of_memory();
     if (!look->inferior->read_memory(look->inferior->context, region->start, size, bytes))
         return NULL;
-    return ptrail_code_add_image(look->code, region, bytes, 0);
+    return ptrail_live_code_add_image(look->code, region, bytes, 0);
 }
 
 static struct ptrail_error *add_file(struct look *look, struct ptrail_code_region region,
                                      bool *has_file) {
     if (!last_seen_in(look, region.start, region.end)) {
-        bool replaces = ptrail_code_has_held(look->code, region.start, region.end);
-        return ptrail_code_add_file(look->code, &region, replaces ? look->last->tsc : 0, has_file);
+        bool replaces = ptrail_live_code_has_held(look->code, region.start, region.end);
+        return ptrail_live_code_add_file(look->code, &region, replaces ? look->last->tsc : 0, has_file);
     }
     if (!(region.path = ptrail_arena_copy_string(&look->arena, region.path)) ||
         !PTRAIL_PUSH(&look->late_files, region))
         return ptrail_out_of_memory();
     *has_file = true;
-    return ptrail_code_add_doubt(look->code, region.start, region.end, look->last->tsc);
+    return ptrail_live_code_add_doubt(look->code, region.start, region.end, look->last->tsc);
 }
 
 /* mprotect() splits and joins regions, so the same file at the same distance is the same code. */
@@ -167,17 +167,17 @@ static struct ptrail_error *look_at_remote_process(struct look *look) {
 
 static struct ptrail_error *add_late_code(struct look *look) {
     for (size_t i = 0; i < look->late_files.count; i++)
-        PTRAIL_TRY(ptrail_code_add_file(look->code, &look->late_files.items[i], look->next.tsc,
+        PTRAIL_TRY(ptrail_live_code_add_file(look->code, &look->late_files.items[i], look->next.tsc,
                                         &(bool){false}));
     for (size_t i = 0; i < look->late_pages.count; i++)
-        PTRAIL_TRY(ptrail_code_add_page(look->code, look->late_pages.items[i].address,
+        PTRAIL_TRY(ptrail_live_code_add_page(look->code, look->late_pages.items[i].address,
                                         look->late_pages.items[i].bytes, look->next.tsc));
     return NULL;
 }
 
 struct ptrail_error *ptrail_code_scan_update(struct ptrail_code_scan *scan,
                                              const struct ptrail_inferior *inferior, uint64_t tsc,
-                                             struct ptrail_code *code) {
+                                             struct ptrail_live_code *code) {
     struct look look = {scan, {tsc}, inferior, code, -1};
     struct ptrail_error *error =
         inferior->is_local ? look_at_local_process(&look) : look_at_remote_process(&look);

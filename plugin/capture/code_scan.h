@@ -5,7 +5,7 @@
 #ifndef PTRAIL_CAPTURE_CODE_SCAN_H
 #define PTRAIL_CAPTURE_CODE_SCAN_H
 
-#include "capture/code.h"
+#include "capture/live_code.h"
 #include "capture/inferior.h"
 
 struct ptrail_scanned_region {
@@ -21,7 +21,7 @@ struct ptrail_code_scan {
 /* Adds to `code` what has changed since the last look. `tsc` is the time now, and is not 0. */
 struct ptrail_error *ptrail_code_scan_update(struct ptrail_code_scan *scan,
                                              const struct ptrail_inferior *inferior, uint64_t tsc,
-                                             struct ptrail_code *code);
+                                             struct ptrail_live_code *code);
 void ptrail_code_scan_deinit(struct ptrail_code_scan *scan);
 
 #endif

@@ -1,7 +1,7 @@
 #include "capture/emulator.h"
 
 #include "capture/channel.h"
-#include "capture/code.h"
+#include "capture/live_code.h"
 #include "capture/ring.h"
 #include "recording/text.h"
 
@@ -134,21 +134,21 @@ static struct ptrail_error *start_process(struct ptrail_recorder *recorder,
 }
 
 static struct ptrail_error *report_page(const struct ptrail_channel_page *page,
-                                        struct ptrail_code *code) {
+                                        struct ptrail_live_code *code) {
     struct ptrail_code_region region = {page->start, page->end, page->offset, page->path};
     bool has_file = false;
     if (page->path_size)
-        PTRAIL_TRY(ptrail_code_add_file(code, &region, page->replaced_at_tsc, &has_file));
+        PTRAIL_TRY(ptrail_live_code_add_file(code, &region, page->replaced_at_tsc, &has_file));
     uint8_t known[PTRAIL_CODE_PAGE_SIZE];
     uint64_t replaced_at_tsc = has_file ? 0 : page->replaced_at_tsc;
-    if (!replaced_at_tsc && ptrail_code_read_page(code, page->address, known) &&
+    if (!replaced_at_tsc && ptrail_live_code_read_page(code, page->address, known) &&
         !memcmp(known, page->bytes, sizeof known))
         return NULL;
-    return ptrail_code_add_page(code, page->address, page->bytes, replaced_at_tsc);
+    return ptrail_live_code_add_page(code, page->address, page->bytes, replaced_at_tsc);
 }
 
 static struct ptrail_error *report_code(struct ptrail_recorder *recorder,
-                                        struct ptrail_code *code) {
+                                        struct ptrail_live_code *code) {
     struct emulator *emulator = (struct emulator *)recorder;
     const char *log = (char *)emulator->channel + PTRAIL_CHANNEL_LOG_OFFSET;
     uint64_t size = emulator->channel->log_size;

@@ -1,4 +1,4 @@
-#include "capture/code.h"
+#include "capture/live_code.h"
 
 #include "recording/limits.h"
 #include "recording/text.h"
@@ -23,7 +23,7 @@ struct ptrail_code_piece {
     struct ptrail_module module; /* holds a reference to its data */
 };
 
-static struct ptrail_error *add_piece(struct ptrail_code *code, struct ptrail_code_piece model) {
+static struct ptrail_error *add_piece(struct ptrail_live_code *code, struct ptrail_code_piece model) {
     struct ptrail_code_piece *piece = ptrail_arena_allocate(&code->arena, sizeof *piece);
     bool is_page = model.end - model.start == PTRAIL_CODE_PAGE_SIZE;
     if (!piece || !model.module.system_path || !PTRAIL_RESERVE(&code->pieces, 1) ||
@@ -38,7 +38,7 @@ static struct ptrail_error *add_piece(struct ptrail_code *code, struct ptrail_co
 }
 
 /* Takes over `elf`, even on failure. */
-static struct ptrail_error *keep_file(struct ptrail_code *code, struct ptrail_elf *elf,
+static struct ptrail_error *keep_file(struct ptrail_live_code *code, struct ptrail_elf *elf,
                                       struct stat status) {
     struct ptrail_code_file *file = ptrail_arena_allocate(&code->arena, sizeof *file);
     if (!file || !PTRAIL_PUSH(&code->files, file)) {
@@ -55,7 +55,7 @@ static bool is_same_file(const struct stat *a, const struct stat *b) {
 }
 
 /* Leaves `*elf` null if the file is of no use, since its code can be copied instead. */
-static struct ptrail_error *open_file(struct ptrail_code *code, const char *path,
+static struct ptrail_error *open_file(struct ptrail_live_code *code, const char *path,
                                       struct ptrail_elf **elf) {
     struct stat status;
     if (stat(path, &status) || !S_ISREG(status.st_mode))
@@ -78,7 +78,7 @@ static struct ptrail_error *open_file(struct ptrail_code *code, const char *path
     return NULL;
 }
 
-static struct ptrail_error *add_elf(struct ptrail_code *code, const struct ptrail_elf *elf,
+static struct ptrail_error *add_elf(struct ptrail_live_code *code, const struct ptrail_elf *elf,
                                     const struct ptrail_code_region *region, uint64_t load_address,
                                     uint64_t replaced_at_tsc) {
     const char *path = ptrail_arena_copy_string(&code->arena, region->path);
@@ -90,7 +90,7 @@ static struct ptrail_error *add_elf(struct ptrail_code *code, const struct ptrai
                                          .module = ptrail_module_of_elf(path, elf, load_address)});
 }
 
-struct ptrail_error *ptrail_code_add_file(struct ptrail_code *code,
+struct ptrail_error *ptrail_live_code_add_file(struct ptrail_live_code *code,
                                           const struct ptrail_code_region *region,
                                           uint64_t replaced_at_tsc, bool *is_added) {
     struct ptrail_elf *elf = NULL;
@@ -101,7 +101,7 @@ struct ptrail_error *ptrail_code_add_file(struct ptrail_code *code,
     return *is_added ? add_elf(code, elf, region, load_address, replaced_at_tsc) : NULL;
 }
 
-struct ptrail_error *ptrail_code_add_image(struct ptrail_code *code,
+struct ptrail_error *ptrail_live_code_add_image(struct ptrail_live_code *code,
                                            const struct ptrail_code_region *region,
                                            const void *bytes, uint64_t replaced_at_tsc) {
     struct ptrail_elf *elf;
@@ -110,7 +110,7 @@ struct ptrail_error *ptrail_code_add_image(struct ptrail_code *code,
     return add_elf(code, elf, region, region->start, replaced_at_tsc);
 }
 
-struct ptrail_error *ptrail_code_add_page(struct ptrail_code *code, uint64_t address,
+struct ptrail_error *ptrail_live_code_add_page(struct ptrail_live_code *code, uint64_t address,
                                           const uint8_t bytes[PTRAIL_CODE_PAGE_SIZE],
                                           uint64_t replaced_at_tsc) {
     struct ptrail_code_piece piece = {
@@ -133,21 +133,21 @@ static struct ptrail_code_piece doubt(uint64_t start, uint64_t end, const char *
         .module = {.system_path = "[replaced code]", .problem = problem, .load_address = start}};
 }
 
-struct ptrail_error *ptrail_code_add_doubt(struct ptrail_code *code, uint64_t start, uint64_t end,
+struct ptrail_error *ptrail_live_code_add_doubt(struct ptrail_live_code *code, uint64_t start, uint64_t end,
                                            uint64_t replaced_at_tsc) {
     struct ptrail_code_piece piece = doubt(start, end, "it changed between two stops");
     piece.replaced_at_tsc = replaced_at_tsc;
     return add_piece(code, piece);
 }
 
-bool ptrail_code_has_held(const struct ptrail_code *code, uint64_t start, uint64_t end) {
+bool ptrail_live_code_has_held(const struct ptrail_live_code *code, uint64_t start, uint64_t end) {
     for (size_t i = 0; i < code->pieces.count; i++)
         if (code->pieces.items[i]->start < end && start < code->pieces.items[i]->end)
             return true;
     return false;
 }
 
-static const struct ptrail_code_piece *find_newest(const struct ptrail_code *code,
+static const struct ptrail_code_piece *find_newest(const struct ptrail_live_code *code,
                                                    uint64_t address) {
     const struct ptrail_code_piece *page = ptrail_map_get(&code->pages, address);
     for (size_t i = code->ranges.count; i--;) {
@@ -160,7 +160,7 @@ static const struct ptrail_code_piece *find_newest(const struct ptrail_code *cod
     return page;
 }
 
-bool ptrail_code_read_page(const struct ptrail_code *code, uint64_t address,
+bool ptrail_live_code_read_page(const struct ptrail_live_code *code, uint64_t address,
                            uint8_t bytes[PTRAIL_CODE_PAGE_SIZE]) {
     const struct ptrail_code_piece *piece = find_newest(code, address);
     struct ptrail_data *data = piece ? piece->module.data : NULL;
@@ -183,7 +183,7 @@ static struct ptrail_error *map_piece(struct ptrail_builder *builder,
 }
 
 /* Maps the first `count` pieces with no regard to time, leaving out all that was replaced. */
-static struct ptrail_error *build_undated(const struct ptrail_code *code, size_t count,
+static struct ptrail_error *build_undated(const struct ptrail_live_code *code, size_t count,
                                           const char *problem, struct ptrail_builder *builder) {
     for (size_t i = 0; i < count; i++)
         PTRAIL_TRY(map_piece(builder, code->pieces.items[i], 0));
@@ -197,7 +197,7 @@ static struct ptrail_error *build_undated(const struct ptrail_code *code, size_t
 }
 
 /* How many of the oldest pieces must give up their epochs for the rest to fit. */
-static size_t count_too_old(const struct ptrail_code *code) {
+static size_t count_too_old(const struct ptrail_live_code *code) {
     size_t room = MAPPING_BUDGET / (2 * (code->pages.count + code->ranges.count) + 1);
     room = PTRAIL_MIN(room, MAX_EPOCHS);
     for (size_t i = code->pieces.count; i--;)
@@ -206,7 +206,7 @@ static size_t count_too_old(const struct ptrail_code *code) {
     return 0;
 }
 
-struct ptrail_error *ptrail_code_build(const struct ptrail_code *code, bool dated,
+struct ptrail_error *ptrail_live_code_build(const struct ptrail_live_code *code, bool dated,
                                        struct ptrail_builder *builder) {
     if (!dated)
         return build_undated(code, code->pieces.count,
@@ -222,7 +222,7 @@ struct ptrail_error *ptrail_code_build(const struct ptrail_code *code, bool date
     return NULL;
 }
 
-void ptrail_code_deinit(struct ptrail_code *code) {
+void ptrail_live_code_deinit(struct ptrail_live_code *code) {
     for (size_t i = 0; i < code->pieces.count; i++)
         ptrail_data_release(code->pieces.items[i]->module.data);
     for (size_t i = 0; i < code->files.count; i++)
@@ -232,5 +232,5 @@ void ptrail_code_deinit(struct ptrail_code *code) {
     free(code->files.items);
     ptrail_map_deinit(&code->pages);
     ptrail_arena_deinit(&code->arena);
-    *code = (struct ptrail_code){0};
+    *code = (struct ptrail_live_code){0};
 }

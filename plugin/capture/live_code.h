@@ -3,13 +3,13 @@
  * Each piece covers those before it. One that takes the place of code that may have run says from
  * when, as `replaced_at_tsc`; for any other that is 0. Pieces keep their data objects from stop to
  * stop, so that what was decoded from them stays valid. A zeroed history is empty. */
-#ifndef PTRAIL_CAPTURE_CODE_H
-#define PTRAIL_CAPTURE_CODE_H
+#ifndef PTRAIL_CAPTURE_LIVE_CODE_H
+#define PTRAIL_CAPTURE_LIVE_CODE_H
 
 #include "capture/maps.h"
 #include "recording/builder.h"
 
-struct ptrail_code {
+struct ptrail_live_code {
     PTRAIL_ARRAY(struct ptrail_code_piece *) pieces; /* oldest first */
     /* The same again, to find an address by: single pages in the map, and the rest in the list. */
     struct ptrail_map pages;
@@ -25,29 +25,29 @@ struct ptrail_code_region {
 };
 
 /* Adds nothing, and leaves `*is_added` false, unless the path names a sound ELF file. */
-struct ptrail_error *ptrail_code_add_file(struct ptrail_code *code,
+struct ptrail_error *ptrail_live_code_add_file(struct ptrail_live_code *code,
                                           const struct ptrail_code_region *region,
                                           uint64_t replaced_at_tsc, bool *is_added);
 /* For an ELF image that has no file, such as the vdso. `bytes` fill the region. */
-struct ptrail_error *ptrail_code_add_image(struct ptrail_code *code,
+struct ptrail_error *ptrail_live_code_add_image(struct ptrail_live_code *code,
                                            const struct ptrail_code_region *region,
                                            const void *bytes, uint64_t replaced_at_tsc);
-struct ptrail_error *ptrail_code_add_page(struct ptrail_code *code, uint64_t address,
+struct ptrail_error *ptrail_live_code_add_page(struct ptrail_live_code *code, uint64_t address,
                                           const uint8_t bytes[PTRAIL_CODE_PAGE_SIZE],
                                           uint64_t replaced_at_tsc);
 /* For a time during which the range changed unseen, so that either version may have run. */
-struct ptrail_error *ptrail_code_add_doubt(struct ptrail_code *code, uint64_t start, uint64_t end,
+struct ptrail_error *ptrail_live_code_add_doubt(struct ptrail_live_code *code, uint64_t start, uint64_t end,
                                            uint64_t replaced_at_tsc);
 
-bool ptrail_code_has_held(const struct ptrail_code *code, uint64_t start, uint64_t end);
+bool ptrail_live_code_has_held(const struct ptrail_live_code *code, uint64_t start, uint64_t end);
 /* The newest bytes of the page at `address`. Gives false if they are not known. */
-bool ptrail_code_read_page(const struct ptrail_code *code, uint64_t address,
+bool ptrail_live_code_read_page(const struct ptrail_live_code *code, uint64_t address,
                            uint8_t bytes[PTRAIL_CODE_PAGE_SIZE]);
 
 /* Gives the builder's process 0 its modules and epochs. Unless the packets are `dated`, nothing
  * tells which version of replaced code ran, and so all of them count as missing. */
-struct ptrail_error *ptrail_code_build(const struct ptrail_code *code, bool dated,
+struct ptrail_error *ptrail_live_code_build(const struct ptrail_live_code *code, bool dated,
                                        struct ptrail_builder *builder);
-void ptrail_code_deinit(struct ptrail_code *code);
+void ptrail_live_code_deinit(struct ptrail_live_code *code);
 
 #endif
