@@ -6,6 +6,7 @@
 #include <lldb/API/SBFileSpecList.h>
 #include <lldb/Breakpoint/StoppointCallbackContext.h>
 #include <lldb/Interpreter/CommandInterpreter.h>
+#include <lldb/Interpreter/CommandReturnObject.h>
 #include <lldb/Target/Process.h>
 #include <lldb/Target/Target.h>
 
@@ -59,6 +60,12 @@ bool runProcessCommand(lldb::SBDebugger &debugger, const char *name, const std::
     interpreter.GetCommands().at("process")->GetSubcommandObject(name)->Execute(line.c_str(),
                                                                                 result.ref());
     return result.Succeeded();
+}
+
+void discardOutput(lldb::SBCommandReturnObject &result) {
+    if (lldb::StreamSP stream =
+            result.ref().m_out_stream.GetStreamAtIndex(CommandReturnObject::eStreamStringIndex))
+        static_cast<StreamString &>(*stream).m_packet.clear();
 }
 
 void watchFunctions(lldb::SBTarget &target, std::vector<const char *> names) {

@@ -2,7 +2,10 @@
 
 #include "lldb/live_internals.h"
 
+#include <lldb/API/SBCommandInterpreter.h>
+#include <lldb/API/SBEnvironment.h>
 #include <lldb/API/SBProcess.h>
+#include <lldb/API/SBStringList.h>
 #include <lldb/API/SBStructuredData.h>
 
 #include <climits>
@@ -13,9 +16,7 @@
 namespace ptrail {
 namespace {
 
-constexpr const char *QEMU_PATH = "platform.plugin.qemu-user.emulator-path";
-constexpr const char *QEMU_ARCHITECTURE = "platform.plugin.qemu-user.architecture";
-constexpr const char *QEMU_ARGUMENTS = "platform.plugin.qemu-user.emulator-args";
+constexpr const char *QEMU_SETTINGS = "platform.plugin.qemu-user.";
 
 std::string textOf(const lldb::SBStructuredData &value) {
     std::string text(value.GetStringValue(nullptr, 0), '\0');
@@ -38,12 +39,54 @@ std::string launchLine(const char *options, ptrail_texts arguments) {
     return line;
 }
 
-std::string qemuArguments(lldb::SBDebugger &debugger) {
-    lldb::SBStructuredData list = debugger.GetSetting(QEMU_ARGUMENTS);
-    std::string line;
-    for (size_t index = 0; index < list.GetSize(); index++)
-        line += quoted(textOf(list.GetItemAtIndex(index)).c_str()) + ' ';
+// A text, list or dictionary setting, in the form that `settings set` takes.
+std::string asTyped(const lldb::SBStructuredData &value) {
+    lldb::SBStringList keys;
+    std::string line = textOf(value);
+    bool hasKeys = value.GetKeys(keys);
+    for (size_t index = 0; index < value.GetSize(); index++) {
+        const char *key = keys.GetStringAtIndex(index);
+        std::string word = hasKeys ? key + ('=' + textOf(value.GetValueForKey(key)))
+                                   : textOf(value.GetItemAtIndex(index));
+        line += quoted(word.c_str()) + ' ';
+    }
     return line;
+}
+
+// Changes a setting of the qemu-user platform for as long as it lives.
+class QemuSetting {
+public:
+    QemuSetting(lldb::SBDebugger &debugger, const char *name)
+        : m_debugger(debugger), m_name(QEMU_SETTINGS + std::string(name)),
+          m_usual(asTyped(debugger.GetSetting(m_name.c_str()))) {}
+    QemuSetting(const QemuSetting &) = delete;
+    ~QemuSetting() { set(m_usual); }
+
+    void extend(const std::string &words) { set(m_usual + words); }
+    void set(const std::string &value) {
+        lldb::SBCommandReturnObject ignored;
+        if (value.empty())
+            m_debugger.GetCommandInterpreter().HandleCommand(("settings clear " + m_name).c_str(),
+                                                             ignored);
+        else
+            lldb::SBDebugger::SetInternalVariable(m_name.c_str(), value.c_str(),
+                                                  m_debugger.GetInstanceName());
+    }
+
+private:
+    lldb::SBDebugger &m_debugger;
+    const std::string m_name, m_usual;
+};
+
+// LLDB hands QEMU the program's own variables as one list, which QEMU splits at every comma. Those
+// that QEMU has itself pass through whole.
+std::string variablesWithCommas(lldb::SBTarget &target) {
+    lldb::SBStringList variables = target.GetEnvironment().GetEntries();
+    std::string words;
+    for (size_t index = 0; index < variables.GetSize(); index++)
+        if (strchr(variables.GetStringAtIndex(index), ','))
+            words += quoted(variables.GetStringAtIndex(index)) + ' ';
+    return words;
 }
 
 } // namespace
@@ -58,7 +101,8 @@ ptrail_error *launchFacts(ptrail_context *context, ptrail_arena *arena,
     const char *platform = context->target.GetPlatform().GetName();
     std::string_view name = platform ? platform : "host";
     bool isConnected = context->target.GetProcess().GetState() == lldb::eStateConnected;
-    std::string qemu = textOf(context->debugger.GetSetting(QEMU_PATH));
+    std::string qemu = textOf(
+        context->debugger.GetSetting((QEMU_SETTINGS + std::string("emulator-path")).c_str()));
     *facts = {name == "qemu-user"              ? PTRAIL_LAUNCH_IN_QEMU
               : name == "host" && !isConnected ? PTRAIL_LAUNCH_LOCAL
                                                : PTRAIL_LAUNCH_REMOTE,
@@ -77,22 +121,20 @@ bool launchInQemu(ptrail_context *context, ptrail_texts arguments, const char *p
             "this LLDB lacks the qemu-user platform, which the emulator needs");
         return false;
     }
-    auto set = [&](const char *setting, const std::string &value) {
-        lldb::SBDebugger::SetInternalVariable(setting, value.c_str(), debugger.GetInstanceName());
-    };
-    std::string usualArchitecture = textOf(debugger.GetSetting(QEMU_ARCHITECTURE));
-    std::string usualArguments = qemuArguments(debugger);
-    set(QEMU_ARCHITECTURE, "x86_64");
-    set(QEMU_ARGUMENTS, usualArguments + "-plugin " + quoted(pluginOption));
+    QemuSetting architecture(debugger, "architecture"), options(debugger, "emulator-args"),
+        variables(debugger, "emulator-env-vars");
+    architecture.set("x86_64");
+    options.extend("-plugin " + quoted(pluginOption));
+    variables.extend(variablesWithCommas(context->target));
     if (strcmp(platform.GetName(), "qemu-user") != 0)
         setPlatform(context->target, qemu);
     bool isLaunched =
         runProcessCommand(debugger, "launch", launchLine("", arguments), context->result);
     if (isLaunched)
         markAsLaunched(context->target.GetProcess());
+    else
+        discardOutput(context->result);
     setPlatform(context->target, platform);
-    set(QEMU_ARGUMENTS, usualArguments);
-    set(QEMU_ARCHITECTURE, usualArchitecture);
     return isLaunched;
 }
 

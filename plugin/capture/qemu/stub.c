@@ -21,6 +21,7 @@ enum { STUB_SIGTRAP = 5, STUB_SIGSTOP = 17 };
 static int connection = -1;
 static bool is_serving; /* the debugger's requests, as the program is stopped */
 static bool is_detached;
+static unsigned stop_signal = STUB_SIGTRAP;
 static struct packet request, reply;
 static size_t request_position;
 
@@ -30,6 +31,10 @@ static bool request_begins(const char *prefix) {
 
 static uint8_t parse_byte(const char *digits) {
     return (uint8_t)strtoul((char[]){digits[0], digits[1], '\0'}, NULL, 16);
+}
+
+static void format_stop(pid_t tid, unsigned signal) {
+    packet_format(&reply, "T%02xthread:%x;", signal, tid);
 }
 
 static void send_reply(void) {
@@ -91,6 +96,10 @@ static bool answer_request(void) {
     if (request_begins("QStartNoAckMode")) {
         link_stop_acknowledging();
         packet_format(&reply, "OK");
+    } else if (request_begins("qThreadStopInfo")) {
+        /* Without this, LLDB would step a thread over a breakpoint that it has not yet hit. */
+        pid_t tid = (pid_t)strtol(request.text + strlen("$qThreadStopInfo"), NULL, 16);
+        format_stop(tid, tid == this_thread->tid ? stop_signal : 0);
     } else if (request_begins("qProcessInfo")) {
         packet_format(&reply,
                       "pid:%x;triple:" TRIPLE_IN_HEX ";ostype:linux;endian:little;ptrsize:8;",
@@ -160,7 +169,8 @@ static void take_stop(unsigned signal) {
     threads_stop();
     link_set_running(false);
     is_serving = true;
-    packet_format(&reply, "T%02xthread:%x;", signal, this_thread->tid);
+    stop_signal = signal;
+    format_stop(this_thread->tid, signal);
     send_reply();
 }
 

@@ -7,6 +7,7 @@
 #include <ucontext.h>
 
 #define CODE ((volatile unsigned char *)0x10000000)
+#define HAS_RESTORER 0x04000000
 #define CLOBBERS "rax", "rcx", "rdx", "rsi", "rdi", "r15", "xmm0", "memory"
 /* The handler goes on after the text. */
 #define FAULT(text) __asm__ volatile("lea 9f(%%rip), %%r15\n" text "\n9:" ::: CLOBBERS)
@@ -41,7 +42,7 @@ __asm__("restore: mov $15, %eax; syscall\n"
         ".globl _start\n_start: call run");
 
 static void set_handler(int number, void *handler) {
-    long action[4] = {(long)handler, SA_SIGINFO | 0x04000000, (long)restore, 0};
+    long action[4] = {(long)handler, SA_SIGINFO | SA_NODEFER | HAS_RESTORER, (long)restore, 0};
     call_kernel(SYS_rt_sigaction, number, (long)action, 0, 8);
 }
 

@@ -1,0 +1,79 @@
+/* The program that session.py debugs. Its argument chooses what it does. */
+#include <fcntl.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define VISIBLE __attribute__((noinline, noclone))
+
+volatile long counts[4];
+
+VISIBLE void ready(void) {
+    __asm__ volatile("");
+}
+
+VISIBLE void count(long index) {
+    counts[index]++;
+}
+
+static void *spin(void *index) {
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, NULL);
+    for (;;)
+        count((long)index);
+}
+
+static void *count_to_50(void *index) {
+    for (int i = 0; i < 50; i++)
+        count((long)index);
+    return NULL;
+}
+
+static void *wait_for_ever(void *unused) {
+    pause();
+    abort();
+}
+
+static void start(int number, void *(*work)(void *), pthread_t *threads) {
+    for (long i = 0; i < number; i++)
+        pthread_create(&threads[i], NULL, work, (void *)i);
+}
+
+static void run_in_fours(int rounds) {
+    pthread_t threads[4];
+    while (rounds--) {
+        start(4, count_to_50, threads);
+        for (int i = 0; i < 4; i++)
+            pthread_join(threads[i], NULL);
+    }
+}
+
+int main(int argc, char **argv) {
+    pthread_t threads[4];
+    int status = 0;
+    if (!strcmp(argv[1], "spin")) {
+        start(1, wait_for_ever, threads);
+        start(3, spin, threads);
+        while (!counts[0] || !counts[1] || !counts[2])
+            usleep(1000);
+    } else if (!strcmp(argv[1], "crowd")) {
+        start(4, wait_for_ever, threads);
+    } else if (!strcmp(argv[1], "rounds")) {
+        run_in_fours(atoi(argv[2]));
+    } else if (!strcmp(argv[1], "children")) {
+        if (!fork())
+            _exit(count_to_50(NULL) ? 1 : 3);
+        wait(&status);
+        status = WEXITSTATUS(status) + WEXITSTATUS(system("exit 4"));
+    }
+    ready();
+    if (!strcmp(argv[1], "sleep"))
+        status = usleep(400000) || close(creat("slept", 0600)) ? 1 : 5;
+    if (!strcmp(argv[1], "spin"))
+        wait_for_ever(NULL);
+    return status;
+}
