@@ -129,6 +129,8 @@ static void follow_forks(struct ptrail_perf *perf) {
         const struct ptrail_perf_change *change = &perf->changes.items[i];
         if (change->kind != PTRAIL_PERF_FORK)
             continue;
+        if (change->ns > change->task->exited_ns) /* its id is in use again */
+            change->task->exited_ns = 0;
         change->task->process->has_code |= change->parent->process->has_code;
         if (!*change->task->name)
             memmove(change->task->name, change->parent->name, sizeof change->task->name);
@@ -141,6 +143,19 @@ static bool could_be_traced(const struct ptrail_perf *perf,
     if (perf->target_tid != PTRAIL_PERF_NONE)
         return process->has_sideband;
     return process->has_code || !perf->pt_event->exclude_kernel;
+}
+
+/* A task can run again after its exit is reported, but only in the kernel, and with no events of
+ * its own. Such an execution would look like lost trace, so it gets no owner. */
+static void disown_if_exited(const struct ptrail_perf *perf, const struct ptrail_perf_task *task,
+                             struct ptrail_switch *in, const struct ptrail_switch *end) {
+    bool is_traced_still = perf->target_tid == PTRAIL_PERF_NONE && !perf->pt_event->exclude_kernel;
+    if (is_traced_still || in->kind != PTRAIL_SWITCH_IN || !task->exited_ns ||
+        in->tsc <= ptrail_perf_tsc(&perf->loader->builder.recording->clock, task->exited_ns))
+        return;
+    if (in + 1 < end && in[1].kind == PTRAIL_SWITCH_OUT && in[1].tid == in->tid)
+        in[1].pid = in[1].tid = PTRAIL_PERF_NONE;
+    in->pid = in->tid = PTRAIL_PERF_NONE;
 }
 
 static struct ptrail_error *add_cpu(struct ptrail_perf *perf, struct ptrail_perf_ring *ring) {
@@ -162,6 +177,7 @@ static struct ptrail_error *add_cpu(struct ptrail_perf *perf, struct ptrail_perf
         struct ptrail_perf_task *task;
         PTRAIL_TRY(ptrail_perf_task(perf, seen->pid, seen->tid, &task));
         task->is_shown = could_be_traced(perf, task->process);
+        disown_if_exited(perf, task, seen, cpu->switches.items + cpu->switches.count);
     }
     return join_ring(perf, ring, &cpu->buffer);
 }

@@ -49,6 +49,7 @@ struct ptrail_perf_task {
     struct ptrail_perf_process *process;
     char name[16]; /* its last; may be empty */
     uint64_t named_ns;
+    uint64_t exited_ns;                  /* 0 if it lived on */
     const struct ptrail_perf_ring *ring; /* if it has its own */
     bool is_shown;
 };

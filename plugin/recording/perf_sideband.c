@@ -233,11 +233,15 @@ static struct ptrail_error *gather_switch(struct ptrail_perf *perf,
 /* A task's own events end with it, and so never report its last switch. */
 static struct ptrail_error *gather_exit(struct ptrail_perf *perf,
                                         struct ptrail_perf_record *record) {
+    uint32_t pid = ptrail_read_u32(&record->body);
+    ptrail_read_u32(&record->body); /* its parent's */
+    struct ptrail_perf_task *task;
+    PTRAIL_TRY(ptrail_perf_task(perf, pid, ptrail_read_u32(&record->body), &task));
+    task->exited_ns = PTRAIL_MAX(task->exited_ns, record->ns);
     struct ptrail_perf_ring *ring;
     PTRAIL_TRY(find_cpu(perf, record, &ring));
     const struct ptrail_switch *running = ring ? running_task(ring) : NULL;
-    ptrail_read_u64(&record->body); /* its pid and its parent's */
-    if (!running || ring->has_wide_switches || running->tid != ptrail_read_u32(&record->body))
+    if (!running || ring->has_wide_switches || running->tid != task->tid)
         return NULL;
     return ptrail_switches_add(&ring->cpu, (struct ptrail_switch){record->ns, running->pid,
                                                                   running->tid, PTRAIL_SWITCH_OUT});

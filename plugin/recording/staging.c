@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -116,11 +117,20 @@ static struct ptrail_error *copy(struct commit *commit, const struct ptrail_stag
     return NULL;
 }
 
+/* Writing past the limit would raise SIGXFSZ, which ends the debugger. */
+static bool fits_file_size_limit(uint64_t size) {
+    struct rlimit limit;
+    errno = EFBIG;
+    return getrlimit(RLIMIT_FSIZE, &limit) || size <= limit.rlim_cur;
+}
+
 static struct ptrail_error *write_hidden(struct commit *commit, struct ptrail_staged_file *file) {
     bool is_same;
     PTRAIL_TRY(compare_with_existing(commit, file, &is_same));
     if (is_same)
         return NULL;
+    if (!fits_file_size_limit(file->data->size))
+        return fail_to_write(commit, file);
     struct hidden_names names = hidden_names(commit, file);
     int descriptor = openat(commit->hidden, names.fresh, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
     if (descriptor < 0)

@@ -4,6 +4,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum { PIECE_BYTES = 1 << 20 }; /* a quarter of perf's usual ring, at which it is woken */
 
@@ -23,11 +24,17 @@ static void add_code(struct sample_perf *perf, const struct ptrail_clock *clock,
     }
 }
 
+/* Pieces end before a PSB, since perf itself stumbles on some packets that are cut in two. */
 static void add_trace(struct sample_perf *perf, struct ptrail_data *data) {
-    static uint8_t piece[PIECE_BYTES];
-    for (uint64_t offset = 0; data && offset < data->size; offset += sizeof piece) {
-        size_t size = PTRAIL_MIN(data->size - offset, sizeof piece);
+    static const char psb[] = "\2\x82\2\x82\2\x82\2\x82\2\x82\2\x82\2\x82\2\x82";
+    static uint8_t piece[2 * PIECE_BYTES];
+    size_t size = 0;
+    for (uint64_t offset = 0; data && offset < data->size; offset += size) {
+        size = PTRAIL_MIN(data->size - offset, sizeof piece);
         assert_ok(ptrail_data_read(data, offset, size, piece));
+        const uint8_t *end = memmem(piece + size / 2, size / 2, psb, sizeof psb - 1);
+        if (end && size == sizeof piece)
+            size = (size_t)(end - piece);
         sample_perf_report(perf, offset, size, false);
         sample_perf_trace(perf, offset, piece, size);
     }

@@ -109,9 +109,12 @@ static void the_whole_system_shows_the_tasks_that_ran_user_code(void **state) {
     switch_as(&perf, 0, 0, true);
     switch_as(&perf, 5, 5, false);
     switch_as(&perf, UINT32_MAX, UINT32_MAX, true);
+    sample_perf_record(&perf, PERF_RECORD_EXIT, 0, (uint32_t[]){5, 1, 5, 1, 0, 0}, 24, NULL);
+    switch_as(&perf, 5, 5, false);
     switch_as(&perf, 2, 2, false);
     assert_described(&perf, "5 -;",
-                     " out 0/0 at 100\n in 5/5 at 200\n out 5/5 at 300\n in 2/2 at 400\n");
+                     " out 0/0 at 100\n in 5/5 at 200\n out 5/5 at 300\n"
+                     " in 4294967295/4294967295 at 400\n in 2/2 at 500\n");
 }
 
 static void a_cpu_that_never_switched_belongs_to_the_task_that_was_there(void **state) {

@@ -7,7 +7,6 @@
 #include "support/trace_script.h"
 
 #include <glob.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
@@ -191,7 +190,7 @@ static void a_failed_save_leaves_the_earlier_bundle_whole(void **state) {
     assert_folder_holds(earlier.recording);
 
     struct rlimit limit;
-    signal(SIGXFSZ, SIG_IGN);
+
     assert_int_equal(getrlimit(RLIMIT_FSIZE, &limit), 0);
     assert_int_equal(setrlimit(RLIMIT_FSIZE, &(struct rlimit){1000, limit.rlim_max}), 0);
     struct ptrail_error *error = ptrail_recording_save(later, folder, NULL, NULL);
