@@ -35,7 +35,7 @@ static void write_row(struct ptrail_writer *out, const struct ptrail_profile *pr
         ptrail_write_duration(out, cost->total.untraced_ps, DURATION_WIDTH);
     }
     ptrail_write_text(out, "  ");
-    ptrail_write_qualified_label(out, label, label->name);
+    ptrail_write_qualified_name(out, label->module, label->name);
     ptrail_write_char(out, '\n');
 }
 

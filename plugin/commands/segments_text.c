@@ -7,31 +7,53 @@
 
 /* What is said of an address, each part made when it is first needed. */
 struct spot {
+    const struct ptrail_snippet *as_first, *as_line, *as_offset;
+    const struct ptrail_function *function;
     const struct ptrail_space *space;
     uint64_t address;
     struct ptrail_place place;
-    const struct ptrail_snippet *as_first, *as_line, *as_offset;
     struct spot *same_address;
 };
 
 struct printer {
     struct ptrail_view *view;
-    struct ptrail_map spots; /* by address */
+    struct ptrail_map spots;   /* by address */
+    struct ptrail_map symbols; /* a spot in each function that has only a symbol, by its index */
     uint64_t trees;
 };
 
-static struct ptrail_error *find_spot(struct printer *printer, const struct ptrail_space *space,
+static bool has_symbol_only(const struct ptrail_place *place) {
+    return place->function && !place->function_key && !place->source;
+}
+
+/* One answer from the debugger holds for the whole of a symbol with no debug information. */
+static struct ptrail_error *find_place(struct printer *printer,
+                                       const struct ptrail_function *function, struct spot *spot) {
+    const struct spot *known = ptrail_map_get(&printer->symbols, function->index);
+    if (known && known->place.start <= spot->address && spot->address < known->place.end) {
+        spot->place = known->place;
+        return NULL;
+    }
+    PTRAIL_TRY(ptrail_find_place(printer->view->call, spot->space, spot->address, &spot->place));
+    if (has_symbol_only(&spot->place) && !ptrail_map_put(&printer->symbols, function->index, spot))
+        return ptrail_out_of_memory();
+    return NULL;
+}
+
+static struct ptrail_error *find_spot(struct printer *printer, const struct ptrail_piece *piece,
                                       uint64_t address, void **note) {
-    struct ptrail_call *call = printer->view->call;
     struct spot *first = ptrail_map_get(&printer->spots, address), *spot = first;
-    while (spot && spot->space != space)
+    while (spot && spot->function != piece->function)
         spot = spot->same_address;
     if (!spot) {
-        spot = ptrail_arena_allocate(&call->arena, sizeof *spot);
+        spot = ptrail_arena_allocate(&printer->view->call->arena, sizeof *spot);
         if (!spot || !ptrail_map_put(&printer->spots, address, spot))
             return ptrail_out_of_memory();
-        *spot = (struct spot){space, address, .same_address = first};
-        PTRAIL_TRY(ptrail_find_place(call, space, address, &spot->place));
+        *spot = (struct spot){.function = piece->function,
+                              .space = piece->space,
+                              .address = address,
+                              .same_address = first};
+        PTRAIL_TRY(find_place(printer, piece->function, spot));
     }
     *note = spot;
     return NULL;
@@ -52,14 +74,15 @@ static void write_nameless(struct ptrail_writer *out, const struct spot *spot) {
 
 static struct ptrail_error *format_first(struct ptrail_view *view, struct spot *spot) {
     struct ptrail_writer *out = &view->scratch;
-    if (spot->place.function) {
+    if (has_symbol_only(&spot->place) && spot->function->kind != PTRAIL_FUNCTION_STUB) {
+        ptrail_write_qualified_name(out, spot->place.module, spot->place.function);
+        if (spot->address != spot->place.start)
+            ptrail_write_format(out, " + %" PRIu64, spot->address - spot->place.start);
+    } else if (spot->place.function) {
         PTRAIL_TRY(
             ptrail_write_stop_context(view->call, out, spot->space, spot->address, &spot->place));
     } else {
-        if (spot->place.module) {
-            ptrail_write_name(out, spot->place.module);
-            ptrail_write_char(out, '`');
-        }
+        ptrail_write_qualified_name(out, spot->place.module, "");
         write_nameless(out, spot);
     }
     return ptrail_view_keep(view, &spot->as_first);
@@ -70,17 +93,15 @@ static struct ptrail_error *format_offset(struct ptrail_view *view, struct spot 
     struct ptrail_writer *out = &view->scratch;
     if (!spot->place.function) {
         write_nameless(out, spot);
-    } else if (!spot->place.function_key && !spot->place.source) {
+    } else if (has_symbol_only(&spot->place)) {
         ptrail_write_format(out, "<+%" PRIu64 ">", spot->address - spot->place.start);
     } else {
-        const struct ptrail_function *function;
-        PTRAIL_TRY(ptrail_function_at(ptrail_history_functions(view->history), spot->space,
-                                      spot->address, &function));
         if (!spot->as_first)
             PTRAIL_TRY(format_first(view, spot));
         const char *inlined = strstr(spot->as_first->bytes, " [inlined] ");
         const char *line = spot->place.function_key ? strstr(spot->as_first->bytes, " at ") : NULL;
-        ptrail_write_format(out, "<%+" PRId64 ">%s", (int64_t)(spot->address - function->address),
+        ptrail_write_format(out, "<%+" PRId64 ">%s",
+                            (int64_t)(spot->address - spot->function->address),
                             inlined ? inlined
                             : line  ? line
                                     : "");
@@ -112,9 +133,9 @@ static struct ptrail_error *write_segment(struct printer *printer,
     struct ptrail_piece *first = segment->first, *last = segment->last;
     if (segment->depth) {
         if (!first->first_note)
-            PTRAIL_TRY(find_spot(printer, first->space, first->first_address, &first->first_note));
+            PTRAIL_TRY(find_spot(printer, first, first->first_address, &first->first_note));
         if (!last->last_note)
-            PTRAIL_TRY(find_spot(printer, last->space, last->last_address, &last->last_note));
+            PTRAIL_TRY(find_spot(printer, last, last->last_address, &last->last_note));
         ptrail_write_tree_indent(out, segment->depth - 1);
         PTRAIL_TRY(write_ends(printer->view, first->first_note, last->last_note));
     } else {
@@ -136,7 +157,8 @@ static struct ptrail_error *write_caller(struct ptrail_view *view,
     PTRAIL_TRY(ptrail_view_label(view, level->function, &label));
     ptrail_write_tree_indent(out, depth);
     bool is_inlined = level->inlined && level->inlined->name;
-    ptrail_write_qualified_label(out, label, is_inlined ? level->inlined->name : label->name);
+    ptrail_write_qualified_name(out, label->module,
+                                is_inlined ? level->inlined->name : label->name);
     ptrail_write_char(out, '\n');
     return NULL;
 }
@@ -173,5 +195,6 @@ struct ptrail_error *ptrail_write_segments(struct ptrail_view *view) {
                                                       &(struct ptrail_selection){0}, &source,
                                                       (struct ptrail_segment_sink){take, &printer});
     ptrail_map_deinit(&printer.spots);
+    ptrail_map_deinit(&printer.symbols);
     return error;
 }

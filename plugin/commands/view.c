@@ -163,10 +163,9 @@ struct ptrail_error *ptrail_view_label(struct ptrail_view *view,
     return NULL;
 }
 
-void ptrail_write_qualified_label(struct ptrail_writer *out, const struct ptrail_label *label,
-                                  const char *name) {
-    if (label->module) {
-        ptrail_write_name(out, label->module);
+void ptrail_write_qualified_name(struct ptrail_writer *out, const char *module, const char *name) {
+    if (module) {
+        ptrail_write_name(out, module);
         ptrail_write_char(out, '`');
     }
     ptrail_write_name(out, name);

@@ -74,9 +74,8 @@ struct ptrail_error *ptrail_view_label(struct ptrail_view *view,
                                        const struct ptrail_function *function,
                                        const struct ptrail_label **label);
 
-/* "a.out`main", for the label's own name or that of a function inlined into it. */
-void ptrail_write_qualified_label(struct ptrail_writer *out, const struct ptrail_label *label,
-                                  const char *name);
+/* "a.out`main"; `module` may be null. */
+void ptrail_write_qualified_name(struct ptrail_writer *out, const char *module, const char *name);
 
 /* The members "function" and "module". */
 void ptrail_view_json_label(struct ptrail_view *view, const struct ptrail_label *label);

@@ -140,7 +140,8 @@ static struct ptrail_error *enter(void *context, struct ptrail_walk *walk,
 
 static struct ptrail_error *reveal(void *context, struct ptrail_walk *walk,
                                    const struct ptrail_frame *frame) {
-    return push(context, walk, frame, false, true);
+    struct walker *walker = context;
+    return push(walker, walk, frame, false, !walker->selection.walk.hindsight);
 }
 
 static struct ptrail_error *leave(void *context, struct ptrail_walk *walk, enum ptrail_exit exit) {
@@ -190,6 +191,25 @@ static struct ptrail_error *note_mark(void *context, struct ptrail_walk *walk,
     return walker->visitor.pause(walker->visitor.context, &walker->calls, mark);
 }
 
+static struct ptrail_error *note_start(void *context, struct ptrail_walk *walk,
+                                       const struct ptrail_frame *frame, bool is_new) {
+    *(bool *)context = is_new && frame->function->kind == PTRAIL_FUNCTION_START;
+    walk->stop = true;
+    return NULL;
+}
+
+/* Hindsight costs a pass, and has nothing to add to a trace that is whole from the program's start.
+ */
+static struct ptrail_error *is_whole(struct ptrail_history *history, struct ptrail_thread *thread,
+                                     bool *whole) {
+    uint64_t errors = 0;
+    PTRAIL_TRY(ptrail_count_errors(thread, &errors));
+    *whole = false;
+    return errors ? NULL
+                  : ptrail_walk_thread(history, thread, &(struct ptrail_walk_options){0},
+                                       &(struct ptrail_visitor){whole, note_start});
+}
+
 struct ptrail_error *ptrail_walk_calls(struct ptrail_history *history, struct ptrail_thread *thread,
                                        const struct ptrail_selection *selection,
                                        const struct ptrail_call_visitor *visitor) {
@@ -199,6 +219,10 @@ struct ptrail_error *ptrail_walk_calls(struct ptrail_history *history, struct pt
     if (selection->root) {
         options.first_id = selection->root->first_id;
         options.hindsight = true;
+    } else if (options.hindsight && !options.first_id) {
+        bool whole;
+        PTRAIL_TRY(is_whole(history, thread, &whole));
+        options.hindsight = !whole;
     }
     struct ptrail_visitor frames = {.context = &walker,
                                     .enter = enter,

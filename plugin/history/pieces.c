@@ -53,7 +53,8 @@ struct ptrail_error *ptrail_pieces_cut(struct ptrail_pieces *pieces,
     uint64_t known_end = 0;
     for (unsigned i = 0; i < block->count; i++) {
         uint64_t address = ptrail_block_instruction(block, i);
-        struct ptrail_piece piece = {facts.function, block->space, address};
+        struct ptrail_piece piece = {facts.function, block->space, address,
+                                     .has_source = may_inline};
         bool asks = may_inline && address >= known_end;
         if (asks)
             PTRAIL_TRY(find_inlined(pieces, &piece, &known_end));

@@ -71,11 +71,18 @@ static struct ptrail_error *move_to(struct builder *builder, struct ptrail_calls
     return NULL;
 }
 
-static struct ptrail_error *run_pieces(void *context, struct ptrail_calls *calls,
-                                       const struct ptrail_block *const *blocks, size_t count) {
-    struct builder *builder = context;
+static void extend_segment(struct builder *builder, uint64_t id,
+                           const struct ptrail_block *const *blocks, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        id += blocks[i]->count;
+    builder->segment.last_id = id - 1;
+}
+
+static struct ptrail_error *run_each_piece(struct builder *builder, struct ptrail_calls *calls,
+                                           uint64_t id, const struct ptrail_block *const *blocks,
+                                           size_t count) {
     struct ptrail_segment *segment = &builder->segment;
-    uint64_t id = calls->walk->id;
+
     for (size_t i = 0; i < count && !builder->is_stopped; i++) {
         struct ptrail_piece *piece = NULL;
         PTRAIL_TRY(ptrail_pieces_of(&builder->pieces, blocks[i], &piece));
@@ -91,6 +98,24 @@ static struct ptrail_error *run_pieces(void *context, struct ptrail_calls *calls
     return NULL;
 }
 
+/* In a function with no inlined calls, only the two ends of a run matter. */
+static struct ptrail_error *run_pieces(void *context, struct ptrail_calls *calls,
+                                       const struct ptrail_block *const *blocks, size_t count) {
+    struct builder *builder = context;
+    PTRAIL_TRY(run_each_piece(builder, calls, calls->walk->id, blocks, 1));
+    struct ptrail_segment *segment = &builder->segment;
+    struct ptrail_piece *last = NULL;
+    if (count == 1 || builder->is_stopped)
+        return NULL;
+    if (!segment->last->has_source)
+        PTRAIL_TRY(ptrail_pieces_of(&builder->pieces, blocks[count - 1], &last));
+    if (!last || last->function != segment->last->function)
+        return run_each_piece(builder, calls, segment->last_id + 1, blocks + 1, count - 1);
+    segment->last = last;
+    extend_segment(builder, segment->last_id + 1, blocks + 1, count - 1);
+    return NULL;
+}
+
 static struct ptrail_error *run_blocks(void *context, struct ptrail_calls *calls,
                                        const struct ptrail_block *const *blocks, size_t count) {
     struct builder *builder = context;
@@ -98,9 +123,7 @@ static struct ptrail_error *run_blocks(void *context, struct ptrail_calls *calls
         PTRAIL_TRY(end_segment(builder, calls));
     if (!builder->is_open)
         begin_segment(builder, calls->walk->id);
-    builder->segment.last_id = calls->walk->id - 1;
-    for (size_t i = 0; i < count; i++)
-        builder->segment.last_id += blocks[i]->count;
+    extend_segment(builder, calls->walk->id, blocks, count);
     return NULL;
 }
 

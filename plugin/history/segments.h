@@ -17,6 +17,7 @@ struct ptrail_piece {
     unsigned inlined_count, instructions;
     uint64_t key; /* of the innermost inlined call, or 0 */
 
+    bool has_source;              /* else nothing is inlined into its function */
     struct ptrail_piece *next;    /* in its block */
     void *first_note, *last_note; /* the sink's own; null at first */
 };
