@@ -28,7 +28,8 @@ static struct ptrail_error *add_function(struct ranking *ranking,
         PTRAIL_TRY(ptrail_function_called(ptrail_history_functions(view->history), space,
                                           point->address, &function));
     if (!point->is_entry && function->kind != PTRAIL_FUNCTION_STUB) {
-        ranking->inlined_copies++;
+        /* GCC may inline part of a function into the rest of it. */
+        ranking->inlined_copies += !ptrail_costly_calls_wants(&ranking->search, function);
         return NULL;
     }
     return PTRAIL_PUSH(&ranking->search.functions, function) ? NULL : ptrail_out_of_memory();
@@ -36,8 +37,11 @@ static struct ptrail_error *add_function(struct ranking *ranking,
 
 static struct ptrail_error *find_functions(struct ranking *ranking, const char *name) {
     PTRAIL_TRY(ptrail_find_function(ranking->view->call, name, &ranking->points));
-    for (size_t i = 0; i < ranking->points.points.count; i++)
-        PTRAIL_TRY(add_function(ranking, &ranking->points.points.items[i]));
+    const struct ptrail_point *points = ranking->points.points.items;
+    for (int entries = 1; entries >= 0; entries--)
+        for (size_t i = 0; i < ranking->points.points.count; i++)
+            if (points[i].is_entry == entries)
+                PTRAIL_TRY(add_function(ranking, &points[i]));
     if (ranking->inlined_copies && !ranking->search.functions.count)
         return ptrail_fail("'%s' is inlined everywhere, so it has no calls of its own; profile its "
                            "caller, or count it with `thread trace dump lines -n`",

@@ -5,8 +5,19 @@
 
 enum { TAB_COLUMNS = 4, SUCCESSOR_COLUMN = 48, COUNT_WIDTH = 10 };
 
+static const char *const caveats[] = {
+    [PTRAIL_LINES_IN_ORDER] = "",
+    [PTRAIL_LINES_MARKED] = "This code is optimised. Counts follow the compiler's statement marks, "
+                            "which \"?\" lines lack,\n"
+                            "and may be off where it merged branches or rewrote a loop.\n",
+    [PTRAIL_LINES_SCHEDULED] =
+        "These counts are estimates: the code is optimised, and the compiler "
+        "did not mark where\nits statements begin.\n",
+};
+
 struct listing {
     struct ptrail_line_view *lines;
+    const char *name; /* as typed */
     uint64_t errors;
     const struct ptrail_tracked_function *function;
     const char *path;
@@ -102,6 +113,8 @@ static void write_line_json(const struct listing *listing, uint32_t number, cons
         ptrail_json_number(json, "count", line->count);
     else
         ptrail_json_null(json, "count");
+    if (line && line->is_counted && listing->function->source.style == PTRAIL_LINES_SCHEDULED)
+        ptrail_json_bool(json, "estimated", true);
     if (line && !line->is_counted)
         ptrail_json_bool(json, "merged", true);
     if (line && line->is_counted && listing->errors)
@@ -141,10 +154,10 @@ static struct ptrail_error *write_function(struct listing *listing) {
         if (!ptrail_page_takes_row(&view->page))
             continue;
         if (!i) {
-            ptrail_write_name(&call->out, source->name);
+            ptrail_write_name(&call->out, listing->name);
             ptrail_write_text(&call->out, " in ");
             ptrail_write_name(&call->out, listing->path);
-            ptrail_write_text(&call->out, listing->function->is_optimised ? ", optimised\n" : "\n");
+            ptrail_write_char(&call->out, '\n');
         }
         write_line(listing, source->first_line + i, texts[i]);
     }
@@ -154,7 +167,7 @@ static struct ptrail_error *write_function(struct listing *listing) {
 struct ptrail_error *ptrail_show_line_counts(struct ptrail_line_view *lines, const char *name,
                                              const char *file) {
     struct ptrail_view *view = lines->view;
-    struct listing listing = {lines};
+    struct listing listing = {lines, name};
     struct ptrail_call_visitor visitor = ptrail_line_tracker_visitor(&lines->tracker);
     PTRAIL_TRY(track_function(lines, name));
     PTRAIL_TRY(ptrail_view_count_errors(view, &listing.errors));
@@ -168,5 +181,7 @@ struct ptrail_error *ptrail_show_line_counts(struct ptrail_line_view *lines, con
          listing.function = listing.function->next)
         PTRAIL_TRY(write_function(&listing));
     ptrail_view_end_rows(view);
+    if (!view->page.request.json)
+        ptrail_write_text(&view->call->out, caveats[lines->tracker.functions->source.style]);
     return NULL;
 }

@@ -22,17 +22,29 @@ static const char *manner_of(const struct ptrail_open_call *callee) {
     return callee->entry == PTRAIL_ENTRY_SIGNAL ? "signal" : NULL;
 }
 
-/* A callee stays inside the parenthesis of the inlined function that called it. */
+static bool is_in_own_file(const struct printer *printer,
+                           const struct ptrail_tracked_function *function) {
+    return !strcmp(function->source.file, printer->own->file);
+}
+
+/* A callee stays inside the parenthesis of the inlined function that called it. Code from other
+ * files, which in C++ is layer upon layer, is named once and stepped over. */
 static void set_inlined(struct printer *printer, const struct ptrail_tracked_function *inlined) {
     struct ptrail_writer *out = &printer->lines->view->call->out;
-    if (inlined == printer->inlined)
+    if (inlined == printer->inlined ||
+        (inlined && printer->inlined && !is_in_own_file(printer, inlined) &&
+         !is_in_own_file(printer, printer->inlined)))
         return;
     ptrail_write_text(out, printer->inlined ? ")" : "");
-    if ((printer->inlined = inlined)) {
-        ptrail_write_text(out, " (inlined ");
-        ptrail_write_name(out, inlined->source.name);
-        ptrail_write_char(out, ':');
-    }
+    if (!(printer->inlined = inlined))
+        return;
+    const char *name = inlined->source.name;
+    size_t length =
+        strncmp(name, "operator<", strlen("operator<")) ? strcspn(name, "<") : strlen(name);
+    ptrail_write_text(out, " (inlined ");
+    for (size_t i = 0; i < length; i++)
+        ptrail_write_name(out, (char[]){name[i], 0});
+    ptrail_write_text(out, is_in_own_file(printer, inlined) ? ":" : "");
 }
 
 static void write_step(struct printer *printer, const struct ptrail_path_step *step,
@@ -40,8 +52,8 @@ static void write_step(struct printer *printer, const struct ptrail_path_step *s
     struct ptrail_writer *out = &printer->lines->view->call->out;
     if (step->line) {
         set_inlined(printer, is_inlined(printer, step->line) ? step->line->function : NULL);
-        ptrail_write_char(out, ' ');
-        ptrail_write_decimal(out, step->line->number);
+        if (is_in_own_file(printer, step->line->function))
+            ptrail_write_format(out, " %" PRIu32, step->line->number);
     } else if (callee) {
         const char *manner = manner_of(step->callee);
         ptrail_write_format(out, " (%s%s%s)", manner ? manner : "", manner ? " " : "",

@@ -85,8 +85,8 @@ static struct ptrail_error *finish_call(struct finder *finder,
     return NULL;
 }
 
-static bool is_wanted(const struct ptrail_costly_calls *search,
-                      const struct ptrail_function *function) {
+bool ptrail_costly_calls_wants(const struct ptrail_costly_calls *search,
+                               const struct ptrail_function *function) {
     for (size_t i = 0; i < search->functions.count; i++)
         if (search->functions.items[i] == function)
             return true;
@@ -96,7 +96,7 @@ static bool is_wanted(const struct ptrail_costly_calls *search,
 static struct ptrail_error *enter(void *context, struct ptrail_calls *calls) {
     struct finder *finder = context;
     struct ptrail_open_call *call = ptrail_calls_top(calls);
-    if (!is_wanted(finder->search, call->function) ||
+    if (!ptrail_costly_calls_wants(finder->search, call->function) ||
         (calls->open.count > 1 && call[-1].note && ptrail_is_split_part(call->function) &&
          !ptrail_is_split_part(call[-1].function)))
         return NULL;
@@ -169,7 +169,8 @@ static struct ptrail_error *follow_stub(void *context, struct ptrail_calls *call
         return NULL;
     struct ptrail_block_facts facts;
     PTRAIL_TRY(ptrail_block_facts(finder->functions, blocks[0], &facts));
-    if (!is_wanted(finder->search, facts.function) || is_wanted(finder->search, call->function))
+    if (!ptrail_costly_calls_wants(finder->search, facts.function) ||
+        ptrail_costly_calls_wants(finder->search, call->function))
         return NULL;
     if (!PTRAIL_PUSH(&finder->search->functions, call->function))
         return ptrail_out_of_memory();

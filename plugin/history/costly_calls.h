@@ -43,6 +43,9 @@ struct ptrail_costly_calls {
 
 void ptrail_costly_calls_deinit(struct ptrail_costly_calls *search);
 
+bool ptrail_costly_calls_wants(const struct ptrail_costly_calls *search,
+                               const struct ptrail_function *function);
+
 struct ptrail_error *ptrail_costly_calls_find(struct ptrail_costly_calls *search,
                                               struct ptrail_history *history,
                                               struct ptrail_thread *const *threads,

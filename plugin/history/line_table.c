@@ -86,13 +86,41 @@ static bool read_row(const struct ptrail_line_table *table, const char *folder, 
     return ptrail_source_function_of(table, folder, file, row->line, &row->function);
 }
 
-static enum ptrail_line_style style_shown(const struct ptrail_line_row *before,
-                                          const struct ptrail_line_row *row) {
-    if (row->is_statement)
-        return PTRAIL_LINES_IN_ORDER;
-    if (before->is_statement && before->address == row->address)
-        return PTRAIL_LINES_MARKED;
-    return before->line == row->line ? PTRAIL_LINES_IN_ORDER : PTRAIL_LINES_SCHEDULED;
+static enum ptrail_line_style style_of(const struct ptrail_line_table *table) {
+    enum ptrail_line_style style = PTRAIL_LINES_IN_ORDER;
+    for (size_t i = 1; i < table->rows.count; i++) {
+        const struct ptrail_line_row *row = &table->rows.items[i], *before = row - 1;
+        if (!row->is_statement && before->is_statement && before->address == row->address)
+            return PTRAIL_LINES_MARKED;
+        if (!row->is_statement && before->line != row->line)
+            style = PTRAIL_LINES_SCHEDULED;
+    }
+    return style;
+}
+
+/* GCC 12 marks no statements in templates, where all rows must then stand in for them. */
+static void settle_styles(struct ptrail_line_table *table) {
+    enum ptrail_line_style style = style_of(table);
+    struct ptrail_source_function *functions = table->functions.items;
+    struct ptrail_line_row *rows = table->rows.items;
+    for (size_t i = 0; i < table->functions.count; i++) {
+        bool has_body = functions[i].last_line > functions[i].first_line;
+        functions[i].style =
+            style == PTRAIL_LINES_MARKED && has_body ? PTRAIL_LINES_SCHEDULED : style;
+    }
+    if (style != PTRAIL_LINES_MARKED)
+        return;
+    /* Entering a function is marked regardless, at its name or at the brace below that. */
+    for (size_t i = 0; i < table->rows.count; i++) {
+        struct ptrail_source_function *function = &functions[rows[i].function];
+        bool follows_entry = i && rows[i - 1].is_statement &&
+                             rows[i - 1].function == rows[i].function &&
+                             rows[i - 1].line < rows[i].line;
+        if (rows[i].is_statement && rows[i].line > function->first_line + !follows_entry)
+            function->style = style;
+    }
+    for (size_t i = 0; i < table->rows.count; i++)
+        rows[i].is_statement |= functions[rows[i].function].style != style;
 }
 
 static struct ptrail_error *read_rows(struct ptrail_line_table *table, Dwarf_Die *unit) {
@@ -110,9 +138,9 @@ static struct ptrail_error *read_rows(struct ptrail_line_table *table, Dwarf_Die
             continue;
         struct ptrail_source_function *function = &table->functions.items[row->function];
         function->last_line = PTRAIL_MAX(function->last_line, row->line);
-        if (table->rows.count++)
-            table->style = PTRAIL_MAX(table->style, style_shown(row - 1, row));
+        table->rows.count++;
     }
+    settle_styles(table);
     return NULL;
 }
 
@@ -170,5 +198,9 @@ ptrail_line_table_function(const struct ptrail_line_table *table, uint64_t addre
             (!best || name_fit(function->name, name) > name_fit(best->name, name)))
             best = function;
     }
+    /* GCC does not say where a lambda is declared. */
+    size_t rows = PTRAIL_COUNT_UP_TO(table->rows.items, table->rows.count, address, address);
+    if (!best && rows && table->rows.items[rows - 1].address == address)
+        best = &table->functions.items[table->rows.items[rows - 1].function];
     return best;
 }

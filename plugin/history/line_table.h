@@ -8,10 +8,18 @@
 
 #include "recording/recording.h"
 
+/* How far a function's statement rows can be trusted. */
+enum ptrail_line_style {
+    PTRAIL_LINES_IN_ORDER,  /* not optimised: a row for each piece of a line */
+    PTRAIL_LINES_MARKED,    /* optimised, with one row where each statement begins, as by GCC */
+    PTRAIL_LINES_SCHEDULED, /* optimised, with rows for some of each statement's instructions */
+};
+
 struct ptrail_source_function {
     const char *name;               /* with no scope or parameters */
     const char *folder, *file;      /* `file` may be relative to `folder`, which may be empty */
     uint32_t first_line, last_line; /* of its name, and of its last row */
+    enum ptrail_line_style style;
 };
 
 struct ptrail_line_row {
@@ -19,13 +27,6 @@ struct ptrail_line_row {
     uint32_t function; /* index in the table */
     uint32_t line, column;
     bool is_statement;
-};
-
-/* How far a table's statement rows can be trusted. */
-enum ptrail_line_style {
-    PTRAIL_LINES_IN_ORDER,  /* not optimised: a row for each piece of a line */
-    PTRAIL_LINES_SCHEDULED, /* optimised: rows for some of each statement's instructions */
-    PTRAIL_LINES_MARKED,    /* optimised, with one row where each statement begins, as by GCC */
 };
 
 /* A stretch of the code of one copy of a function. */
@@ -36,7 +37,7 @@ struct ptrail_line_scope {
 
 struct ptrail_line_table {
     const struct ptrail_module *module;
-    enum ptrail_line_style style;
+
     PTRAIL_ARRAY(struct ptrail_source_function) functions; /* by file, then line */
     PTRAIL_ARRAY(struct ptrail_line_row) rows;             /* by address, then as they run */
     PTRAIL_ARRAY(struct ptrail_line_scope) scopes;         /* outer ones first */

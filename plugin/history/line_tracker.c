@@ -10,6 +10,7 @@ struct ptrail_tracked_call {
     uint64_t first_tick, loop_tick; /* the latter is of its latest backward branch */
     size_t saved_count;
     uint64_t block_end; /* of its latest block */
+    struct ptrail_tracked_line *latest_line;
     bool awaits_entry;
 };
 
@@ -94,21 +95,46 @@ static bool count_skipped_tests(struct ptrail_line_tracker *tracker, uint32_t fr
     return true;
 }
 
-static bool count_move(struct ptrail_line_tracker *tracker, struct ptrail_tracked_line *from,
-                       struct ptrail_tracked_line *to) {
-    /* Coming to the first line from further down is another inlined call. */
-    if (to->number == to->function->source.first_line && from != to)
-        return true;
-    return count_successor(tracker, from, to->number) &&
-           count_skipped_tests(tracker, from->number, to);
+/* GCC also drops the row of a last `return` on the way out of a loop. If a function is left from
+ * the test of a loop that is indented like that statement, it did run. */
+static struct ptrail_error *count_skipped_return(struct ptrail_line_tracker *tracker,
+                                                 struct ptrail_tracked_line *from, uint64_t id) {
+    struct ptrail_tracked_line *last = from->function->last_marked;
+    if (!from->loop_end || !from->indent || last->indent != from->indent ||
+        last->number <= from->loop_end)
+        return NULL;
+    return count_successor(tracker, from, last->number) ? count_execution(tracker, last, id)
+                                                        : ptrail_out_of_memory();
 }
 
-static uint64_t id_of_row(const struct ptrail_tracked_row *row, const struct ptrail_block *block,
-                          uint64_t block_id) {
+static struct ptrail_error *count_move(struct ptrail_line_tracker *tracker,
+                                       struct ptrail_tracked_line *from,
+                                       struct ptrail_tracked_line *to, uint64_t id) {
+    /* Coming to the first line from further down is another inlined call. */
+    if (to->number == to->function->source.first_line && from != to)
+        return count_skipped_return(tracker, from, id);
+    if (from->number > to->number)
+        to->loop_end = PTRAIL_MAX(to->loop_end, from->number);
+    bool counted = count_successor(tracker, from, to->number) &&
+                   count_skipped_tests(tracker, from->number, to);
+    return counted ? NULL : ptrail_out_of_memory();
+}
+
+static unsigned index_in_block(const struct ptrail_tracked_row *row,
+                               const struct ptrail_block *block) {
     unsigned index = 0;
     while (index + 1 < block->count && ptrail_block_instruction(block, index) < row->address)
         index++;
-    return block_id + index;
+    return index;
+}
+
+/* Without optimisation, the jump or nop that leaves an `if` or a loop has that statement's line. */
+static bool is_way_out(const struct ptrail_tracked_row *row, const struct ptrail_block *block) {
+    if (row->style != PTRAIL_LINES_IN_ORDER || row->is_first)
+        return false;
+    unsigned index = index_in_block(row, block);
+    return block->offsets[index + 1] - block->offsets[index] == 1 ||
+           (index + 1 == block->count && block->branch == PTRAIL_BRANCH_JUMP);
 }
 
 static struct ptrail_error *run_row(struct ptrail_line_tracker *tracker,
@@ -116,19 +142,22 @@ static struct ptrail_error *run_row(struct ptrail_line_tracker *tracker,
                                     const struct ptrail_block *block, uint64_t block_id) {
     struct ptrail_tracked_line *line = row->line;
     const struct ptrail_tracked_row *latest = latest_row(tracker, line->function);
-    if (!row->is_statement && (!latest || latest->line != line))
+    bool has_run = line->seen.tick >= innermost(tracker)->first_tick;
+    if ((!latest || latest->line != line) &&
+        (!row->is_statement || (has_run && is_way_out(row, block))))
         return NULL;
     tracker->tick++;
     bool begins = begins_execution(innermost(tracker), latest, row);
-    if ((begins && latest && !count_move(tracker, latest->line, line)) ||
-        !PTRAIL_RESERVE(&tracker->saved, STAMPS_PER_ROW))
+    uint64_t id = tracker->report ? block_id + index_in_block(row, block) : 0;
+    if (begins && latest)
+        PTRAIL_TRY(count_move(tracker, latest->line, line, id));
+    if (!PTRAIL_RESERVE(&tracker->saved, STAMPS_PER_ROW))
         return ptrail_out_of_memory();
     stamp(tracker, &line->seen, begins ? tracker->tick : line->seen.value);
     stamp(tracker, &row->column->seen, 0);
     stamp(tracker, &line->function->seen, (uint64_t)(row - tracker->rows.items));
-    if (!begins)
-        return NULL;
-    return count_execution(tracker, line, tracker->report ? id_of_row(row, block, block_id) : 0);
+    innermost(tracker)->latest_line = line;
+    return begins ? count_execution(tracker, line, id) : NULL;
 }
 
 /* A function's first row is at its opening brace, but its calls belong on the line of its name. */
@@ -146,14 +175,20 @@ static struct ptrail_error *count_name_line(struct ptrail_line_tracker *tracker,
 }
 
 /* The table cannot say which rows at an address come before a label there, and so do not run on a
- * jump to it. A copy of the statement that has only just run must be among them. */
+ * jump to it. Two kinds must: a copy of the statement that has only just run, and lines that
+ * control has passed already, if it goes straight on to one that it has not. */
 static const struct ptrail_tracked_row *after_label(const struct ptrail_line_tracker *tracker,
                                                     const struct ptrail_tracked_row *first,
                                                     const struct ptrail_tracked_row *end) {
-    for (const struct ptrail_tracked_row *row = first; row < end && row->address == first->address;
+    const struct ptrail_tracked_function *function = first->line->function;
+    const struct ptrail_tracked_row *latest = latest_row(tracker, function);
+    for (const struct ptrail_tracked_row *row = first;
+         latest && row < end && row->address == first->address && row->line->function == function &&
+         row->line->number != function->source.first_line;
          row++) {
-        const struct ptrail_tracked_row *latest = latest_row(tracker, row->line->function);
-        if (latest && latest != row && latest->column == row->column)
+        if (row->line->number > latest->line->number)
+            return row;
+        if (row != latest && row->column == latest->column)
             return row + 1;
     }
     return first;
@@ -209,8 +244,10 @@ static struct ptrail_error *enter(void *context, struct ptrail_calls *calls) {
 
 static struct ptrail_error *leave(void *context, struct ptrail_calls *calls,
                                   enum ptrail_exit exit) {
-    (void)calls, (void)exit;
     struct ptrail_line_tracker *tracker = context;
+    struct ptrail_tracked_line *latest = innermost(tracker)->latest_line;
+    if (exit == PTRAIL_EXIT_RETURN && latest && latest_row(tracker, latest->function))
+        PTRAIL_TRY(count_skipped_return(tracker, latest, calls->last_id));
     while (tracker->saved.count > innermost(tracker)->saved_count) {
         struct ptrail_saved_stamp *saved = &tracker->saved.items[--tracker->saved.count];
         *saved->stamp = saved->before;

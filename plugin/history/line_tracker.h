@@ -29,6 +29,8 @@ struct ptrail_tracked_line {
 
     /* Private to the tracker. */
     bool is_for_loop;
+    uint32_t indent;   /* the first column with a statement mark, or 0 */
+    uint32_t loop_end; /* the last line that has led back here, or 0 */
     struct ptrail_line_stamp seen, skipped;
     struct ptrail_tracked_column *columns;
     struct ptrail_tracked_line *next_for_loop;
@@ -36,14 +38,14 @@ struct ptrail_tracked_line {
 
 /* A function of the source, with all of its copies. */
 struct ptrail_tracked_function {
-    struct ptrail_source_function source;
-    bool is_optimised;
+    struct ptrail_source_function source; /* with the least exact style of any copy */
+
     struct ptrail_map lines;              /* by number; only those that have rows */
     struct ptrail_tracked_function *next; /* in the order added */
 
     /* Private to the tracker. */
     struct ptrail_line_stamp seen;
-    struct ptrail_tracked_line *for_loops;
+    struct ptrail_tracked_line *for_loops, *last_marked;
 };
 
 struct ptrail_line_tracker {

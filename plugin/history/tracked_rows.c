@@ -30,8 +30,10 @@ static struct ptrail_tracked_function *track(struct ptrail_line_tracker *tracker
         place = &(*place)->next;
     if (!*place && (*place = ptrail_arena_allocate(&tracker->arena, sizeof **place)))
         (*place)->source = *source;
-    if (*place)
-        (*place)->source.last_line = PTRAIL_MAX((*place)->source.last_line, source->last_line);
+    if (!*place)
+        return NULL;
+    (*place)->source.last_line = PTRAIL_MAX((*place)->source.last_line, source->last_line);
+    (*place)->source.style = PTRAIL_MAX((*place)->source.style, source->style);
     return *place;
 }
 
@@ -80,11 +82,18 @@ static bool add_row(struct ptrail_line_tracker *tracker, const struct ptrail_lin
     struct ptrail_tracked_line *line = ptrail_tracked_line(tracker, function, row->line);
     if (!line)
         return false;
-    bool is_optimised = table->style != PTRAIL_LINES_IN_ORDER;
-    function->is_optimised |= is_optimised;
+    enum ptrail_line_style style = table->functions.items[row->function].style;
+    bool is_optimised = style != PTRAIL_LINES_IN_ORDER;
+    bool is_first = !line->is_counted;
     line->is_counted |= row->is_statement;
     if (is_optimised && !row->is_statement)
         return true;
+
+    if (style == PTRAIL_LINES_MARKED) {
+        line->indent = line->indent ? PTRAIL_MIN(line->indent, row->column) : row->column;
+        if (!function->last_marked || function->last_marked->number < line->number)
+            function->last_marked = line;
+    }
 
     size_t order = tracker->rows.count;
     struct ptrail_tracked_row added = {row->address,
@@ -92,8 +101,9 @@ static bool add_row(struct ptrail_line_tracker *tracker, const struct ptrail_lin
                                        line,
                                        column_of(tracker, line, row->column, is_optimised),
                                        order,
-                                       (uint8_t)table->style,
-                                       row->is_statement};
+                                       (uint8_t)style,
+                                       row->is_statement,
+                                       is_first};
     if (!added.column || order == UINT32_MAX || !PTRAIL_PUSH(&tracker->rows, added))
         return false;
     if (order)

@@ -19,6 +19,7 @@ struct ptrail_tracked_row {
     size_t order;
     uint8_t style; /* enum ptrail_line_style */
     bool is_statement;
+    bool is_first; /* of its line */
 };
 
 struct ptrail_block_rows {
