@@ -38,13 +38,14 @@ file(GLOB shim_sources CONFIGURE_DEPENDS *.cpp)
 add_library(ptrail MODULE ${shim_sources})
 target_include_directories(ptrail SYSTEM PRIVATE ${LLDB_INCLUDE_DIR})
 target_compile_definitions(ptrail PRIVATE LLVM_DISABLE_ABI_BREAKING_CHECKS_ENFORCING)
-target_compile_options(ptrail PRIVATE -fno-rtti -fno-exceptions -fplt)
+target_compile_options(ptrail PRIVATE -fno-rtti -fno-exceptions -fplt -ffunction-sections)
 set_source_files_properties(internals.cpp live_internals.cpp remote_link.cpp stop_notices.cpp
   PROPERTIES COMPILE_OPTIONS -fno-access-control)
 target_link_libraries(ptrail PRIVATE
   -Wl,--whole-archive $<TARGET_FILE:ptrail-internal> -Wl,--no-whole-archive
   ptrail-commands ${CMAKE_DL_LIBS})
 target_link_options(ptrail PRIVATE
-  LINKER:-z,lazy LINKER:-Bsymbolic LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+  LINKER:-z,lazy LINKER:-Bsymbolic LINKER:--gc-sections
+  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 set_target_properties(ptrail PROPERTIES LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 add_dependencies(ptrail ptrail-qemu)

@@ -9,9 +9,8 @@ extern "C" {
 #include <lldb/API/SBModule.h>
 #include <lldb/API/SBModuleSpec.h>
 #include <lldb/API/SBProcess.h>
-#include <lldb/API/SBStructuredData.h>
 
-#include <climits>
+#include <cstring>
 
 namespace ptrail {
 namespace {
@@ -19,11 +18,14 @@ namespace {
 ptrail_error *searchPaths(ptrail_context *context, ptrail_arena *arena, ptrail_texts *paths) {
     *paths = {};
     for (const char *setting : {"target.exec-search-paths", "target.debug-file-search-paths"}) {
-        lldb::SBStructuredData folders = context->debugger.GetSetting(setting);
-        for (size_t index = 0; index < folders.GetSize(); index++) {
-            char folder[PATH_MAX] = "";
-            folders.GetItemAtIndex(index).GetStringValue(folder, sizeof folder);
-            const char *copy = ptrail_arena_copy_string(arena, folder);
+        lldb::SBStringList lines = lldb::SBDebugger::GetInternalVariableValue(
+            setting, context->debugger.GetInstanceName());
+        for (uint32_t index = 0; index < lines.GetSize(); index++) {
+            static const char label[] = "]: "; // as in "[0]: /opt/lib"
+            const char *found = strstr(lines.GetStringAtIndex(index), label);
+            if (!found)
+                continue;
+            const char *copy = ptrail_arena_copy_string(arena, found + strlen(label));
             PTRAIL_TRY(copy ? ptrail_texts_add(paths, copy, arena) : ptrail_out_of_memory());
         }
     }
@@ -43,6 +45,8 @@ ptrail_error *fillTarget(lldb::SBDebugger &debugger, lldb::SBTarget &target,
     // Either would have LLDB read every module's symbols now.
     ScopedSetting preloading(debugger, "target.preload-symbols", "false");
     ScopedSetting jitLoader(debugger, "plugin.jit-loader.gdb.enable", "off");
+    // In search of a reader for the core, LLDB would start Python.
+    ScopedSetting scripting(debugger, "script-lang", "none");
     std::vector<lldb::SBModule> modules(described.module_count);
     for (size_t index = 0; index < modules.size(); index++)
         modules[index] = addModule(target, described.modules[index]);
@@ -88,8 +92,11 @@ ptrail_error *createTargets(ptrail_context *context, const ptrail_host_process *
                             size_t count, const ptrail_progress *progress,
                             ptrail_recording *recording) {
     lldb::SBTarget selected = context->debugger.GetSelectedTarget();
+    lldb::SBPlatform platform = context->debugger.GetSelectedPlatform();
     std::vector<lldb::SBTarget> targets;
     ptrail_error *error = addTargets(context, processes, count, progress, recording, targets);
+    // LLDB may have selected a remote one for the triple, on which the next `run` would fail.
+    context->debugger.SetSelectedPlatform(platform);
     if (error) {
         for (lldb::SBTarget &target : targets)
             context->debugger.DeleteTarget(target);
