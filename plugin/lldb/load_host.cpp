@@ -60,7 +60,6 @@ ptrail_error *fillTarget(lldb::SBDebugger &debugger, lldb::SBTarget &target,
     for (size_t index = 0; index < described.thread_count; index++)
         adoptThread(process.GetThreadAtIndex(index), described.threads[index].tid,
                     described.threads[index].name);
-    process.SetSelectedThreadByIndexID(1);
     return nullptr;
 }
 
