@@ -77,11 +77,12 @@ def NoArguments : Arguments<"", 0>;
 def OneThread : Arguments<"[<thread-index>]", 1, "thread">;
 def ManyThreads : Arguments<"[<thread-index>... | all]", -1, "thread">;
 
-// What must be there before a command runs. Each includes the one before.
+// What must be there before a command runs.
 class Need<string name> { string Name = name; }
 def NeedsNothing : Need<"nothing">;
 def NeedsTarget : Need<"target">;
 def NeedsProcess : Need<"process">;   // a stopped one
+def NeedsRecording : Need<"recording">;   // a trace, whose process may have exited
 def NeedsTrace : Need<"trace">;
 
 // What an empty line does after a command.

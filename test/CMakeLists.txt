@@ -4,7 +4,7 @@ pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)
 add_library(ptrail-test-support STATIC ${support_sources})
 target_include_directories(ptrail-test-support PUBLIC .)
-target_link_libraries(ptrail-test-support PUBLIC ptrail-internal PkgConfig::CMOCKA)
+target_link_libraries(ptrail-test-support PUBLIC ptrail-commands PkgConfig::CMOCKA)
 
 # A program that exits with 77 is reported as skipped.
 function(ptrail_add_unit_test source)

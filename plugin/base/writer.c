@@ -64,13 +64,18 @@ void ptrail_write_spaces(struct ptrail_writer *writer, size_t count) {
 }
 
 char *ptrail_put_decimal(char *text, uint64_t value) {
-    char digits[2 * MOST_DIGITS] = "";
-    char *end = digits + MOST_DIGITS, *first = end;
-    do
-        *--first = (char)('0' + value % 10);
-    while (value /= 10);
-    memcpy(text, first, MOST_DIGITS);
-    return text + (end - first);
+    char *end = text + 1;
+    for (uint64_t power = 10; value >= power && end < text + MOST_DIGITS; power *= 10)
+        end++;
+    char *next = end;
+    for (; value >= 10; value /= 100) {
+        unsigned pair = (unsigned)(value % 100);
+        *--next = (char)('0' + pair % 10);
+        *--next = (char)('0' + pair / 10);
+    }
+    if (next > text)
+        *text = (char)('0' + value);
+    return end;
 }
 
 void ptrail_write_decimal(struct ptrail_writer *writer, uint64_t value) {

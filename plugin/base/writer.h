@@ -62,7 +62,7 @@ static inline void ptrail_write_char(struct ptrail_writer *writer, char characte
     ptrail_write(writer, &character, 1);
 }
 
-/* These two store text with no NUL, and give its end. They may use 20 and 18 bytes. */
+/* These two store text with no NUL, and give its end. They need room for 20 and 18 bytes. */
 char *ptrail_put_decimal(char *text, uint64_t value);
 
 /* "0x" and at least `width` digits, at most 16. */

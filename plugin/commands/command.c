@@ -12,6 +12,8 @@ static struct ptrail_error *check_needs(struct ptrail_call *call, enum ptrail_ne
     case PTRAIL_NO_PROCESS:
         return ptrail_fail("Command requires a current process.");
     case PTRAIL_PROCESS_NOT_LAUNCHED:
+        if (needs == PTRAIL_NEEDS_RECORDING && call->target->refresh)
+            break;
         return ptrail_fail("Process must be launched.");
     case PTRAIL_PROCESS_RUNNING:
         return ptrail_fail("Process is running.  Use 'process interrupt' to pause execution.");
@@ -24,7 +26,7 @@ static struct ptrail_error *check_needs(struct ptrail_call *call, enum ptrail_ne
 /* A trace that the debugger's own plug-in made, as through SBDebugger::LoadTraceFromFile, stays
  * with the debugger's own commands. */
 static bool is_for_builtin(struct ptrail_call *call, const struct ptrail_command *command) {
-    return command->needs == PTRAIL_NEEDS_TRACE && call->target &&
+    return command->needs >= PTRAIL_NEEDS_RECORDING && call->target &&
            !ptrail_target_is_traced(call->target) && call->host->has_builtin_trace(call->context);
 }
 
@@ -50,7 +52,7 @@ static struct ptrail_error *run(struct ptrail_call *call, const struct ptrail_co
         return command->most_arguments
                    ? ptrail_fail("too many arguments; usage: %s", command->syntax)
                    : ptrail_fail("'%s' doesn't take any arguments.", command->path);
-    if (command->needs == PTRAIL_NEEDS_TRACE)
+    if (command->needs >= PTRAIL_NEEDS_RECORDING)
         PTRAIL_TRY(ptrail_call_open_trace(call));
     return command->run(call, options);
 }

@@ -245,7 +245,7 @@ struct ptrail_error *ptrail_run_dump_info(struct ptrail_call *call,
         struct ptrail_error *error = thread->traced
                                          ? ptrail_thread_statistics(thread->traced, &statistics)
                                          : ptrail_fail("thread not traced");
-        if (error == ptrail_interrupted())
+        if (error == ptrail_interrupted() || error == ptrail_out_of_memory())
             return error;
         (options->json ? write_json : write_text)(&call->out, thread, &statistics,
                                                   error ? ptrail_error_message(error) : NULL);

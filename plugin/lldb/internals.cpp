@@ -230,8 +230,12 @@ std::string quoted(const char *word) {
     if (*word && !strpbrk(word, " \t\"'`\\"))
         return word;
     std::string text = "\"";
-    for (; *word; word++)
-        text.append(strchr("\"`\\", *word) ? 1 : 0, '\\').push_back(*word);
+    for (; *word; word++) {
+        if (*word == '`')
+            text += R"("\`")"; // LLDB lets it be escaped only outside quotes
+        else
+            text.append(strchr(R"("\)", *word) ? 1 : 0, '\\').push_back(*word);
+    }
     return text + '"';
 }
 

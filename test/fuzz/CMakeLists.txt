@@ -7,6 +7,7 @@ if(PTRAIL_FUZZ)
     message(FATAL_ERROR "PTRAIL_FUZZ needs Clang and -DPTRAIL_SANITIZE=address,undefined")
   endif()
   target_compile_options(ptrail-internal PRIVATE -fsanitize=fuzzer-no-link)
+  target_compile_options(ptrail-commands PRIVATE -fsanitize=fuzzer-no-link)
 endif()
 
 # Both are built always, so that both are checked.
