@@ -9,6 +9,8 @@ void ptrail_recovery_begin(struct ptrail_walk *walk) {
     walk->flow.is_skipping = walk->flow.has_skipped = true;
     walk->flow.last_tnt_full = true;
     walk->flow.bits = PTRAIL_NO_BITS;
+    /* A sprint would have taken these already, and the result must not depend on it. */
+    walk->has_next &= walk->next.kind != PTRAIL_TOKEN_BITS;
     walk->silence.length = 0;
     walk->trial.until_offset = 0;
 }
