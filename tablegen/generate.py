@@ -167,18 +167,20 @@ def c_option_table(struct: str, values: list[Record]) -> str:
 
 
 def c_command(command: Record) -> str:
-    return c_initializer({
-        "path": c_string(command["Path"]),
-        "summary": c_string(" ".join(command["Summary"].split())),
-        "syntax": c_string(syntax(command)),
-        "help": c_string(long_help(command)),
-        "options": c_option_table(f"ptrail_{command['!name']}_options", command["Options"]),
-        "most_arguments": f"(size_t){command['Takes']['Most']}",
-        "completion": f"PTRAIL_COMPLETE_{c_name(command['Takes']['Completion'])}",
-        "needs": f"PTRAIL_NEEDS_{c_name(command['Needs']['Name'])}",
-        "on_enter": f"PTRAIL_REPEAT_{c_name(command['OnEnter']['Name'])}",
-        "run": f"run_{command['!name']}",
-    })
+    return c_initializer(
+        {
+            "path": c_string(command["Path"]),
+            "summary": c_string(" ".join(command["Summary"].split())),
+            "syntax": c_string(syntax(command)),
+            "help": c_string(long_help(command)),
+            "options": c_option_table(f"ptrail_{command['!name']}_options", command["Options"]),
+            "most_arguments": f"(size_t){command['Takes']['Most']}",
+            "completion": f"PTRAIL_COMPLETE_{c_name(command['Takes']['Completion'])}",
+            "needs": f"PTRAIL_NEEDS_{c_name(command['Needs']['Name'])}",
+            "on_enter": f"PTRAIL_REPEAT_{c_name(command['OnEnter']['Name'])}",
+            "run": f"run_{command['!name']}",
+        }
+    )
 
 
 def c_source(commands: list[Record], settings: list[Record]) -> list[str]:

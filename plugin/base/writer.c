@@ -68,7 +68,7 @@ char *ptrail_put_decimal(char *text, uint64_t value) {
     for (uint64_t power = 10; value >= power && end < text + MOST_DIGITS; power *= 10)
         end++;
     char *next = end;
-    for (; value >= 10; value /= 100) {
+    for (; next - text >= 2; value /= 100) {
         unsigned pair = (unsigned)(value % 100);
         *--next = (char)('0' + pair % 10);
         *--next = (char)('0' + pair / 10);

@@ -45,14 +45,15 @@ void ptrail_target_deinit(struct ptrail_target *target) {
 
 struct ptrail_error *ptrail_targets_attach(struct ptrail_target *const *targets,
                                            struct ptrail_recording *recording) {
-    if (!recording->processes.count)
+    size_t count = recording->processes.count;
+    if (!count)
         return NULL;
     struct ptrail_source *source = calloc(1, sizeof *source);
     if (!source)
         return ptrail_out_of_memory();
     source->recording = ptrail_recording_retain(recording);
-    source->references = recording->processes.count;
-    for (size_t index = 0; index < recording->processes.count; index++) {
+    source->references = count;
+    for (size_t index = 0; index < count; index++) {
         targets[index]->source = source;
         targets[index]->process_index = index;
     }

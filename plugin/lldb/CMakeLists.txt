@@ -39,7 +39,8 @@ add_library(ptrail MODULE ${shim_sources})
 target_include_directories(ptrail SYSTEM PRIVATE ${LLDB_INCLUDE_DIR})
 target_compile_definitions(ptrail PRIVATE LLVM_DISABLE_ABI_BREAKING_CHECKS_ENFORCING)
 target_compile_options(ptrail PRIVATE -fno-rtti -fno-exceptions -fplt -ffunction-sections)
-set_source_files_properties(internals.cpp live_internals.cpp remote_link.cpp stop_notices.cpp
+set_source_files_properties(
+  internals.cpp overlay.cpp live_internals.cpp remote_link.cpp stop_notices.cpp
   PROPERTIES COMPILE_OPTIONS -fno-access-control)
 target_link_libraries(ptrail PRIVATE
   -Wl,--whole-archive $<TARGET_FILE:ptrail-internal> -Wl,--no-whole-archive

@@ -1,4 +1,4 @@
-// What ptrail needs of LLDB that the SB API does not offer. Only internals.cpp sees LLDB's private
+// What ptrail needs of LLDB's objects that the SB API does not offer. It rests on LLDB's private
 // headers, whose layouts hold within one major version.
 #ifndef PTRAIL_LLDB_INTERNALS_H
 #define PTRAIL_LLDB_INTERNALS_H
@@ -11,53 +11,8 @@
 #include <lldb/API/SBThread.h>
 
 #include <functional>
-#include <memory>
-#include <string>
-#include <vector>
 
 namespace ptrail {
-
-struct Invocation {
-    lldb::SBDebugger debugger;
-    // Those that the command applies to, as LLDB's own commands would see them; may be invalid.
-    lldb::SBTarget target;
-    lldb::SBThread thread;
-    lldb::SBCommandReturnObject &result;
-    const char *line; // what follows the command's name
-    // Splits `line` as LLDB does, evaluating any `expression`.
-    std::function<std::vector<std::string>()> words;
-    // Runs the command that LLDB had under this name; empty if it had none.
-    std::function<void(const char *line, lldb::SBCommandReturnObject &result)> runOriginal;
-};
-
-struct Completion {
-    std::vector<std::string> words; // after the command's name; the last is the one to complete
-    // Offers `word` if it begins with the one to complete.
-    std::function<void(const std::string &word, const char *description)> offer;
-    std::function<void(lldb::CommandArgumentType type)> offerAllOf;
-};
-
-struct Handler {
-    std::function<void(const Invocation &)> execute;
-    std::function<void(const Completion &)> complete; // may be empty
-};
-
-struct CommandDescription {
-    const char *path, *summary, *syntax, *help;
-    // What Enter adds to the command line when it repeats it; null if it does not.
-    const char *repeatOption;
-};
-
-// As one word of a command line.
-std::string quoted(const char *word);
-
-// Puts a command among LLDB's own, in place of any with that path. Both give false if LLDB lacks
-// the place for it.
-bool addCommand(lldb::SBDebugger &debugger, const CommandDescription &description, Handler handler);
-// Stands in front of one of LLDB's commands, which keeps its help, options and completion.
-bool wrapCommand(lldb::SBDebugger &debugger, const char *path, Handler handler);
-// Notes in the help of `trace` who provides it. Gives false if that was done before.
-bool claimTraceCommands(lldb::SBDebugger &debugger);
 
 // If the result is headed for the user's terminal, prints and forgets its output so far.
 bool drainToTerminal(lldb::SBDebugger &debugger, lldb::SBCommandReturnObject &result);
@@ -71,6 +26,10 @@ void placeModule(lldb::SBTarget &target, const lldb::SBModule &module, lldb::add
 
 // Breakpoints that `work` creates use up no id, and leave the last created one as it was.
 void keepingBreakpointNumbers(lldb::SBTarget &target, const std::function<void()> &work);
+
+// LLDB warns of each breakpoint that it cannot write into a stopped core file's process, but not
+// if the process seems to be detached while `work` runs.
+void seemingDetached(lldb::SBTarget &target, const std::function<void()> &work);
 
 // Equal for the same object, and null for an invalid one.
 const void *identityOf(const lldb::SBSymbol &symbol);

@@ -47,6 +47,20 @@ bool watchTargetDeletion(lldb::SBDebugger &debugger, const std::shared_ptr<Sessi
     return wrapCommand(debugger, "target delete", {execute});
 }
 
+// Breakpoints in a loaded trace are for `thread trace continue`, and need no place in memory.
+bool quietenBreakpoints(lldb::SBDebugger &debugger, const std::shared_ptr<Session> &session) {
+    auto execute = [session](const Invocation &invocation) {
+        ptrail_context context(*session, invocation);
+        const ptrail_target *state = session->stateOf(context.target);
+        bool isLoaded = state && state->source && !state->refresh;
+        context.lock.unlock();
+        auto run = [&] { context.runOriginal(context.line, context.result); };
+        isLoaded ? seemingDetached(context.target, run) : run();
+    };
+    return wrapCommand(debugger, "breakpoint set", {execute}) &&
+           wrapCommand(debugger, "breakpoint enable", {execute});
+}
+
 bool initialize(lldb::SBDebugger &debugger) {
     if (long version = hostMajorVersion(); version != LLVM_VERSION_MAJOR)
         return refuse(debugger, "this ptrail was built for LLDB " +
@@ -58,7 +72,7 @@ bool initialize(lldb::SBDebugger &debugger) {
     offerPythonModule();
     std::shared_ptr<Session> session = Session::create(debugger);
     return (addCommands(debugger, session) && watchTargetDeletion(debugger, session) &&
-            watchProcessEndings(debugger, session)) ||
+            quietenBreakpoints(debugger, session) && watchProcessEndings(debugger, session)) ||
            refuse(debugger, "this LLDB lacks commands that ptrail builds on");
 }
 

@@ -3,6 +3,7 @@
 #define PTRAIL_LLDB_SESSION_H
 
 #include "lldb/internals.h"
+#include "lldb/overlay.h"
 
 extern "C" {
 #include "commands/command.h"
@@ -12,6 +13,7 @@ extern "C" {
 
 #include <list>
 #include <map>
+#include <memory>
 #include <mutex>
 
 namespace ptrail {
