@@ -210,23 +210,25 @@ static struct ptrail_error *add_tasks(struct ptrail_perf *perf) {
         target->process->is_target = true;
     if (perf->tasks.count)
         qsort(perf->tasks.items, perf->tasks.count, sizeof *perf->tasks.items, compare_tasks);
-    struct ptrail_perf_process *process = NULL;
+    const struct ptrail_recording *recording = builder->recording;
     for (size_t i = 0; i < perf->tasks.count; i++) {
         const struct ptrail_perf_task *task = perf->tasks.items[i];
         if (!task->is_shown)
             continue;
-        if (task->process != process) {
-            process = task->process;
+        struct ptrail_perf_process *process = task->process;
+        size_t count = recording->processes.count;
+        if (!count || recording->processes.items[count - 1].pid != process->pid)
             PTRAIL_TRY(ptrail_builder_add_process(builder, process->pid, PTRAIL_PERF_TRIPLE,
                                                   &process->index));
-        }
         struct ptrail_recorded_thread *thread;
-        PTRAIL_TRY(ptrail_builder_add_thread(builder, task->process->index, task->tid,
+        PTRAIL_TRY(ptrail_builder_add_thread(builder, process->index, task->tid,
                                              *task->name ? task->name : NULL, NULL, &thread));
         if (task->ring)
             PTRAIL_TRY(join_ring(perf, task->ring, &thread->buffer));
     }
-    return process ? NULL : ptrail_fail("it does not say which threads its trace data belongs to");
+    if (!recording->threads.count)
+        return ptrail_fail("it does not say which threads its trace data belongs to");
+    return NULL;
 }
 
 static struct ptrail_error *add_user_tasks(struct ptrail_perf *perf) {

@@ -129,12 +129,11 @@ void ptrail_saver_code(struct ptrail_saver *saver, const struct ptrail_process *
 
 /* LLDB reads one image. Our own keys follow only if that is not the whole story. */
 void ptrail_saver_kernel_code(struct ptrail_saver *saver, const struct ptrail_process *process) {
-    const struct ptrail_module *image = process->modules.count ? process->modules.items[0] : NULL;
-    bool is_present = image && image->data;
+    static const struct ptrail_module none = {0};
+    const struct ptrail_module *image = process->modules.count ? process->modules.items[0] : &none;
     ptrail_json_string(&saver->json, "file",
-                       is_present ? save_module_file(saver, image) : "vmlinux");
-    if (image)
-        ptrail_saver_hex(saver, "loadAddress", image->load_address);
-    if (!is_present || process->modules.count > 1 || !is_plain(process, image))
+                       image->data ? save_module_file(saver, image) : "vmlinux");
+    ptrail_saver_hex(saver, "loadAddress", image->load_address);
+    if (!image->data || process->modules.count > 1 || !is_plain(process, image))
         ptrail_saver_code(saver, process);
 }

@@ -47,7 +47,9 @@ static int open_parent(const struct commit *commit, const char *path, bool creat
         snprintf(name, sizeof name, "%.*s", (int)(slash - path), path);
         bool exists = !create || !mkdirat(parent, name, 0777) || errno == EEXIST;
         int child = exists ? openat(parent, name, FOLDER_FLAGS | O_NOFOLLOW) : -1;
+        int cause = child < 0 ? errno : 0;
         close(parent);
+        errno = cause;
         parent = child;
     }
     return parent;
