@@ -3,8 +3,6 @@
  * round. Nothing is remembered per instruction; the rare check walks the silence again. */
 #include "decode/walk.h"
 
-enum { INSTRUCTIONS_PER_REPORT = 1 << 20 };
-
 static uint64_t silent_successor(const struct ptrail_block *block) {
     return block->branch == PTRAIL_BRANCH_NONE ? ptrail_block_end(block) : block->target;
 }
@@ -45,10 +43,6 @@ bool ptrail_anomaly_strikes(struct ptrail_walk *walk, const struct ptrail_block 
     struct ptrail_silence *silence = &walk->silence;
     uint64_t give_up = walk->stream->thresholds.give_up;
     uint64_t first = silence->length + silence->head_start, end = first + count;
-    if (first / INSTRUCTIONS_PER_REPORT != end / INSTRUCTIONS_PER_REPORT &&
-        !ptrail_walk_check(walk, ptrail_progress_report(walk->progress, "Decoding", 0, 0)))
-        return true;
-
     for (; silence->next_check < PTRAIL_MIN(end, give_up); silence->next_check *= 2) {
         unsigned index = (unsigned)(silence->next_check - first);
         uint64_t length = repeated_loop(walk, ptrail_block_instruction(block, index),

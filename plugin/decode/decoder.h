@@ -10,6 +10,8 @@
 #include "decode/runs.h"
 #include "decode/schedule.h"
 
+#define PTRAIL_DECODING "Decoding the trace" /* as a task whose progress is reported */
+
 /* A buffer and what is needed to decode it. It is read-only, and shared by workers. */
 struct ptrail_stream {
     const struct ptrail_recording *recording;

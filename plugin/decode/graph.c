@@ -101,10 +101,10 @@ static struct ptrail_error *store_block(struct ptrail_graph *graph, struct ptrai
 }
 
 static int64_t read_displacement(const uint8_t *end, unsigned size) {
-    uint32_t value = 0;
-    for (unsigned i = 1; i <= size; i++)
-        value |= (uint32_t)end[-(int)i] << (32 - 8 * i);
-    return (int32_t)value >> (32 - 8 * size);
+    int64_t value = end[-1] < 0x80 ? end[-1] : end[-1] - 0x100;
+    for (unsigned i = 2; i <= size; i++)
+        value = value * 0x100 + end[-(int)i];
+    return value;
 }
 
 struct ptrail_error *ptrail_graph_add(struct ptrail_graph *graph, struct ptrail_code *code,

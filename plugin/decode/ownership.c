@@ -28,16 +28,8 @@ static void find_space(struct ptrail_walk *walk, uint64_t tsc) {
     struct ptrail_owner *owner = &walk->flow.owner;
     const struct ptrail_execution *execution = execution_at(walk, owner->execution);
     owner->until_tsc = execution ? execution->end_tsc : walk->stream->schedule ? 0 : UINT64_MAX;
-    if (!owner->process)
-        return;
-    const struct ptrail_epoch *epochs = owner->process->epochs.items;
-    size_t count = owner->process->epochs.count;
-    size_t begun = PTRAIL_MAX(PTRAIL_COUNT_UP_TO(epochs, count, from_tsc, tsc), 1);
-    if (begun < count)
-        owner->until_tsc = PTRAIL_MIN(owner->until_tsc, epochs[begun].from_tsc);
-    if (owner->space != epochs[begun - 1].space)
-        walk->code = NULL;
-    owner->space = epochs[begun - 1].space;
+    if (owner->process)
+        ptrail_epoch_enter(walk, tsc);
 }
 
 static void take_over(struct ptrail_walk *walk, uint32_t index, uint64_t tsc) {
@@ -93,7 +85,7 @@ static uint32_t restarted_at(const struct ptrail_walk *walk, uint64_t tsc) {
                                                               : running_at(walk, tsc);
 }
 
-static const struct ptrail_horizon *look_ahead(struct ptrail_walk *walk) {
+const struct ptrail_horizon *ptrail_look_ahead(struct ptrail_walk *walk) {
     const struct ptrail_source *source = &walk->source;
     struct ptrail_horizon *horizon = &walk->flow.horizon;
     uint64_t offset = source->position.offset;
@@ -143,7 +135,7 @@ static uint32_t resumed_after(struct ptrail_walk *walk, uint64_t tsc, uint64_t a
     if (first->start_tsc <= tsc && !has_rival(walk, index, bound, false))
         return uncontested(walk, index);
 
-    const struct ptrail_horizon *horizon = look_ahead(walk);
+    const struct ptrail_horizon *horizon = ptrail_look_ahead(walk);
     *latest_tsc = horizon->tsc;
     bool is_timed = horizon->tsc != UINT64_MAX;
     if (is_timed && horizon->last_disable_offset <= walk->source.position.offset)
@@ -225,10 +217,12 @@ void ptrail_owner_at_event(struct ptrail_walk *walk, const struct ptrail_token *
                  (flow->owner.process || ptrail_is_kernel_address(flow->address)))
             attribute_overrun(walk, tsc);
     }
-    if (tsc >= flow->owner.until_tsc)
+    if (starts || tsc >= flow->owner.until_tsc)
         find_space(walk, tsc);
     if (starts && !flow->owner.process)
         ptrail_recovery_begin(walk);
+    else if (starts && event->time.stamps && event->time.stamps == flow->stamps_at_disable)
+        ptrail_epoch_enter_after(walk, tsc);
 }
 
 void ptrail_owner_at_branch(struct ptrail_walk *walk, const struct ptrail_moment *time) {

@@ -19,7 +19,7 @@ void ptrail_recovery_try(struct ptrail_walk *walk, uint64_t address) {
     struct ptrail_flow *flow = &walk->flow;
     if (!flow->owner.process)
         return;
-    if (!ptrail_space_has_code(flow->owner.space, address)) {
+    if (!ptrail_epoch_has_code(walk, address)) {
         ptrail_recovery_fail(walk, pte_nomap, address);
         return;
     }

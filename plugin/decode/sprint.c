@@ -132,8 +132,10 @@ ALWAYS_INLINE bool reserve_steps(struct sprint *sprint, struct ptrail_walk *walk
     struct ptrail_path *path = walk->path;
     if (sprint->step)
         path->steps.count = (size_t)(sprint->step - path->steps.items);
-    if (!PTRAIL_RESERVE(&path->steps, 2 * PTRAIL_RUN_STEPS))
-        return ptrail_walk_check(walk, ptrail_out_of_memory());
+    if (!PTRAIL_RESERVE(&path->steps, 2 * PTRAIL_RUN_STEPS)) {
+        ptrail_walk_check(walk, ptrail_out_of_memory());
+        return false;
+    }
     sprint->step = path->steps.items + path->steps.count;
     sprint->step_limit = path->steps.items + path->steps.capacity - PTRAIL_RUN_STEPS;
     return true;
@@ -260,7 +262,8 @@ ALWAYS_INLINE void sprint_with(struct ptrail_walk *walk, struct ptrail_runs *run
 void ptrail_sprint(struct ptrail_walk *walk) {
     const struct ptrail_position *position = &walk->source.position;
     if (!ptrail_key_can_hold(walk->flow.address) || !ptrail_key_can_hold(position->last_address) ||
-        position->timer.now.coarse_tsc >= walk->flow.owner.until_tsc)
+        position->timer.now.coarse_tsc >= walk->flow.owner.until_tsc ||
+        walk->flow.owner.doubtful_epochs)
         return;
     enum ptrail_detail detail = walk->path->detail;
     struct ptrail_runs *runs;

@@ -111,7 +111,7 @@ static struct ptrail_error *survey_segments(struct surveyor *surveyor,
         else
             error = ptrail_summary_add(surveyor->summary, &segment, &surveyor->path);
         if (!error && *outcome == PTRAIL_PAUSED)
-            error = ptrail_progress_report(surveyor->progress, NULL, 0, 0);
+            error = ptrail_progress_report(surveyor->progress, PTRAIL_DECODING, 0, 0);
         if (error) {
             free(rest.checkpoint);
             return error;
@@ -215,7 +215,7 @@ struct ptrail_error *ptrail_survey_streams(struct ptrail_crew *crew,
     for (size_t i = 0; i < count && !error; i++)
         if (!plan_stream(&plan, &streams[i], &surveys[i]))
             error = ptrail_out_of_memory();
-    const struct ptrail_jobs jobs = {plan.jobs.count, run_job, &plan, "Decoding the trace"};
+    const struct ptrail_jobs jobs = {plan.jobs.count, run_job, &plan, PTRAIL_DECODING};
     if (!error)
         error = ptrail_jobs_run(&jobs, crew->size ? crew->size : ptrail_core_count(), progress);
     free(plan.jobs.items);

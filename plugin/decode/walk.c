@@ -178,8 +178,8 @@ static void walk_block(struct ptrail_walk *walk) {
         return;
     }
     const struct ptrail_block *block = ptrail_walk_block(walk, flow->address);
-    if (!block) {
-        bool is_there = ptrail_space_has_code(flow->owner.space, flow->address);
+    if (!block || (flow->owner.doubtful_epochs && !ptrail_epoch_has_code(walk, flow->address))) {
+        bool is_there = ptrail_epoch_has_code(walk, flow->address);
         ptrail_recovery_fail(walk, is_there ? pte_bad_insn : pte_nomap, flow->address);
         return;
     }
@@ -243,8 +243,12 @@ static void take_step(struct ptrail_walk *walk) {
 }
 
 void ptrail_walk_run(struct ptrail_walk *walk) {
-    while (!walk->is_over)
+    enum { STEPS_PER_REPORT = 1 << 18 };
+    for (uint64_t steps = 1; !walk->is_over; steps++) {
         take_step(walk);
+        if (steps % STEPS_PER_REPORT == 0)
+            ptrail_walk_check(walk, ptrail_progress_report(walk->progress, PTRAIL_DECODING, 0, 0));
+    }
 }
 
 static bool start_source(struct ptrail_walk *walk, struct ptrail_header *header) {

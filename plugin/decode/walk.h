@@ -5,7 +5,8 @@
  *   events.c     finds where an event happened, and applies it
  *   recovery.c   skips code that is missing, and finds the way back
  *   anomaly.c    stops walks that would never end
- *   ownership.c  knows whose code is running, and which code that is
+ *   ownership.c  knows whose code is running
+ *   epochs.c     knows which code the owner had at the time
  *   emit.c       writes the path */
 #ifndef PTRAIL_DECODE_WALK_H
 #define PTRAIL_DECODE_WALK_H
@@ -24,6 +25,8 @@ struct ptrail_owner {
     uint32_t execution;
     const struct ptrail_process *process; /* null if its code is not followed */
     const struct ptrail_space *space;
+    /* Later epochs that may have begun already. Code that they replace is not known. */
+    size_t first_doubtful_epoch, doubtful_epochs;
     uint64_t until_tsc; /* when the execution or the space ends */
 };
 
@@ -146,6 +149,15 @@ void ptrail_owner_at_event(struct ptrail_walk *walk, const struct ptrail_token *
 void ptrail_owner_at_branch(struct ptrail_walk *walk, const struct ptrail_moment *time);
 void ptrail_owner_at_end(struct ptrail_walk *walk);
 uint32_t ptrail_owner_thread(const struct ptrail_walk *walk);
+
+/* Looks on from an enable that the walk has just read. */
+const struct ptrail_horizon *ptrail_look_ahead(struct ptrail_walk *walk);
+
+/* epochs.c. The first also lowers the owner's `until_tsc` to the epoch's end. */
+void ptrail_epoch_enter(struct ptrail_walk *walk, uint64_t tsc);
+/* For an enable with no time of its own, so that `tsc` is only a lower bound. */
+void ptrail_epoch_enter_after(struct ptrail_walk *walk, uint64_t tsc);
+bool ptrail_epoch_has_code(const struct ptrail_walk *walk, uint64_t address);
 
 /* emit.c. Running out of memory ends the walk. */
 bool ptrail_walk_check(struct ptrail_walk *walk, struct ptrail_error *error);

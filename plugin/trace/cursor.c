@@ -92,6 +92,8 @@ struct stretch {
 
 static struct stretch stretch_before(const struct ptrail_window *window, size_t mark_index) {
     struct stretch stretch = {{0, window->first_id}, {window->step_count, window->end_id}};
+    if (!window->marks)
+        return stretch;
     if (mark_index) {
         const struct ptrail_mark *mark = &window->marks[mark_index - 1];
         stretch.begin = (struct place){mark->step, mark->id + ptrail_mark_is_item(mark)};
@@ -198,13 +200,13 @@ struct ptrail_error *ptrail_cursor_read(struct ptrail_cursor *shown, struct ptra
     return NULL;
 }
 
-const struct ptrail_space *ptrail_cursor_space(const struct ptrail_cursor *shown) {
-    const struct cursor *cursor = (const struct cursor *)shown;
-    const struct ptrail_block *const *steps = cursor->window->steps;
-    struct place place = cursor->batch_begin;
-    if (steps[place.step]->space != steps[cursor->batch_end.step - 1]->space)
-        while (place.step + 1 < cursor->batch_end.step &&
-               place.id + steps[place.step]->count <= (uint64_t)shown->id)
+const struct ptrail_space *ptrail_cursor_space(const struct ptrail_cursor *cursor) {
+    const struct cursor *whole = (const struct cursor *)cursor;
+    const struct ptrail_block *const *steps = whole->window->steps;
+    struct place place = whole->batch_begin;
+    if (steps[place.step]->space != steps[whole->batch_end.step - 1]->space)
+        while (place.step + 1 < whole->batch_end.step &&
+               place.id + steps[place.step]->count <= (uint64_t)cursor->id)
             place.id += steps[place.step++]->count;
     return steps[place.step]->space;
 }

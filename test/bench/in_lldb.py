@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-import lldb  # type: ignore[import-not-found]
+import lldb
 
 
 def __lldb_init_module(debugger: Any, _: dict[str, object]) -> None:
