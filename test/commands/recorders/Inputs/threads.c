@@ -9,7 +9,9 @@ __asm__(".pushsection .known, \"ax\"\n"
         ".size known, 3\n"
         ".popsection");
 
-static void *worker(void *unused) { return unused; }
+static void *worker(void *unused) {
+    return unused;
+}
 
 int main(void) {
     pthread_t thread;
