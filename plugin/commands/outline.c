@@ -8,6 +8,7 @@ enum { WIDEST_NAMES = 64, DURATION_WIDTH = 10 };
 struct outline {
     struct ptrail_view *view;
     struct ptrail_call_tree tree;
+    bool is_one_call;
     size_t name_width;
     int count_width;
 };
@@ -35,7 +36,7 @@ static struct ptrail_error *measure_row(struct outline *outline,
     return NULL;
 }
 
-static void write_remarks(struct ptrail_writer *out, const struct ptrail_call_node *node,
+static void write_remarks(const struct outline *outline, const struct ptrail_call_node *node,
                           const struct ptrail_label *label) {
     static const char *const entries[] = {[PTRAIL_ENTRY_TAIL_CALL] = "  [tail call]",
                                           [PTRAIL_ENTRY_SIGNAL] = "  [signal]",
@@ -44,8 +45,10 @@ static void write_remarks(struct ptrail_writer *out, const struct ptrail_call_no
                                         [PTRAIL_EXIT_LOST] = "  [return not seen]",
                                         [PTRAIL_EXIT_SUSPENDED] = "  [suspended]",
                                         [PTRAIL_EXIT_OPEN] = "  [unfinished]"};
+    struct ptrail_writer *out = &outline->view->call->out;
     const struct ptrail_function *caller = node->parent->function;
-    if (label->module && (!caller || caller->module != node->function->module)) {
+    if (label->module &&
+        (caller ? caller->module != node->function->module : !outline->is_one_call)) {
         ptrail_write_text(out, "  in ");
         ptrail_write_name(out, label->module);
     }
@@ -87,7 +90,7 @@ static struct ptrail_error *write_row(struct outline *outline, const struct ptra
     ptrail_write_text(out, ", ");
     ptrail_write_decimal(out, node->costliest.last);
     ptrail_write_char(out, ']');
-    write_remarks(out, node, label);
+    write_remarks(outline, node, label);
     ptrail_write_char(out, '\n');
     return NULL;
 }
@@ -108,7 +111,8 @@ static struct ptrail_error *visit_page(
 
 struct ptrail_error *ptrail_write_outline(struct ptrail_view *view,
                                           const struct ptrail_selection *selection) {
-    struct outline outline = {view, {.by_site = true, .timed = selection->walk.timed}};
+    struct outline outline = {
+        view, {.by_site = true, .timed = selection->walk.timed}, selection->root};
     struct ptrail_error *error =
         ptrail_call_tree_add(&outline.tree, view->history, view->threads.items->traced, selection);
     if (!error)
