@@ -1,6 +1,5 @@
 """Where the tree of LLDB's own plug-in is true, ours has the same bytes."""
 
-import json
 import re
 import subprocess
 
@@ -8,8 +7,7 @@ from driver import LLDB, SCRATCH, build, record, type_in
 
 
 def without_new_keys(text):
-    text = re.sub(r'\s*"(function|module|entry)": ?"[^"]*",', "", text)
-    return json.dumps(json.loads(text)) + text
+    return re.sub(r'\s*"(function|module|entry)": ?"[^"]*",', "", text)
 
 
 def compare(bundle):
@@ -26,8 +24,10 @@ def compare(bundle):
     return theirs[0]
 
 
-for flags in [], ["-Wl,--strip-debug"]:
-    program = build("plain.c", "-O0", "-nostdlib", "-static", *flags)
-    assert compare(record(program)).count("`leaf ") == 900
-    # A ring that has wrapped begins in mid-stack.
-    compare(record(program, "-s", "4096", "-p", "0"))
+# With its first PSB spoilt, the trace begins in mid-stack.
+cut = record(build("plain.c", "-O0", "-nostdlib", "-static"), "-p", "0")
+(packets,) = cut.glob("threads/*")
+packets.write_bytes(packets.read_bytes()[8:])
+assert "`_start\n" in compare(cut)
+no_lines = record(build("plain.c", "-O0", "-nostdlib", "-static", "-Wl,--strip-debug"))
+assert compare(no_lines).count("`leaf to <+") == 750

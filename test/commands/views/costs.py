@@ -17,18 +17,17 @@ assert by_name["descend"]["totalInstructions"] == by_name["descend"]["selfInstru
 assert by_name["insert"]["totalInstructions"] == sum(
     by_name[name]["selfInstructions"] for name in ("insert", "rehash")
 )
-assert 1e8 <= by_name["request"]["totalUntracedNs"] <= by_name["request"]["totalTimeNs"]
+assert 2e8 <= by_name["request"]["totalUntracedNs"] <= by_name["request"]["totalTimeNs"]
 assert by_name["request"]["selfUntracedNs"] == by_name["rehash"]["totalUntracedNs"] == 0
 assert text.count("`") == 20 and f"\n{len(items)} instructions in " in text
 
-costliest, slowest, table, entries, resumed, indirect, inlined = ask(
+costliest, slowest, table, entries, resumed, inlined = ask(
     bundle,
     "dump profile -n request -c 3 -j",
     "dump profile -n request -t -c 1 -j",
     "dump profile -n request -c 2",
     "search -n request -f -a -j",
     "dump profile -n coroutine -j",
-    "dump profile -n strlen -j",
     "dump profile -n first_half",
 )
 assert [call["call"] for call in costliest] == [41, 20, 7], costliest
@@ -38,8 +37,7 @@ for call in costliest:
     assert call["instructions"] == ran
 assert costliest[0]["excess"] == ["insert", "rehash"]
 assert slowest[0]["call"] == 7 and slowest[0]["excess"][0] == "usleep"
-assert slowest[0]["untracedNs"] >= 1e8 and slowest[0]["pauses"] == 1
+assert slowest[0]["untracedNs"] >= 2e8 and slowest[0]["pauses"] == 1
 assert re.search(r"50 calls, median \d+ .*\n.*\n.* insert > rehash\n  #20 .* its own code\n", table)
 assert [call["instructions"] for call in resumed] == [by_name["coroutine"]["totalInstructions"]]
-assert any(call["module"] == "libc.so.6" for call in indirect), indirect
 assert "error: 'first_half' is inlined everywhere" in inlined

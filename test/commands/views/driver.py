@@ -2,19 +2,20 @@
 
 import json
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 PROGRAMS = Path(__file__).parent / "programs"
 SCRATCH, RECORDER, LLDB = Path(sys.argv[1]), sys.argv[2], sys.argv[3:]
-SCRATCH.mkdir(parents=True, exist_ok=True)
+shutil.rmtree(SCRATCH, ignore_errors=True)
+SCRATCH.mkdir(parents=True)
 
 
-def build(source, *flags, compiler="gcc"):
-    program = SCRATCH / re.sub(r"\W", "", "".join([compiler, Path(source).name, *flags]))
-    libraries = ["-lstdc++"] if str(source).endswith(".cpp") else []
-    subprocess.run([compiler, "-g", *flags, PROGRAMS / source, *libraries, "-o", program], check=True)
+def build(source, *flags):
+    program = SCRATCH / re.sub(r"\W", "", "".join([Path(source).name, *flags]))
+    subprocess.run(["gcc", "-g", *flags, PROGRAMS / source, "-o", program], check=True)
     return program
 
 

@@ -10,15 +10,17 @@ int leaf(int x) {
     return x + sink;
 }
 
+int (*volatile callee)(int) = leaf;
+
 int middle(int x) {
     int sum = x;
-    for (int i = 0; i < 3; i++)
-        sum += leaf(i) + scale(sum);
+    for (int i = 0; i < 5; i++)
+        sum += callee(i) + scale(sum);
     return sum;
 }
 
 void _start(void) {
-    for (int i = 0; i < 300; i++)
+    for (int i = 0; i < 150; i++)
         sink = middle(i);
     __asm__ volatile("syscall" : : "a"(60), "D"(0));
 }

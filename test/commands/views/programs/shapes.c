@@ -112,7 +112,8 @@ int main(int argc, char **argv) {
     signal(SIGUSR1, on_signal);
     raise(SIGUSR1);
     switch_stacks();
-    qsort(letters, strlen(argv[0]) ? 4 : 0, 1, compare);
+    qsort(letters, 4, 1, compare);
+    sink = (int)strlen(argv[0]);
     halves();
     for (int number = 1; number <= 50; number++)
         request(number);
