@@ -1,4 +1,4 @@
-#include "decode/walk.h"
+#include "decode/walker.h"
 
 #include <stdlib.h>
 
@@ -62,48 +62,48 @@ void ptrail_decoder_deinit(struct ptrail_decoder *decoder) {
     ptrail_packets_deinit(&decoder->packets);
 }
 
-static void resume(struct ptrail_walk *walk, const struct ptrail_checkpoint *checkpoint) {
-    walk->source.position = checkpoint->position;
-    walk->flow = checkpoint->flow;
-    ptrail_walk_jump(walk, walk->flow.address, true);
-    ptrail_emit_cut(walk, walk->flow.owner.execution);
+static void resume(struct ptrail_walker *walker, const struct ptrail_checkpoint *checkpoint) {
+    walker->source.position = checkpoint->position;
+    walker->flow = checkpoint->flow;
+    ptrail_walker_jump(walker, walker->flow.address, true);
+    ptrail_emit_cut(walker, walker->flow.owner.execution);
     const struct ptrail_moment *now = &checkpoint->position.timer.now;
     /* Only an MTC can be recent enough to stand for this moment. */
     if (ptrail_timer_resolution(&checkpoint->position.timer))
-        ptrail_emit_anchor(walk, 0, now->coarse_tsc);
-    walk->anchored_tsc = now->fine_tsc;
+        ptrail_emit_anchor(walker, 0, now->coarse_tsc);
+    walker->anchored_tsc = now->fine_tsc;
 }
 
-static void walk_segment(struct ptrail_walk *walk, const struct ptrail_walk *start,
+static void walk_segment(struct ptrail_walker *walker, const struct ptrail_walker *start,
                          bool uses_libipt) {
     const struct ptrail_segment *segment = start->segment;
-    *walk = *start;
-    walk->source =
-        (struct ptrail_source){&walk->decoder->packets, segment->block_begin, segment->block_end};
-    ptrail_path_clear(walk->path);
-    if (uses_libipt &&
-        !ptrail_walk_check(walk, ptrail_source_use_libipt(&walk->source, &walk->stream->errata,
-                                                          walk->path->time_failures)))
+    *walker = *start;
+    walker->source =
+        (struct ptrail_source){&walker->decoder->packets, segment->block_begin, segment->block_end};
+    ptrail_path_clear(walker->path);
+    if (uses_libipt && !ptrail_walker_check(walker, ptrail_source_use_libipt(
+                                                        &walker->source, &walker->stream->errata,
+                                                        walker->path->time_failures)))
         return;
     if (segment->checkpoint)
-        resume(walk, segment->checkpoint);
+        resume(walker, segment->checkpoint);
     else
-        ptrail_walk_start(walk);
-    ptrail_walk_run(walk);
-    pt_qry_free_decoder(walk->source.libipt);
-    if (walk->outcome == PTRAIL_DECODED && segment->sequel.is_gap)
-        ptrail_emit_mark(walk, PTRAIL_MARK_ERROR, PTRAIL_PROBLEM_LOST_DATA, 0);
-    if (walk->outcome == PTRAIL_DECODED)
-        walk->source.position.offset = segment->block_end;
-    ptrail_emit_cut(walk, PTRAIL_NO_EXECUTION);
+        ptrail_walker_start(walker);
+    ptrail_walker_run(walker);
+    pt_qry_free_decoder(walker->source.libipt);
+    if (walker->outcome == PTRAIL_DECODED && segment->sequel.is_gap)
+        ptrail_emit_mark(walker, PTRAIL_MARK_ERROR, PTRAIL_PROBLEM_LOST_DATA, 0);
+    if (walker->outcome == PTRAIL_DECODED)
+        walker->source.position.offset = segment->block_end;
+    ptrail_emit_cut(walker, PTRAIL_NO_EXECUTION);
 }
 
-static void decode(struct ptrail_walk *walk, const struct ptrail_walk *start) {
+static void decode(struct ptrail_walker *walker, const struct ptrail_walker *start) {
     const struct ptrail_segment *segment = start->segment;
     bool is_whole = !segment->checkpoint && segment->end == segment->block_end;
-    walk_segment(walk, start, is_whole && start->decoder->route == PTRAIL_ROUTE_LIBIPT);
-    if (is_whole && walk->outcome == PTRAIL_RARE && !walk->failure)
-        walk_segment(walk, start, true);
+    walk_segment(walker, start, is_whole && start->decoder->route == PTRAIL_ROUTE_LIBIPT);
+    if (is_whole && walker->outcome == PTRAIL_RARE && !walker->failure)
+        walk_segment(walker, start, true);
 }
 
 struct ptrail_error *ptrail_decode_first(struct ptrail_decoder *decoder,
@@ -112,17 +112,17 @@ struct ptrail_error *ptrail_decode_first(struct ptrail_decoder *decoder,
                                          const struct ptrail_progress *progress,
                                          struct ptrail_path *path, struct ptrail_segment *rest,
                                          enum ptrail_outcome *outcome) {
-    struct ptrail_walk walk;
-    decode(&walk, &(struct ptrail_walk){decoder, stream, segment, progress, path});
-    PTRAIL_TRY(walk.failure);
-    *outcome = walk.outcome;
-    if (walk.outcome != PTRAIL_PAUSED)
+    struct ptrail_walker walker;
+    decode(&walker, &(struct ptrail_walker){decoder, stream, segment, progress, path});
+    PTRAIL_TRY(walker.failure);
+    *outcome = walker.outcome;
+    if (walker.outcome != PTRAIL_PAUSED)
         return NULL;
     struct ptrail_checkpoint *checkpoint = malloc(sizeof *checkpoint);
     if (!checkpoint)
         return ptrail_out_of_memory();
-    *checkpoint = (struct ptrail_checkpoint){walk.source.position, walk.flow};
-    segment->end = walk.source.position.offset;
+    *checkpoint = (struct ptrail_checkpoint){walker.source.position, walker.flow};
+    segment->end = walker.source.position.offset;
     *rest = *segment;
     rest->begin = segment->end;
     rest->checkpoint = checkpoint;
@@ -136,7 +136,7 @@ struct ptrail_error *ptrail_decode_again(struct ptrail_decoder *decoder,
                                          struct ptrail_path *path) {
     uint64_t end = PTRAIL_MIN(segment->block_end, segment->end + 2 * PTRAIL_LOOK_AHEAD_BYTES);
     PTRAIL_TRY(ptrail_packets_load(&decoder->packets, stream->buffer, segment->begin, end));
-    struct ptrail_walk walk;
-    decode(&walk, &(struct ptrail_walk){decoder, stream, segment, progress, path});
-    return walk.failure;
+    struct ptrail_walker walker;
+    decode(&walker, &(struct ptrail_walker){decoder, stream, segment, progress, path});
+    return walker.failure;
 }

@@ -1,40 +1,47 @@
 /* Code is replaced in a system call, so the time of the enable after it tells which code runs. If
  * that enable has no time, and code was replaced before the next one, either may have run. */
-#include "decode/walk.h"
+#include "decode/walker.h"
 
 static size_t count_begun(const struct ptrail_process *process, uint64_t tsc) {
     size_t begun = PTRAIL_COUNT_UP_TO(process->epochs.items, process->epochs.count, from_tsc, tsc);
     return PTRAIL_MAX(begun, 1);
 }
 
-void ptrail_epoch_enter(struct ptrail_walk *walk, uint64_t tsc) {
-    struct ptrail_owner *owner = &walk->flow.owner;
+void ptrail_epoch_enter(struct ptrail_walker *walker, uint64_t tsc) {
+    struct ptrail_owner *owner = &walker->flow.owner;
     const struct ptrail_epoch *epochs = owner->process->epochs.items;
     size_t begun = count_begun(owner->process, tsc);
     if (begun < owner->process->epochs.count)
         owner->until_tsc = PTRAIL_MIN(owner->until_tsc, epochs[begun].from_tsc);
     if (owner->space != epochs[begun - 1].space)
-        walk->code = NULL;
+        walker->code = NULL;
     owner->space = epochs[begun - 1].space;
     owner->first_doubtful_epoch = begun;
     owner->doubtful_epochs = 0;
 }
 
-void ptrail_epoch_enter_after(struct ptrail_walk *walk, uint64_t tsc) {
-    struct ptrail_owner *owner = &walk->flow.owner;
+void ptrail_epoch_enter_after(struct ptrail_walker *walker, uint64_t tsc, uint64_t address) {
+    struct ptrail_owner *owner = &walker->flow.owner;
     if (owner->first_doubtful_epoch == owner->process->epochs.count ||
-        ptrail_timer_resolution(&walk->source.position.timer))
+        ptrail_timer_resolution(&walker->source.position.timer))
         return;
-    const struct ptrail_horizon *horizon = ptrail_look_ahead(walk);
-    size_t begun = count_begun(owner->process, PTRAIL_MAX(horizon->tsc - 1, tsc));
-    if (horizon->tsc != UINT64_MAX && horizon->last_disable_offset <= walk->source.position.offset)
-        ptrail_epoch_enter(walk, PTRAIL_MAX(horizon->tsc - 1, tsc));
-    else
-        owner->doubtful_epochs = begun - owner->first_doubtful_epoch;
+    const struct ptrail_horizon *horizon = ptrail_look_ahead(walker);
+    const struct ptrail_epoch *epochs = owner->process->epochs.items;
+    size_t first = owner->first_doubtful_epoch - 1;
+    size_t last = count_begun(owner->process, PTRAIL_MAX(horizon->tsc - 1, tsc)) - 1;
+    /* Code that runs on until the next time is the newest. Else it is at least code that exists,
+     * which tells a program from the one that it has replaced by exec. */
+    if (horizon->tsc != UINT64_MAX &&
+        horizon->last_disable_offset <= walker->source.position.offset)
+        first = last;
+    while (first < last && !ptrail_space_find(epochs[first].space, address))
+        first++;
+    ptrail_epoch_enter(walker, PTRAIL_MAX(epochs[first].from_tsc, tsc));
+    owner->doubtful_epochs = last + 1 - PTRAIL_MIN(owner->first_doubtful_epoch, last + 1);
 }
 
-bool ptrail_epoch_has_code(const struct ptrail_walk *walk, uint64_t address) {
-    const struct ptrail_owner *owner = &walk->flow.owner;
+bool ptrail_epoch_has_code(const struct ptrail_walker *walker, uint64_t address) {
+    const struct ptrail_owner *owner = &walker->flow.owner;
     if (!ptrail_space_has_code(owner->space, address))
         return false;
     const struct ptrail_mapping *known = ptrail_space_find(owner->space, address);

@@ -1,4 +1,4 @@
-#include "decode/walk.h"
+#include "decode/walker.h"
 
 /* Erratum BDM64 is ruled out if the abort's address is reached without the trace within this. */
 enum { ABORT_SEARCH_INSTRUCTIONS = 256 };
@@ -8,25 +8,25 @@ static bool is_far(const struct ptrail_block *block) {
 }
 
 /* Erratum SKD022: entering a guest can be reported as an interrupt just before the entry. */
-static void correct_guest_entry(struct ptrail_walk *walk) {
-    const struct ptrail_block *block = ptrail_walk_block(walk, walk->event.at);
+static void correct_guest_entry(struct ptrail_walker *walker) {
+    const struct ptrail_block *block = ptrail_walker_block(walker, walker->event.at);
     if (block && block->count == 1 && block->role == PTRAIL_ROLE_ENTERS_GUEST) {
-        walk->event.kind = PTRAIL_TOKEN_DISABLE;
-        walk->event.has_at = false;
+        walker->event.kind = PTRAIL_TOKEN_DISABLE;
+        walker->event.has_at = false;
     }
 }
 
-bool ptrail_event_is_due(struct ptrail_walk *walk) {
-    const struct ptrail_flow *flow = &walk->flow;
-    const struct ptrail_token *event = &walk->event;
+bool ptrail_event_is_due(struct ptrail_walker *walker) {
+    const struct ptrail_flow *flow = &walker->flow;
+    const struct ptrail_token *event = &walker->event;
     if (flow->is_skipping && flow->is_enabled && event->has_at &&
         (event->kind == PTRAIL_TOKEN_TRANSACTION || event->kind == PTRAIL_TOKEN_PTWRITE))
-        ptrail_recovery_try(walk, event->at);
+        ptrail_recovery_try(walker, event->at);
     if (flow->is_skipping)
         return true;
     if (event->kind == PTRAIL_TOKEN_INTERRUPT && event->at == flow->address && flow->is_enabled &&
-        walk->stream->errata.skd022)
-        correct_guest_entry(walk);
+        walker->stream->errata.skd022)
+        correct_guest_entry(walker);
     switch (event->kind) {
     case PTRAIL_TOKEN_DISABLE:
         return false;
@@ -61,30 +61,30 @@ static bool caused_event(const struct ptrail_token *event, const struct ptrail_b
     }
 }
 
-bool ptrail_event_claims(struct ptrail_walk *walk, const struct ptrail_block *block) {
-    const struct ptrail_token *event = &walk->event;
+bool ptrail_event_claims(struct ptrail_walker *walker, const struct ptrail_block *block) {
+    const struct ptrail_token *event = &walker->event;
     if (event->has_at && event->kind != PTRAIL_TOKEN_PTWRITE) {
         unsigned before = ptrail_block_find(block, event->at);
         if (before == block->count)
             return false;
-        ptrail_walk_silently(walk, block, before);
+        ptrail_walker_silently(walker, block, before);
     } else if (event->kind == PTRAIL_TOKEN_CONTEXT && is_far(block)) {
         /* The branch has packets of its own still to come. */
-        if (ptrail_walk_silently(walk, block, block->count - 1U))
-            ptrail_event_apply(walk);
+        if (ptrail_walker_silently(walker, block, block->count - 1U))
+            ptrail_event_apply(walker);
     } else if (!caused_event(event, block)) {
         return false;
-    } else if (ptrail_walk_decided(walk, block)) {
-        walk->flow.address = ptrail_block_end(block);
-        ptrail_event_apply(walk);
+    } else if (ptrail_walker_decided(walker, block)) {
+        walker->flow.address = ptrail_block_end(block);
+        ptrail_event_apply(walker);
     }
     return true;
 }
 
-static bool leads_silently_to(struct ptrail_walk *walk, uint64_t goal) {
-    uint64_t address = walk->flow.address;
+static bool leads_silently_to(struct ptrail_walker *walker, uint64_t goal) {
+    uint64_t address = walker->flow.address;
     for (unsigned walked = 0; address != goal;) {
-        const struct ptrail_block *block = ptrail_walk_block(walk, address);
+        const struct ptrail_block *block = ptrail_walker_block(walker, address);
         if (!block || walked > ABORT_SEARCH_INSTRUCTIONS)
             return false;
         if (ptrail_block_find(block, goal) < block->count)
@@ -98,115 +98,116 @@ static bool leads_silently_to(struct ptrail_walk *walk, uint64_t goal) {
 }
 
 /* Erratum BDM64: the branch just before an abort can be given the wrong target. */
-void ptrail_event_after_branch(struct ptrail_walk *walk) {
-    if (!walk->stream->errata.bdm64 || !walk->source.libipt || walk->flow.is_skipping ||
-        walk->flow.bits != PTRAIL_NO_BITS)
+void ptrail_event_after_branch(struct ptrail_walker *walker) {
+    if (!walker->stream->errata.bdm64 || !walker->source.libipt || walker->flow.is_skipping ||
+        walker->flow.bits != PTRAIL_NO_BITS)
         return;
-    const struct ptrail_token *token = walk->has_event ? &walk->event : ptrail_walk_peek(walk);
+    const struct ptrail_token *token =
+        walker->has_event ? &walker->event : ptrail_walker_peek(walker);
     if (token->kind == PTRAIL_TOKEN_TRANSACTION && token->value == PTRAIL_MARK_TRANSACTION_ABORT &&
-        !leads_silently_to(walk, token->at))
-        ptrail_walk_jump(walk, token->at, true);
+        !leads_silently_to(walker, token->at))
+        ptrail_walker_jump(walker, token->at, true);
 }
 
-static void expect_comeback(struct ptrail_walk *walk, uint64_t address) {
-    if (walk->flow.is_skipping)
+static void expect_comeback(struct ptrail_walker *walker, uint64_t address) {
+    if (walker->flow.is_skipping)
         return;
-    walk->flow.comeback = address;
-    walk->flow.comeback_thread = ptrail_owner_thread(walk);
+    walker->flow.comeback = address;
+    walker->flow.comeback_thread = ptrail_owner_thread(walker);
 }
 
-static void disable(struct ptrail_walk *walk, const struct ptrail_token *event) {
-    if (!walk->flow.is_enabled) {
-        ptrail_emit_last_error(walk, pte_bad_context, 0);
+static void disable(struct ptrail_walker *walker, const struct ptrail_token *event) {
+    if (!walker->flow.is_enabled) {
+        ptrail_emit_last_error(walker, pte_bad_context, 0);
         return;
     }
-    walk->flow.is_enabled = false;
-    walk->flow.stamps_at_disable = event->time.stamps;
+    walker->flow.is_enabled = false;
+    walker->flow.stamps_at_disable = event->time.stamps;
     if (event->has_at) {
-        expect_comeback(walk, event->at);
-        ptrail_emit_mark(walk, PTRAIL_EVENT_DISABLED_BY_SOFTWARE, 0, event->at);
+        expect_comeback(walker, event->at);
+        ptrail_emit_mark(walker, PTRAIL_EVENT_DISABLED_BY_SOFTWARE, 0, event->at);
     } else {
-        ptrail_emit_mark(walk, PTRAIL_EVENT_DISABLED_BY_HARDWARE, 0, 0);
+        ptrail_emit_mark(walker, PTRAIL_EVENT_DISABLED_BY_HARDWARE, 0, 0);
     }
 }
 
-static void go_to(struct ptrail_walk *walk, uint64_t address) {
-    walk->flow.is_enabled = true;
-    walk->flow.address = address;
-    if (walk->flow.is_skipping)
-        ptrail_recovery_try(walk, address);
+static void go_to(struct ptrail_walker *walker, uint64_t address) {
+    walker->flow.is_enabled = true;
+    walker->flow.address = address;
+    if (walker->flow.is_skipping)
+        ptrail_recovery_try(walker, address);
 }
 
-static void overflow(struct ptrail_walk *walk, const struct ptrail_token *event) {
-    ptrail_emit_mark(walk, PTRAIL_MARK_ERROR, pte_overflow, 0);
-    walk->flow.is_enabled = false;
-    walk->flow.depth = 0;
-    walk->flow.comeback = 0;
+static void overflow(struct ptrail_walker *walker, const struct ptrail_token *event) {
+    ptrail_emit_mark(walker, PTRAIL_MARK_ERROR, pte_overflow, 0);
+    walker->flow.is_enabled = false;
+    walker->flow.depth = 0;
+    walker->flow.comeback = 0;
     if (event->has_to)
-        go_to(walk, event->to);
+        go_to(walker, event->to);
 }
 
-static void take_effect(struct ptrail_walk *walk, const struct ptrail_token *event) {
-    struct ptrail_flow *flow = &walk->flow;
+static void take_effect(struct ptrail_walker *walker, const struct ptrail_token *event) {
+    struct ptrail_flow *flow = &walker->flow;
     bool is_followed = flow->is_enabled && !flow->is_skipping;
     switch (event->kind) {
     case PTRAIL_TOKEN_ENABLE:
         /* Tracing was stopped and started with nothing to show for the stop. If the address is
          * the one that was due, as after some CPUs' headers, nothing is missing. */
         if (flow->is_enabled && event->to != flow->comeback)
-            ptrail_emit_mark(walk, PTRAIL_MARK_ERROR, pte_bad_context, 0);
-        go_to(walk, event->to);
+            ptrail_emit_mark(walker, PTRAIL_MARK_ERROR, pte_bad_context, 0);
+        go_to(walker, event->to);
         break;
     case PTRAIL_TOKEN_DISABLE:
     case PTRAIL_TOKEN_INTERRUPT:
-        disable(walk, event);
+        disable(walker, event);
         break;
     case PTRAIL_TOKEN_DIVERT:
         if (!flow->is_enabled) {
-            ptrail_emit_last_error(walk, pte_bad_context, 0);
+            ptrail_emit_last_error(walker, pte_bad_context, 0);
             break;
         }
-        expect_comeback(walk, event->at);
+        expect_comeback(walker, event->at);
         if (is_followed)
-            ptrail_emit_mark(walk, PTRAIL_MARK_DIVERTED, 0, event->at);
-        go_to(walk, event->to);
+            ptrail_emit_mark(walker, PTRAIL_MARK_DIVERTED, 0, event->at);
+        go_to(walker, event->to);
         break;
     case PTRAIL_TOKEN_OVERFLOW:
-        overflow(walk, event);
+        overflow(walker, event);
         break;
     case PTRAIL_TOKEN_TRANSACTION:
         if (is_followed)
-            ptrail_emit_mark(walk, (unsigned)event->value, 0, 0);
+            ptrail_emit_mark(walker, (unsigned)event->value, 0, 0);
         break;
     case PTRAIL_TOKEN_PTWRITE:
         if (is_followed)
-            ptrail_emit_mark(walk, PTRAIL_MARK_PTWRITE, event->payload_size, event->value);
+            ptrail_emit_mark(walker, PTRAIL_MARK_PTWRITE, event->payload_size, event->value);
         break;
     case PTRAIL_TOKEN_STOP:
         if (flow->is_enabled)
-            ptrail_emit_last_error(walk, pte_bad_context, 0);
+            ptrail_emit_last_error(walker, pte_bad_context, 0);
         break;
     case PTRAIL_TOKEN_BROKEN:
-        ptrail_emit_last_error(walk, (unsigned)event->value, 0);
+        ptrail_emit_last_error(walker, (unsigned)event->value, 0);
         break;
     default:
         break;
     }
 }
 
-void ptrail_event_apply(struct ptrail_walk *walk) {
-    const struct ptrail_token *event = &walk->event;
-    struct ptrail_flow *flow = &walk->flow;
-    walk->has_event = false;
-    ptrail_owner_at_event(walk, event);
+void ptrail_event_apply(struct ptrail_walker *walker) {
+    const struct ptrail_token *event = &walker->event;
+    struct ptrail_flow *flow = &walker->flow;
+    walker->has_event = false;
+    ptrail_owner_at_event(walker, event);
     if (event->has_tick)
-        ptrail_emit_tick(walk, event->tick_tsc, &event->time);
-    if (walk->path->detail == PTRAIL_DETAIL_TIMES && event->time.fine_tsc != walk->anchored_tsc)
-        ptrail_emit_anchor(walk, walk->path->item_count, event->time.fine_tsc);
+        ptrail_emit_tick(walker, event->tick_tsc, &event->time);
+    if (walker->path->detail == PTRAIL_DETAIL_TIMES && event->time.fine_tsc != walker->anchored_tsc)
+        ptrail_emit_anchor(walker, walker->path->item_count, event->time.fine_tsc);
     if (event->mode != ptem_unknown && event->mode != flow->mode) {
         flow->mode = event->mode;
-        walk->code = NULL;
+        walker->code = NULL;
     }
-    take_effect(walk, event);
-    ptrail_walk_jump(walk, flow->address, false);
+    take_effect(walker, event);
+    ptrail_walker_jump(walker, flow->address, false);
 }

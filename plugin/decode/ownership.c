@@ -4,7 +4,7 @@
  * A switch happens in the kernel, so user code that runs on without a break keeps its owner. The
  * hard case is a return to user code with no timing packet of its own: only the times on either
  * side are known, and what they do not settle is left unattributed. */
-#include "decode/walk.h"
+#include "decode/walker.h"
 
 /* A kernel restarts tracing for a task shortly before it records the switch to it. Half a
  * microsecond is usual; this is about ten. */
@@ -13,81 +13,82 @@ enum { EARLY_RESTART_TSC = 25000 };
 /* Beyond this many rivals for a stretch of trace, it is not worth looking for the one. */
 enum { MOST_RIVALS = 64 };
 
-static const struct ptrail_execution *execution_at(const struct ptrail_walk *walk, size_t index) {
-    const struct ptrail_schedule *schedule = walk->stream->schedule;
+static const struct ptrail_execution *execution_at(const struct ptrail_walker *walker,
+                                                   size_t index) {
+    const struct ptrail_schedule *schedule = walker->stream->schedule;
     return schedule && index < schedule->executions.count ? &schedule->executions.items[index]
                                                           : NULL;
 }
 
-uint32_t ptrail_owner_thread(const struct ptrail_walk *walk) {
-    const struct ptrail_execution *execution = execution_at(walk, walk->flow.owner.execution);
+uint32_t ptrail_owner_thread(const struct ptrail_walker *walker) {
+    const struct ptrail_execution *execution = execution_at(walker, walker->flow.owner.execution);
     return execution ? execution->thread : PTRAIL_NO_THREAD;
 }
 
-static void find_space(struct ptrail_walk *walk, uint64_t tsc) {
-    struct ptrail_owner *owner = &walk->flow.owner;
-    const struct ptrail_execution *execution = execution_at(walk, owner->execution);
-    owner->until_tsc = execution ? execution->end_tsc : walk->stream->schedule ? 0 : UINT64_MAX;
+static void find_space(struct ptrail_walker *walker, uint64_t tsc) {
+    struct ptrail_owner *owner = &walker->flow.owner;
+    const struct ptrail_execution *execution = execution_at(walker, owner->execution);
+    owner->until_tsc = execution ? execution->end_tsc : walker->stream->schedule ? 0 : UINT64_MAX;
     if (owner->process)
-        ptrail_epoch_enter(walk, tsc);
+        ptrail_epoch_enter(walker, tsc);
 }
 
-static void take_over(struct ptrail_walk *walk, uint32_t index, uint64_t tsc) {
-    const struct ptrail_recording *recording = walk->stream->recording;
-    struct ptrail_flow *flow = &walk->flow;
+static void take_over(struct ptrail_walker *walker, uint32_t index, uint64_t tsc) {
+    const struct ptrail_recording *recording = walker->stream->recording;
+    struct ptrail_flow *flow = &walker->flow;
     flow->owner.execution = index;
-    flow->owner.process = walk->stream->process;
-    uint32_t thread = ptrail_owner_thread(walk);
+    flow->owner.process = walker->stream->process;
+    uint32_t thread = ptrail_owner_thread(walker);
     if (thread != PTRAIL_NO_THREAD)
         flow->owner.process =
             &recording->processes.items[recording->threads.items[thread].process_index];
-    find_space(walk, tsc);
+    find_space(walker, tsc);
     flow->is_in_gap = false;
-    ptrail_emit_cut(walk, index);
+    ptrail_emit_cut(walker, index);
     if (!flow->owner.process && flow->is_enabled)
-        ptrail_recovery_begin(walk);
+        ptrail_recovery_begin(walker);
 }
 
-static void hand_to(struct ptrail_walk *walk, uint32_t index, uint64_t tsc) {
-    if (index == walk->flow.owner.execution) {
-        find_space(walk, tsc);
+static void hand_to(struct ptrail_walker *walker, uint32_t index, uint64_t tsc) {
+    if (index == walker->flow.owner.execution) {
+        find_space(walker, tsc);
         return;
     }
-    take_over(walk, index, tsc);
-    if (ptrail_timer_resolution(&walk->source.position.timer))
-        ptrail_emit_anchor(walk, walk->path->item_count, tsc);
+    take_over(walker, index, tsc);
+    if (ptrail_timer_resolution(&walker->source.position.timer))
+        ptrail_emit_anchor(walker, walker->path->item_count, tsc);
 }
 
-static uint32_t uncontested(const struct ptrail_walk *walk, size_t index) {
-    const struct ptrail_execution *execution = execution_at(walk, index);
+static uint32_t uncontested(const struct ptrail_walker *walker, size_t index) {
+    const struct ptrail_execution *execution = execution_at(walker, index);
     return execution && !execution->is_contested ? (uint32_t)index : PTRAIL_NO_EXECUTION;
 }
 
-static uint32_t running_at(const struct ptrail_walk *walk, uint64_t tsc) {
-    size_t index = ptrail_schedule_find(walk->stream->schedule, tsc);
-    const struct ptrail_execution *execution = execution_at(walk, index);
-    return execution && execution->start_tsc <= tsc ? uncontested(walk, index)
+static uint32_t running_at(const struct ptrail_walker *walker, uint64_t tsc) {
+    size_t index = ptrail_schedule_find(walker->stream->schedule, tsc);
+    const struct ptrail_execution *execution = execution_at(walker, index);
+    return execution && execution->start_tsc <= tsc ? uncontested(walker, index)
                                                     : PTRAIL_NO_EXECUTION;
 }
 
 /* The idle task has no user code, and is never what tracing restarts for. */
-static size_t skip_idle(const struct ptrail_walk *walk, size_t index) {
+static size_t skip_idle(const struct ptrail_walker *walker, size_t index) {
     for (size_t last = index + MOST_RIVALS;
-         index < last && execution_at(walk, index) && !execution_at(walk, index)->tid;)
+         index < last && execution_at(walker, index) && !execution_at(walker, index)->tid;)
         index++;
     return index;
 }
 
-static uint32_t restarted_at(const struct ptrail_walk *walk, uint64_t tsc) {
-    size_t index = skip_idle(walk, ptrail_schedule_find(walk->stream->schedule, tsc));
-    const struct ptrail_execution *next = execution_at(walk, index);
-    return next && next->start_tsc <= tsc + EARLY_RESTART_TSC ? uncontested(walk, index)
-                                                              : running_at(walk, tsc);
+static uint32_t restarted_at(const struct ptrail_walker *walker, uint64_t tsc) {
+    size_t index = skip_idle(walker, ptrail_schedule_find(walker->stream->schedule, tsc));
+    const struct ptrail_execution *next = execution_at(walker, index);
+    return next && next->start_tsc <= tsc + EARLY_RESTART_TSC ? uncontested(walker, index)
+                                                              : running_at(walker, tsc);
 }
 
-const struct ptrail_horizon *ptrail_look_ahead(struct ptrail_walk *walk) {
-    const struct ptrail_source *source = &walk->source;
-    struct ptrail_horizon *horizon = &walk->flow.horizon;
+const struct ptrail_horizon *ptrail_look_ahead(struct ptrail_walker *walker) {
+    const struct ptrail_source *source = &walker->source;
+    struct ptrail_horizon *horizon = &walker->flow.horizon;
     uint64_t offset = source->position.offset;
     if (offset < horizon->offset)
         return horizon;
@@ -105,17 +106,17 @@ const struct ptrail_horizon *ptrail_look_ahead(struct ptrail_walk *walk) {
         if (packet.type == ppt_tip_pgd || packet.type == ppt_tip_pge)
             horizon->is_enabled = packet.type == ppt_tip_pge;
     }
-    if (horizon->tsc == UINT64_MAX && offset == source->end && walk->segment->sequel.has_tsc)
-        horizon->tsc = walk->segment->sequel.tsc;
+    if (horizon->tsc == UINT64_MAX && offset == source->end && walker->segment->sequel.has_tsc)
+        horizon->tsc = walker->segment->sequel.tsc;
     horizon->offset = offset;
     return horizon;
 }
 
 /* Whether another task may have run user code after execution `index` and before `tsc`. */
-static bool has_rival(const struct ptrail_walk *walk, size_t index, uint64_t tsc,
+static bool has_rival(const struct ptrail_walker *walker, size_t index, uint64_t tsc,
                       bool same_process_only) {
-    const struct ptrail_execution *own = execution_at(walk, index), *other;
-    for (size_t i = index + 1; (other = execution_at(walk, i)) && other->start_tsc < tsc; i++)
+    const struct ptrail_execution *own = execution_at(walker, index), *other;
+    for (size_t i = index + 1; (other = execution_at(walker, i)) && other->start_tsc < tsc; i++)
         if (i - index > MOST_RIVALS ||
             (other->tid && (!same_process_only || other->pid == own->pid)))
             return true;
@@ -123,126 +124,127 @@ static bool has_rival(const struct ptrail_walk *walk, size_t index, uint64_t tsc
 }
 
 /* `tsc` is only a lower bound. On failure, `latest_tsc` is the upper one. */
-static uint32_t resumed_after(struct ptrail_walk *walk, uint64_t tsc, uint64_t address,
+static uint32_t resumed_after(struct ptrail_walker *walker, uint64_t tsc, uint64_t address,
                               uint64_t *latest_tsc) {
-    size_t index = skip_idle(walk, ptrail_schedule_find(walk->stream->schedule, tsc));
-    const struct ptrail_execution *first = execution_at(walk, index);
+    size_t index = skip_idle(walker, ptrail_schedule_find(walker->stream->schedule, tsc));
+    const struct ptrail_execution *first = execution_at(walker, index);
     if (!first)
         return PTRAIL_NO_EXECUTION;
-    const struct ptrail_sequel *sequel = &walk->segment->sequel;
-    uint64_t resolution = ptrail_timer_resolution(&walk->source.position.timer);
+    const struct ptrail_sequel *sequel = &walker->segment->sequel;
+    uint64_t resolution = ptrail_timer_resolution(&walker->source.position.timer);
     uint64_t bound = resolution ? tsc + resolution : sequel->has_tsc ? sequel->tsc : UINT64_MAX;
-    if (first->start_tsc <= tsc && !has_rival(walk, index, bound, false))
-        return uncontested(walk, index);
+    if (first->start_tsc <= tsc && !has_rival(walker, index, bound, false))
+        return uncontested(walker, index);
 
-    const struct ptrail_horizon *horizon = ptrail_look_ahead(walk);
+    const struct ptrail_horizon *horizon = ptrail_look_ahead(walker);
     *latest_tsc = horizon->tsc;
     bool is_timed = horizon->tsc != UINT64_MAX;
-    if (is_timed && horizon->last_disable_offset <= walk->source.position.offset)
-        return running_at(walk, horizon->tsc);
+    if (is_timed && horizon->last_disable_offset <= walker->source.position.offset)
+        return running_at(walker, horizon->tsc);
     /* A time told while tracing is off belongs to a restart, before which its task did not run. */
     uint64_t end = horizon->tsc;
     if (is_timed && !horizon->is_enabled && !resolution) {
-        const struct ptrail_execution *next = execution_at(walk, restarted_at(walk, end));
+        const struct ptrail_execution *next = execution_at(walker, restarted_at(walker, end));
         end = next && next != first ? PTRAIL_MIN(end, next->start_tsc) : end;
     }
-    bool comes_back = address == walk->flow.comeback && index == walk->flow.owner.execution;
+    bool comes_back = address == walker->flow.comeback && index == walker->flow.owner.execution;
     if (first->start_tsc > tsc && !horizon->is_enabled && !resolution)
         return PTRAIL_NO_EXECUTION;
-    return first->start_tsc < end && !has_rival(walk, index, end, comes_back)
-               ? uncontested(walk, index)
+    return first->start_tsc < end && !has_rival(walker, index, end, comes_back)
+               ? uncontested(walker, index)
                : PTRAIL_NO_EXECUTION;
 }
 
-static void report_truncation(struct ptrail_walk *walk, uint64_t tsc) {
-    if (walk->flow.owner.process)
-        ptrail_emit_mark(walk, PTRAIL_MARK_ERROR, PTRAIL_PROBLEM_UNATTRIBUTED, tsc);
+static void report_truncation(struct ptrail_walker *walker, uint64_t tsc) {
+    if (walker->flow.owner.process)
+        ptrail_emit_mark(walker, PTRAIL_MARK_ERROR, PTRAIL_PROBLEM_UNATTRIBUTED, tsc);
 }
 
-static void attribute_enable(struct ptrail_walk *walk, const struct ptrail_token *event) {
-    struct ptrail_flow *flow = &walk->flow;
+static void attribute_enable(struct ptrail_walker *walker, const struct ptrail_token *event) {
+    struct ptrail_flow *flow = &walker->flow;
     uint64_t tsc = event->time.coarse_tsc, latest_tsc = 0;
     bool is_restart = event->time.stamps != flow->stamps_at_disable;
-    uint32_t index = is_restart ? restarted_at(walk, tsc) : PTRAIL_NO_EXECUTION;
+    uint32_t index = is_restart ? restarted_at(walker, tsc) : PTRAIL_NO_EXECUTION;
     if (index == PTRAIL_NO_EXECUTION)
-        index = resumed_after(walk, tsc, event->to, &latest_tsc);
-    const struct ptrail_execution *current = execution_at(walk, flow->owner.execution);
+        index = resumed_after(walker, tsc, event->to, &latest_tsc);
+    const struct ptrail_execution *current = execution_at(walker, flow->owner.execution);
     if (index == PTRAIL_NO_EXECUTION && current && tsc < current->end_tsc)
-        report_truncation(walk, PTRAIL_MAX(latest_tsc, current->end_tsc));
-    hand_to(walk, index, tsc);
+        report_truncation(walker, PTRAIL_MAX(latest_tsc, current->end_tsc));
+    hand_to(walker, index, tsc);
 }
 
 /* The owner's time is up while tracing is on. */
-static void attribute_overrun(struct ptrail_walk *walk, uint64_t tsc) {
-    uint32_t index = running_at(walk, tsc);
-    const struct ptrail_execution *next = execution_at(walk, index);
-    bool is_in_kernel = ptrail_is_kernel_address(walk->flow.address);
-    if (is_in_kernel && !next && walk->flow.owner.process)
+static void attribute_overrun(struct ptrail_walker *walker, uint64_t tsc) {
+    uint32_t index = running_at(walker, tsc);
+    const struct ptrail_execution *next = execution_at(walker, index);
+    bool is_in_kernel = ptrail_is_kernel_address(walker->flow.address);
+    if (is_in_kernel && !next && walker->flow.owner.process)
         return; /* between the two records of a switch */
     if (!is_in_kernel && (!next || next->thread == PTRAIL_NO_THREAD))
-        report_truncation(walk, tsc);
-    hand_to(walk, index, tsc);
+        report_truncation(walker, tsc);
+    hand_to(walker, index, tsc);
 }
 
-static bool has_overrun(const struct ptrail_walk *walk, uint64_t tsc) {
-    const struct ptrail_execution *execution = execution_at(walk, walk->flow.owner.execution);
-    return walk->stream->schedule && (!execution || tsc >= execution->end_tsc);
+static bool has_overrun(const struct ptrail_walker *walker, uint64_t tsc) {
+    const struct ptrail_execution *execution = execution_at(walker, walker->flow.owner.execution);
+    return walker->stream->schedule && (!execution || tsc >= execution->end_tsc);
 }
 
-void ptrail_owner_at_start(struct ptrail_walk *walk, const struct ptrail_moment *time) {
+void ptrail_owner_at_start(struct ptrail_walker *walker, const struct ptrail_moment *time) {
     uint64_t tsc = time->coarse_tsc;
     uint32_t index = 0;
-    if (walk->stream->schedule) {
+    if (walker->stream->schedule) {
         bool runs_user_code =
-            walk->flow.is_enabled && !ptrail_is_kernel_address(walk->flow.address);
+            walker->flow.is_enabled && !ptrail_is_kernel_address(walker->flow.address);
         index = !time->stamps    ? PTRAIL_NO_EXECUTION
-                : runs_user_code ? running_at(walk, tsc)
-                                 : restarted_at(walk, tsc);
+                : runs_user_code ? running_at(walker, tsc)
+                                 : restarted_at(walker, tsc);
     }
-    walk->flow.stamps_at_disable = walk->flow.is_enabled ? time->stamps : 0;
-    take_over(walk, index, tsc);
+    walker->flow.stamps_at_disable = walker->flow.is_enabled ? time->stamps : 0;
+    take_over(walker, index, tsc);
 }
 
-void ptrail_owner_at_event(struct ptrail_walk *walk, const struct ptrail_token *event) {
-    struct ptrail_flow *flow = &walk->flow;
+void ptrail_owner_at_event(struct ptrail_walker *walker, const struct ptrail_token *event) {
+    struct ptrail_flow *flow = &walker->flow;
     uint64_t tsc = event->time.coarse_tsc;
     bool starts = event->kind == PTRAIL_TOKEN_ENABLE ||
                   (event->kind == PTRAIL_TOKEN_OVERFLOW && event->has_to);
-    if (walk->stream->schedule && event->time.stamps) {
+    if (walker->stream->schedule && event->time.stamps) {
         if (starts)
-            attribute_enable(walk, event);
-        else if (!flow->is_enabled && has_overrun(walk, tsc))
-            hand_to(walk, restarted_at(walk, tsc), tsc);
-        else if (flow->is_enabled && has_overrun(walk, tsc) &&
+            attribute_enable(walker, event);
+        else if (!flow->is_enabled && has_overrun(walker, tsc))
+            hand_to(walker, restarted_at(walker, tsc), tsc);
+        else if (flow->is_enabled && has_overrun(walker, tsc) &&
                  (flow->owner.process || ptrail_is_kernel_address(flow->address)))
-            attribute_overrun(walk, tsc);
+            attribute_overrun(walker, tsc);
     }
     if (starts || tsc >= flow->owner.until_tsc)
-        find_space(walk, tsc);
+        find_space(walker, tsc);
     if (starts && !flow->owner.process)
-        ptrail_recovery_begin(walk);
+        ptrail_recovery_begin(walker);
     else if (starts && event->time.stamps && event->time.stamps == flow->stamps_at_disable)
-        ptrail_epoch_enter_after(walk, tsc);
+        ptrail_epoch_enter_after(walker, tsc, event->to);
 }
 
-void ptrail_owner_at_branch(struct ptrail_walk *walk, const struct ptrail_moment *time) {
+void ptrail_owner_at_branch(struct ptrail_walker *walker, const struct ptrail_moment *time) {
     uint64_t tsc = time->coarse_tsc;
-    if (tsc < walk->flow.owner.until_tsc || !time->stamps)
+    if (tsc < walker->flow.owner.until_tsc || !time->stamps)
         return;
-    if (has_overrun(walk, tsc) && ptrail_is_kernel_address(walk->flow.address))
-        attribute_overrun(walk, tsc);
-    find_space(walk, tsc);
+    if (has_overrun(walker, tsc) && ptrail_is_kernel_address(walker->flow.address))
+        attribute_overrun(walker, tsc);
+    find_space(walker, tsc);
 }
 
-void ptrail_owner_at_end(struct ptrail_walk *walk) {
-    const struct ptrail_flow *flow = &walk->flow;
-    const struct ptrail_sequel *sequel = &walk->segment->sequel;
-    if (!walk->stream->schedule || !flow->owner.process || !flow->is_enabled ||
+void ptrail_owner_at_end(struct ptrail_walker *walker) {
+    const struct ptrail_flow *flow = &walker->flow;
+    const struct ptrail_sequel *sequel = &walker->segment->sequel;
+    if (!walker->stream->schedule || !flow->owner.process || !flow->is_enabled ||
         !sequel->has_address)
         return;
     if (!sequel->has_tsc)
-        ptrail_emit_mark(walk, PTRAIL_MARK_ERROR, PTRAIL_PROBLEM_UNTIMED_PSB, 0);
+        ptrail_emit_mark(walker, PTRAIL_MARK_ERROR, PTRAIL_PROBLEM_UNTIMED_PSB, 0);
     else if (!ptrail_is_kernel_address(sequel->address) &&
-             running_at(walk, sequel->tsc) == PTRAIL_NO_EXECUTION && has_overrun(walk, sequel->tsc))
-        report_truncation(walk, sequel->tsc);
+             running_at(walker, sequel->tsc) == PTRAIL_NO_EXECUTION &&
+             has_overrun(walker, sequel->tsc))
+        report_truncation(walker, sequel->tsc);
 }

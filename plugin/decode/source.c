@@ -4,7 +4,7 @@
 #include "decode/path.h"
 
 bool ptrail_source_start(struct ptrail_source *source, struct ptrail_header *header) {
-    struct ptrail_position *position = &source->position;
+    struct ptrail_source_state *position = &source->position;
     *header =
         ptrail_packets_read_header(source->packets, source->begin, source->end, &position->timer);
     position->offset = header->end;
@@ -16,7 +16,7 @@ bool ptrail_source_start(struct ptrail_source *source, struct ptrail_header *hea
     return header->form == PTRAIL_HEADER_PLAIN;
 }
 
-static enum ptrail_token_kind take_target(struct ptrail_position *position,
+static enum ptrail_token_kind take_target(struct ptrail_source_state *position,
                                           const struct pt_packet *packet,
                                           struct ptrail_token *token) {
     token->has_to = ptrail_packet_address(&packet->payload.ip, &position->last_address);
@@ -49,7 +49,7 @@ static bool is_rare_timing(struct ptrail_source *source, const struct pt_packet 
 /* A FUP or MODE.Exec is kept in `token` until the packet that completes it. */
 static enum ptrail_token_kind bind_packets(struct ptrail_source *source,
                                            struct ptrail_token *token) {
-    struct ptrail_position *position = &source->position;
+    struct ptrail_source_state *position = &source->position;
     for (struct pt_packet packet;;) {
         bool is_begun = token->has_at || token->mode != ptem_unknown;
         while (position->offset < source->end &&
@@ -106,7 +106,7 @@ static enum ptrail_token_kind bind_packets(struct ptrail_source *source,
 }
 
 void ptrail_source_read(struct ptrail_source *source, struct ptrail_token *token) {
-    struct ptrail_position *position = &source->position;
+    struct ptrail_source_state *position = &source->position;
     token->has_at = token->has_to = false;
     token->mode = position->owes_status ? position->status_mode : ptem_unknown;
     token->kind = position->owes_status ? PTRAIL_TOKEN_NOTE : bind_packets(source, token);

@@ -43,7 +43,7 @@ static inline bool ptrail_token_is_event(const struct ptrail_token *token) {
 }
 
 /* All that our reader knows, so a copy of it can resume reading. */
-struct ptrail_position {
+struct ptrail_source_state {
     uint64_t offset, last_address;
     struct ptrail_timer timer;
     bool is_enabled, awaits_tma;
@@ -54,7 +54,7 @@ struct ptrail_position {
 struct ptrail_source {
     struct ptrail_packets *packets;
     uint64_t begin, end; /* of the block */
-    struct ptrail_position position;
+    struct ptrail_source_state position;
     struct pt_query_decoder *libipt; /* null while our reader is in use */
     int libipt_status;
 };

@@ -39,7 +39,7 @@ static uint64_t libipt_offset(const struct ptrail_source *source) {
 /* Our position follows libipt through the packets, so that both readers tell the same time.
  * libipt reads ahead, so after a token it is followed for one packet only. */
 static void catch_up(struct ptrail_source *source, bool one_packet) {
-    struct ptrail_position *position = &source->position;
+    struct ptrail_source_state *position = &source->position;
     uint64_t offset = libipt_offset(source);
     struct pt_packet packet;
     while (!ptrail_packets_read(source->packets, &position->offset, offset, &packet)) {
@@ -51,7 +51,7 @@ static void catch_up(struct ptrail_source *source, bool one_packet) {
 }
 
 void ptrail_source_start_libipt(struct ptrail_source *source, struct ptrail_header *header) {
-    struct ptrail_position *position = &source->position;
+    struct ptrail_source_state *position = &source->position;
     *header =
         ptrail_packets_read_header(source->packets, source->begin, source->end, &position->timer);
     position->offset = header->end ? header->end : source->begin;

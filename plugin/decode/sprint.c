@@ -1,6 +1,6 @@
 /* The hot loop. It parses TNT, TIP, PAD, MTC and CYC packets in place and takes a memoised run for
- * each, and stops before anything else with the walk as walk.c would have left it. */
-#include "decode/walk.h"
+ * each, and stops before anything else with the walk as walker.c would have left it. */
+#include "decode/walker.h"
 
 #include <string.h>
 
@@ -60,7 +60,7 @@ ALWAYS_INLINE uint64_t take_target(struct sprint *sprint) {
     return sprint->last_address;
 }
 
-ALWAYS_INLINE bool take_cycles(struct sprint *sprint, struct ptrail_walk *walk,
+ALWAYS_INLINE bool take_cycles(struct sprint *sprint, struct ptrail_walker *walker,
                                enum ptrail_detail detail) {
     const uint8_t *packet = sprint->next;
     uint64_t cycles = packet[0] >> 3;
@@ -69,26 +69,26 @@ ALWAYS_INLINE bool take_cycles(struct sprint *sprint, struct ptrail_walk *walk,
         return false;
     sprint->next += 1 + has_more;
     if (detail == PTRAIL_DETAIL_TIMES)
-        ptrail_timer_take_cycles(&walk->source.position.timer,
+        ptrail_timer_take_cycles(&walker->source.position.timer,
                                  has_more ? cycles | (uint64_t)(packet[1] >> 1) << 5 : cycles);
     return true;
 }
 
 /* Takes a packet that leaves the address alone, or gives false. */
-ALWAYS_INLINE bool take_other(struct sprint *sprint, struct ptrail_walk *walk,
+ALWAYS_INLINE bool take_other(struct sprint *sprint, struct ptrail_walker *walker,
                               enum ptrail_detail detail) {
     const uint8_t *packet = sprint->next;
     if ((packet[0] & 3) == 3)
-        return take_cycles(sprint, walk, detail);
+        return take_cycles(sprint, walker, detail);
     if (packet[0] == OPCODE_PAD) {
         sprint->next++;
         return true;
     }
     if (packet[0] == OPCODE_MTC) {
-        struct ptrail_timer *timer = &walk->source.position.timer;
+        struct ptrail_timer *timer = &walker->source.position.timer;
         ptrail_timer_take_mtc(timer, packet[1]);
         sprint->next += 2;
-        return timer->now.coarse_tsc < walk->flow.owner.until_tsc;
+        return timer->now.coarse_tsc < walker->flow.owner.until_tsc;
     }
     if (packet[0] != OPCODE_EXTENDED || packet[1] != OPCODE_LONG_TNT || read_u64(packet) >> 17 == 0)
         return false;
@@ -98,7 +98,7 @@ ALWAYS_INLINE bool take_other(struct sprint *sprint, struct ptrail_walk *walk,
 }
 
 /* Gives false unless the key then holds outcomes, or a target comes next. */
-ALWAYS_INLINE bool find_branch_packet(struct sprint *sprint, struct ptrail_walk *walk,
+ALWAYS_INLINE bool find_branch_packet(struct sprint *sprint, struct ptrail_walker *walker,
                                       enum ptrail_detail detail) {
     do {
         if (UNLIKELY(sprint->reserve != PTRAIL_NO_BITS)) {
@@ -115,25 +115,25 @@ ALWAYS_INLINE bool find_branch_packet(struct sprint *sprint, struct ptrail_walk 
         }
         if (is_common_tip(opcode))
             return true;
-    } while (take_other(sprint, walk, detail));
+    } while (take_other(sprint, walker, detail));
     return false;
 }
 
-ALWAYS_INLINE bool has_deferred_target(struct sprint *sprint, struct ptrail_walk *walk) {
+ALWAYS_INLINE bool has_deferred_target(struct sprint *sprint, struct ptrail_walker *walker) {
     while (sprint->next < sprint->limit && *sprint->next == OPCODE_PAD)
         sprint->next++;
     if (sprint->next >= sprint->limit || !is_common_tip(*sprint->next))
         return false;
-    walk->flow.has_deferred = true;
+    walker->flow.has_deferred = true;
     return true;
 }
 
-ALWAYS_INLINE bool reserve_steps(struct sprint *sprint, struct ptrail_walk *walk) {
-    struct ptrail_path *path = walk->path;
+ALWAYS_INLINE bool reserve_steps(struct sprint *sprint, struct ptrail_walker *walker) {
+    struct ptrail_path *path = walker->path;
     if (sprint->step)
         path->steps.count = (size_t)(sprint->step - path->steps.items);
     if (!PTRAIL_RESERVE(&path->steps, 2 * PTRAIL_RUN_STEPS)) {
-        ptrail_walk_check(walk, ptrail_out_of_memory());
+        ptrail_walker_check(walker, ptrail_out_of_memory());
         return false;
     }
     sprint->step = path->steps.items + path->steps.count;
@@ -141,7 +141,7 @@ ALWAYS_INLINE bool reserve_steps(struct sprint *sprint, struct ptrail_walk *walk
     return true;
 }
 
-ALWAYS_INLINE void record_steps(struct sprint *sprint, struct ptrail_walk *walk,
+ALWAYS_INLINE void record_steps(struct sprint *sprint, struct ptrail_walker *walker,
                                 const struct ptrail_runs *runs, size_t index,
                                 enum ptrail_detail detail) {
     enum { HALF = PTRAIL_RUN_STEPS / 2 };
@@ -152,49 +152,49 @@ ALWAYS_INLINE void record_steps(struct sprint *sprint, struct ptrail_walk *walk,
         memcpy(sprint->step + HALF, blocks + HALF, HALF * sizeof *blocks);
     sprint->step += steps.count;
 
-    uint64_t tsc = walk->source.position.timer.now.fine_tsc;
-    if (detail == PTRAIL_DETAIL_TIMES && tsc != walk->anchored_tsc)
-        ptrail_emit_anchor(walk, sprint->items + steps.lead, tsc);
+    uint64_t tsc = walker->source.position.timer.now.fine_tsc;
+    if (detail == PTRAIL_DETAIL_TIMES && tsc != walker->anchored_tsc)
+        ptrail_emit_anchor(walker, sprint->items + steps.lead, tsc);
 }
 
-ALWAYS_INLINE void take_run(struct sprint *sprint, struct ptrail_walk *walk,
+ALWAYS_INLINE void take_run(struct sprint *sprint, struct ptrail_walker *walker,
                             const struct ptrail_runs *runs, const struct ptrail_run *run,
                             enum ptrail_detail detail) {
     if (detail != PTRAIL_DETAIL_COUNTS)
-        record_steps(sprint, walk, runs, (size_t)(run - runs->runs.items), detail);
+        record_steps(sprint, walker, runs, (size_t)(run - runs->runs.items), detail);
     sprint->items += run->instructions;
     /* Writing both slots is cheaper than a branch that cannot be predicted. */
     uint64_t address = ptrail_key_address(sprint->key);
     for (unsigned i = 0; i < PTRAIL_RUN_CALLS; i++)
-        walk->flow.returns[(sprint->depth + i) % PTRAIL_RETURN_SLOTS] =
+        walker->flow.returns[(sprint->depth + i) % PTRAIL_RETURN_SLOTS] =
             address + (uint64_t)(int64_t)run->returns[i];
     sprint->depth += run->calls;
 }
 
 /* Gives 0 if the walk has failed. */
-static uint32_t add_run(struct ptrail_walk *walk, struct ptrail_runs *runs, uint64_t key) {
+static uint32_t add_run(struct ptrail_walker *walker, struct ptrail_runs *runs, uint64_t key) {
     uint32_t offset = 0;
-    ptrail_walk_check(walk, ptrail_runs_add(runs, &walk->decoder->graph, walk->code, key,
-                                            walk->stream->thresholds.give_up, &offset));
+    ptrail_walker_check(walker, ptrail_runs_add(runs, &walker->decoder->graph, walker->code, key,
+                                                walker->stream->thresholds.give_up, &offset));
     return offset;
 }
 
-ALWAYS_INLINE void take_runs(struct sprint *sprint, struct ptrail_walk *walk,
+ALWAYS_INLINE void take_runs(struct sprint *sprint, struct ptrail_walker *walker,
                              struct ptrail_runs *runs, enum ptrail_detail detail) {
     struct ptrail_run *first = runs->runs.items, *previous = first;
     for (;;) {
         if ((sprint->key & PTRAIL_KEY_MASK) == PTRAIL_NO_BITS &&
-            !find_branch_packet(sprint, walk, detail))
+            !find_branch_packet(sprint, walker, detail))
             return;
         if (detail != PTRAIL_DETAIL_COUNTS && UNLIKELY(sprint->step >= sprint->step_limit) &&
-            !reserve_steps(sprint, walk))
+            !reserve_steps(sprint, walker))
             return;
         struct ptrail_run *run = ptrail_run_at(first, previous->successor);
         if (run->key != sprint->key) {
             uint32_t offset = *ptrail_runs_probe(runs, sprint->key);
             if (UNLIKELY(!offset)) {
                 size_t previous_index = (size_t)(previous - first);
-                if (!(offset = add_run(walk, runs, sprint->key)))
+                if (!(offset = add_run(walker, runs, sprint->key)))
                     return;
                 first = runs->runs.items;
                 previous = first + previous_index;
@@ -205,43 +205,43 @@ ALWAYS_INLINE void take_runs(struct sprint *sprint, struct ptrail_walk *walk,
         previous = run;
 
         if (run->exit == PTRAIL_RUN_DIRECT) {
-            take_run(sprint, walk, runs, run, detail);
+            take_run(sprint, walker, runs, run, detail);
             sprint->key = run->next;
         } else if (run->exit == PTRAIL_RUN_COMPRESSED_RETURN) {
             if (UNLIKELY(!sprint->depth))
                 return;
-            uint64_t address = walk->flow.returns[--sprint->depth % PTRAIL_RETURN_SLOTS];
-            take_run(sprint, walk, runs, run, detail);
+            uint64_t address = walker->flow.returns[--sprint->depth % PTRAIL_RETURN_SLOTS];
+            take_run(sprint, walker, runs, run, detail);
             sprint->key = address << PTRAIL_KEY_BITS | run->next;
         } else {
             if (UNLIKELY(run->exit == PTRAIL_RUN_NONE) ||
-                (UNLIKELY(run->next != PTRAIL_NO_BITS) && !has_deferred_target(sprint, walk)))
+                (UNLIKELY(run->next != PTRAIL_NO_BITS) && !has_deferred_target(sprint, walker)))
                 return;
-            take_run(sprint, walk, runs, run, detail);
+            take_run(sprint, walker, runs, run, detail);
             sprint->depth -= run->exit == PTRAIL_RUN_RETURN_TO_TARGET && sprint->depth;
             sprint->key = take_target(sprint) << PTRAIL_KEY_BITS | run->next;
         }
     }
 }
 
-ALWAYS_INLINE void sprint_with(struct ptrail_walk *walk, struct ptrail_runs *runs,
+ALWAYS_INLINE void sprint_with(struct ptrail_walker *walker, struct ptrail_runs *runs,
                                enum ptrail_detail detail) {
-    struct ptrail_flow *flow = &walk->flow;
-    struct ptrail_position *position = &walk->source.position;
-    const uint8_t *start = ptrail_packets_at(walk->source.packets, position->offset);
-    uint64_t limit = PTRAIL_MIN(walk->segment->end, walk->source.end - MARGIN_BYTES);
+    struct ptrail_flow *flow = &walker->flow;
+    struct ptrail_source_state *position = &walker->source.position;
+    const uint8_t *start = ptrail_packets_at(walker->source.packets, position->offset);
+    uint64_t limit = PTRAIL_MIN(walker->segment->end, walker->source.end - MARGIN_BYTES);
     struct sprint sprint = {
         .next = start,
-        .limit = ptrail_packets_at(walk->source.packets, PTRAIL_MAX(limit, position->offset)),
+        .limit = ptrail_packets_at(walker->source.packets, PTRAIL_MAX(limit, position->offset)),
         .key = flow->address << PTRAIL_KEY_BITS | PTRAIL_NO_BITS,
         .last_address = position->last_address,
         .depth = flow->depth,
-        .items = walk->path->item_count,
+        .items = walker->path->item_count,
         .reserve = flow->bits};
-    if (detail != PTRAIL_DETAIL_COUNTS && !reserve_steps(&sprint, walk))
+    if (detail != PTRAIL_DETAIL_COUNTS && !reserve_steps(&sprint, walker))
         return;
 
-    take_runs(&sprint, walk, runs, detail);
+    take_runs(&sprint, walker, runs, detail);
 
     unsigned reserved = bit_count(sprint.reserve);
     flow->bits = ((sprint.key & PTRAIL_KEY_MASK) - 1) << reserved;
@@ -250,30 +250,31 @@ ALWAYS_INLINE void sprint_with(struct ptrail_walk *walk, struct ptrail_runs *run
     position->offset += (uint64_t)(sprint.next - start);
     position->last_address = sprint.last_address;
     if (detail != PTRAIL_DETAIL_COUNTS)
-        walk->path->steps.count = (size_t)(sprint.step - walk->path->steps.items);
-    if (sprint.items != walk->path->item_count) {
-        walk->path->item_count = sprint.items;
+        walker->path->steps.count = (size_t)(sprint.step - walker->path->steps.items);
+    if (sprint.items != walker->path->item_count) {
+        walker->path->item_count = sprint.items;
         flow->is_in_gap = false;
         flow->comeback = 0;
-        ptrail_walk_jump(walk, ptrail_key_address(sprint.key), true);
+        ptrail_walker_jump(walker, ptrail_key_address(sprint.key), true);
     }
 }
 
-void ptrail_sprint(struct ptrail_walk *walk) {
-    const struct ptrail_position *position = &walk->source.position;
-    if (!ptrail_key_can_hold(walk->flow.address) || !ptrail_key_can_hold(position->last_address) ||
-        position->timer.now.coarse_tsc >= walk->flow.owner.until_tsc ||
-        walk->flow.owner.doubtful_epochs)
+void ptrail_sprint(struct ptrail_walker *walker) {
+    const struct ptrail_source_state *position = &walker->source.position;
+    if (!ptrail_key_can_hold(walker->flow.address) ||
+        !ptrail_key_can_hold(position->last_address) ||
+        position->timer.now.coarse_tsc >= walker->flow.owner.until_tsc ||
+        walker->flow.owner.doubtful_epochs)
         return;
-    enum ptrail_detail detail = walk->path->detail;
+    enum ptrail_detail detail = walker->path->detail;
     struct ptrail_runs *runs;
-    if (!ptrail_walk_check(walk, ptrail_decoder_runs(walk->decoder, walk->code,
-                                                     detail != PTRAIL_DETAIL_COUNTS, &runs)))
+    if (!ptrail_walker_check(walker, ptrail_decoder_runs(walker->decoder, walker->code,
+                                                         detail != PTRAIL_DETAIL_COUNTS, &runs)))
         return;
     if (detail == PTRAIL_DETAIL_COUNTS)
-        sprint_with(walk, runs, PTRAIL_DETAIL_COUNTS);
+        sprint_with(walker, runs, PTRAIL_DETAIL_COUNTS);
     else if (detail == PTRAIL_DETAIL_STEPS)
-        sprint_with(walk, runs, PTRAIL_DETAIL_STEPS);
+        sprint_with(walker, runs, PTRAIL_DETAIL_STEPS);
     else
-        sprint_with(walk, runs, PTRAIL_DETAIL_TIMES);
+        sprint_with(walker, runs, PTRAIL_DETAIL_TIMES);
 }

@@ -85,6 +85,7 @@ static bool add_share(struct ptrail_correlation *correlation, struct ptrail_turn
     } else {
         turn->first_share = share;
         turn->tsc = piece->has_anchor ? piece->first_anchor.tsc : turn->tsc;
+        turn->tsc = piece->has_tick ? PTRAIL_MIN(piece->first_tick.tsc, turn->tsc) : turn->tsc;
     }
     turn->last_share = share;
     return true;

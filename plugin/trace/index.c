@@ -22,9 +22,9 @@ static void close_entry(struct ptrail_indexer *indexer) {
     struct ptrail_index *index = indexer->index;
     if (index->statistics.items > indexer->open.first_id)
         indexer->lacks_memory |= !PTRAIL_PUSH(&index->entries, indexer->open);
-    indexer->open = (struct ptrail_entry){.first_id = index->statistics.items,
-                                          .first_note = (uint32_t)index->notes.count,
-                                          .cpu_before = indexer->cpu};
+    indexer->open = (struct ptrail_index_entry){.first_id = index->statistics.items,
+                                                .first_note = (uint32_t)index->notes.count,
+                                                .cpu_before = indexer->cpu};
 }
 
 static void count(struct ptrail_statistics *statistics, struct ptrail_tally tally) {
@@ -98,7 +98,7 @@ void ptrail_indexer_add_error(struct ptrail_indexer *indexer, unsigned code, uin
 /* The thread's id for an id within the piece that is being added. */
 static uint64_t place(const struct ptrail_indexer *indexer, const struct ptrail_piece *piece,
                       uint64_t id) {
-    const struct ptrail_entry *entry = &indexer->open;
+    const struct ptrail_index_entry *entry = &indexer->open;
     return entry->first_id + entry->note_count + id -
            (entry->drops_first_tick && piece->first_tick.id < id) -
            (entry->drops_first_gap && piece->gap_id < id);
@@ -107,7 +107,7 @@ static uint64_t place(const struct ptrail_indexer *indexer, const struct ptrail_
 static void count_piece(struct ptrail_indexer *indexer, const struct ptrail_summary *summary,
                         const struct ptrail_piece *piece) {
     struct ptrail_statistics *statistics = &indexer->index->statistics;
-    const struct ptrail_entry *entry = &indexer->open;
+    const struct ptrail_index_entry *entry = &indexer->open;
     add_items(statistics, piece->item_count - entry->drops_first_tick - entry->drops_first_gap);
     for (size_t i = 0; i < piece->tally_count; i++) {
         struct ptrail_tally tally = summary->tallies.items[piece->first_tally + i];
@@ -125,7 +125,7 @@ static void count_piece(struct ptrail_indexer *indexer, const struct ptrail_summ
 void ptrail_indexer_add_piece(struct ptrail_indexer *indexer, const struct ptrail_stream *stream,
                               const struct ptrail_summary *summary,
                               const struct ptrail_piece *piece) {
-    struct ptrail_entry *entry = &indexer->open;
+    struct ptrail_index_entry *entry = &indexer->open;
     entry->stream = stream;
     entry->segment = &summary->segments.items[piece->segment];
     entry->cut = piece->cut;

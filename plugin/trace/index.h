@@ -5,7 +5,7 @@
 #include "decode/summary.h"
 
 /* One window: some notes, then at most one piece. */
-struct ptrail_entry {
+struct ptrail_index_entry {
     uint64_t first_id;
     const struct ptrail_stream *stream;
     const struct ptrail_segment *segment; /* null if there is no piece */
@@ -17,7 +17,7 @@ struct ptrail_entry {
 };
 
 struct ptrail_index {
-    PTRAIL_ARRAY(struct ptrail_entry) entries;
+    PTRAIL_ARRAY(struct ptrail_index_entry) entries;
     PTRAIL_ARRAY(struct ptrail_mark) notes;      /* items that come from the schedule */
     PTRAIL_ARRAY(struct ptrail_anchor) readings; /* each piece's first and last; time ascends */
     struct ptrail_statistics statistics;
@@ -28,7 +28,7 @@ void ptrail_index_deinit(struct ptrail_index *index);
 /* Appends to an empty index. Running out of memory is reported by the last call. */
 struct ptrail_indexer {
     struct ptrail_index *index;
-    struct ptrail_entry open; /* the entry that is gathering notes */
+    struct ptrail_index_entry open; /* the entry that is gathering notes */
     uint32_t cpu;
     uint64_t last_tick_tsc;
     bool has_ticked, is_in_gap, lacks_memory;

@@ -7,7 +7,7 @@
 struct window {
     struct ptrail_window shown;
     struct ptrail_thread *thread;
-    const struct ptrail_entry *entry; /* null unless one is loaded */
+    const struct ptrail_index_entry *entry; /* null unless one is loaded */
     struct ptrail_cached_path *cached;
     PTRAIL_ARRAY(struct ptrail_mark) marks;
     bool is_timed;
@@ -82,7 +82,7 @@ static uint64_t renumber(const struct renumbering *ids, uint64_t id) {
 
 static bool add_marks(struct window *window, const struct ptrail_cut *cut,
                       struct renumbering *ids) {
-    const struct ptrail_entry *entry = window->entry;
+    const struct ptrail_index_entry *entry = window->entry;
     for (size_t i = cut[0].mark; i < cut[1].mark; i++) {
         struct ptrail_mark mark = window->cached->path.marks.items[i];
         if (entry->drops_first_tick && ids->dropped_tick == UINT64_MAX &&
@@ -114,7 +114,7 @@ static bool add_anchors(struct window *window, const struct ptrail_cut *cut,
 
 static struct ptrail_error *add_piece(struct window *window) {
     struct ptrail_trace *trace = window->thread->trace;
-    const struct ptrail_entry *entry = window->entry;
+    const struct ptrail_index_entry *entry = window->entry;
     PTRAIL_TRY(ptrail_cache_take(&trace->cache, &trace->crew.first, entry->stream, entry->segment,
                                  window->is_timed ? PTRAIL_DETAIL_TIMES : PTRAIL_DETAIL_STEPS,
                                  &trace->progress, &window->cached));
@@ -135,7 +135,7 @@ static struct ptrail_error *add_piece(struct window *window) {
 
 static struct ptrail_error *load(struct window *window, size_t position) {
     const struct ptrail_index *index = &window->thread->index;
-    const struct ptrail_entry *entry = window->entry = &index->entries.items[position];
+    const struct ptrail_index_entry *entry = window->entry = &index->entries.items[position];
     struct ptrail_window *shown = &window->shown;
     shown->index = position;
     shown->first_id = entry->first_id;
@@ -167,7 +167,7 @@ struct ptrail_error *ptrail_window_load(struct ptrail_window *shown, size_t inde
 }
 
 uint32_t ptrail_window_cpu_at(const struct ptrail_window *shown, uint64_t id) {
-    const struct ptrail_entry *entry = ((const struct window *)shown)->entry;
+    const struct ptrail_index_entry *entry = ((const struct window *)shown)->entry;
     uint32_t cpu = entry->cpu_before;
     for (size_t i = 0; i < entry->note_count && shown->marks[i].id <= id; i++)
         if (shown->marks[i].kind == PTRAIL_EVENT_CPU_CHANGED)
@@ -181,7 +181,7 @@ bool ptrail_window_time(struct ptrail_window *window, uint64_t id, struct ptrail
 
 /* What is skipped runs from the end of the piece to the next one that has an owner. */
 static struct ptrail_truncation truncation_of(const struct window *window) {
-    const struct ptrail_entry *entry = window->entry;
+    const struct ptrail_index_entry *entry = window->entry;
     const struct ptrail_path *path = &window->cached->path;
     const struct ptrail_cut *cut = &path->cuts.items[entry->cut];
     size_t resumed = PTRAIL_MIN(entry->cut + 2, path->cuts.count - 1);

@@ -1,6 +1,6 @@
 /* The walker: follows the code as a block's tokens direct, and writes a path. Private to decode/.
  *
- *   walk.c       takes one block of code or one token at a time, and can handle anything
+ *   walker.c     takes one block of code or one token at a time, and can handle anything
  *   sprint.c     speeds through plain branches and timing packets with the memo of runs
  *   events.c     finds where an event happened, and applies it
  *   recovery.c   skips code that is missing, and finds the way back
@@ -8,8 +8,8 @@
  *   ownership.c  knows whose code is running
  *   epochs.c     knows which code the owner had at the time
  *   emit.c       writes the path */
-#ifndef PTRAIL_DECODE_WALK_H
-#define PTRAIL_DECODE_WALK_H
+#ifndef PTRAIL_DECODE_WALKER_H
+#define PTRAIL_DECODE_WALKER_H
 
 #include "decode/decoder.h"
 #include "decode/problem.h"
@@ -66,7 +66,7 @@ struct ptrail_flow {
 };
 
 struct ptrail_checkpoint {
-    struct ptrail_position position;
+    struct ptrail_source_state position;
     struct ptrail_flow flow;
 };
 
@@ -84,7 +84,7 @@ struct ptrail_trial {
     size_t steps, anchors;
 };
 
-struct ptrail_walk {
+struct ptrail_walker {
     struct ptrail_decoder *decoder;
     const struct ptrail_stream *stream;
     const struct ptrail_segment *segment;
@@ -109,64 +109,65 @@ static inline bool ptrail_is_kernel_address(uint64_t address) {
     return address >> 63;
 }
 
-/* walk.c */
-void ptrail_walk_start(struct ptrail_walk *walk);
-void ptrail_walk_run(struct ptrail_walk *walk);
-const struct ptrail_token *ptrail_walk_peek(struct ptrail_walk *walk);
+/* walker.c */
+void ptrail_walker_start(struct ptrail_walker *walker);
+void ptrail_walker_run(struct ptrail_walker *walker);
+const struct ptrail_token *ptrail_walker_peek(struct ptrail_walker *walker);
 /* Null if there is no code there, or the walk has failed. */
-const struct ptrail_block *ptrail_walk_block(struct ptrail_walk *walk, uint64_t address);
+const struct ptrail_block *ptrail_walker_block(struct ptrail_walker *walker, uint64_t address);
 /* Adds the first `count` instructions of a block, which used no trace. False if the walk ended. */
-bool ptrail_walk_silently(struct ptrail_walk *walk, const struct ptrail_block *block,
-                          unsigned count);
+bool ptrail_walker_silently(struct ptrail_walker *walker, const struct ptrail_block *block,
+                            unsigned count);
 /* Adds a whole block whose last instruction used the trace. False if the walk ended. */
-bool ptrail_walk_decided(struct ptrail_walk *walk, const struct ptrail_block *block);
-void ptrail_walk_jump(struct ptrail_walk *walk, uint64_t address, bool after_branch);
+bool ptrail_walker_decided(struct ptrail_walker *walker, const struct ptrail_block *block);
+void ptrail_walker_jump(struct ptrail_walker *walker, uint64_t address, bool after_branch);
 
 /* sprint.c */
-void ptrail_sprint(struct ptrail_walk *walk);
+void ptrail_sprint(struct ptrail_walker *walker);
 
 /* events.c */
-bool ptrail_event_is_due(struct ptrail_walk *walk);
+bool ptrail_event_is_due(struct ptrail_walker *walker);
 /* Walks the block, or a part of it, if the waiting event belongs there. */
-bool ptrail_event_claims(struct ptrail_walk *walk, const struct ptrail_block *block);
-void ptrail_event_apply(struct ptrail_walk *walk);
-void ptrail_event_after_branch(struct ptrail_walk *walk);
+bool ptrail_event_claims(struct ptrail_walker *walker, const struct ptrail_block *block);
+void ptrail_event_apply(struct ptrail_walker *walker);
+void ptrail_event_after_branch(struct ptrail_walker *walker);
 
 /* recovery.c */
-void ptrail_recovery_begin(struct ptrail_walk *walk);
-void ptrail_recovery_step(struct ptrail_walk *walk);
-void ptrail_recovery_try(struct ptrail_walk *walk, uint64_t address);
+void ptrail_recovery_begin(struct ptrail_walker *walker);
+void ptrail_recovery_step(struct ptrail_walker *walker);
+void ptrail_recovery_try(struct ptrail_walker *walker, uint64_t address);
 /* The code and the packets disagree at `address`, or at no instruction if it is 0. */
-void ptrail_recovery_fail(struct ptrail_walk *walk, unsigned code, uint64_t address);
+void ptrail_recovery_fail(struct ptrail_walker *walker, unsigned code, uint64_t address);
 
 /* anomaly.c: ends the walk if the next `count` instructions of silence are too many. */
-bool ptrail_anomaly_strikes(struct ptrail_walk *walk, const struct ptrail_block *block,
+bool ptrail_anomaly_strikes(struct ptrail_walker *walker, const struct ptrail_block *block,
                             unsigned count);
 
 /* ownership.c */
-void ptrail_owner_at_start(struct ptrail_walk *walk, const struct ptrail_moment *time);
-void ptrail_owner_at_event(struct ptrail_walk *walk, const struct ptrail_token *event);
-void ptrail_owner_at_branch(struct ptrail_walk *walk, const struct ptrail_moment *time);
-void ptrail_owner_at_end(struct ptrail_walk *walk);
-uint32_t ptrail_owner_thread(const struct ptrail_walk *walk);
+void ptrail_owner_at_start(struct ptrail_walker *walker, const struct ptrail_moment *time);
+void ptrail_owner_at_event(struct ptrail_walker *walker, const struct ptrail_token *event);
+void ptrail_owner_at_branch(struct ptrail_walker *walker, const struct ptrail_moment *time);
+void ptrail_owner_at_end(struct ptrail_walker *walker);
+uint32_t ptrail_owner_thread(const struct ptrail_walker *walker);
 
 /* Looks on from an enable that the walk has just read. */
-const struct ptrail_horizon *ptrail_look_ahead(struct ptrail_walk *walk);
+const struct ptrail_horizon *ptrail_look_ahead(struct ptrail_walker *walker);
 
 /* epochs.c. The first also lowers the owner's `until_tsc` to the epoch's end. */
-void ptrail_epoch_enter(struct ptrail_walk *walk, uint64_t tsc);
+void ptrail_epoch_enter(struct ptrail_walker *walker, uint64_t tsc);
 /* For an enable with no time of its own, so that `tsc` is only a lower bound. */
-void ptrail_epoch_enter_after(struct ptrail_walk *walk, uint64_t tsc);
-bool ptrail_epoch_has_code(const struct ptrail_walk *walk, uint64_t address);
+void ptrail_epoch_enter_after(struct ptrail_walker *walker, uint64_t tsc, uint64_t address);
+bool ptrail_epoch_has_code(const struct ptrail_walker *walker, uint64_t address);
 
 /* emit.c. Running out of memory ends the walk. */
-bool ptrail_walk_check(struct ptrail_walk *walk, struct ptrail_error *error);
-void ptrail_emit_block(struct ptrail_walk *walk, const struct ptrail_block *block, unsigned count);
-void ptrail_emit_mark(struct ptrail_walk *walk, unsigned kind, unsigned code, uint64_t value);
-void ptrail_emit_tick(struct ptrail_walk *walk, uint64_t tsc, const struct ptrail_moment *time);
-void ptrail_emit_anchor(struct ptrail_walk *walk, uint64_t id, uint64_t tsc);
-void ptrail_emit_cut(struct ptrail_walk *walk, uint32_t execution);
+bool ptrail_walker_check(struct ptrail_walker *walker, struct ptrail_error *error);
+void ptrail_emit_block(struct ptrail_walker *walker, const struct ptrail_block *block,
+                       unsigned count);
+void ptrail_emit_mark(struct ptrail_walker *walker, unsigned kind, unsigned code, uint64_t value);
+void ptrail_emit_tick(struct ptrail_walker *walker, uint64_t tsc, const struct ptrail_moment *time);
+void ptrail_emit_anchor(struct ptrail_walker *walker, uint64_t id, uint64_t tsc);
+void ptrail_emit_cut(struct ptrail_walker *walker, uint32_t execution);
 /* Adds an error item and ends the walk. */
-void ptrail_emit_last_error(struct ptrail_walk *walk, unsigned code, uint64_t value);
+void ptrail_emit_last_error(struct ptrail_walker *walker, unsigned code, uint64_t value);
 
 #endif
