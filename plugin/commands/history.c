@@ -31,10 +31,10 @@ struct ptrail_error *ptrail_call_position(struct ptrail_call *call, struct ptrai
     return ptrail_instruction_near(thread, position->id, &position->id);
 }
 
-/* The places at one address, one for each module that has been there. */
+/* The places at one address, one for each space that it was asked for in. */
 struct known_place {
     struct ptrail_source_place place;
-    const struct ptrail_module *module;
+    const struct ptrail_space *space;
     struct known_place *next;
 };
 
@@ -45,7 +45,9 @@ void ptrail_describer_deinit(struct ptrail_describer *describer) {
 
 static struct ptrail_error *name_module(struct ptrail_describer *describer,
                                         const struct ptrail_space *space, uint64_t address,
-                                        const struct ptrail_module *module, const char **name) {
+                                        const char **name) {
+    const struct ptrail_mapping *mapping = ptrail_space_find(space, address);
+    const struct ptrail_module *module = mapping ? mapping->module : NULL;
     if ((*name = ptrail_map_get(&describer->module_names, (uintptr_t)module)))
         return NULL;
     struct ptrail_place place;
@@ -74,25 +76,28 @@ static struct ptrail_error *name_cold_part(struct ptrail_describer *describer,
     return NULL;
 }
 
+static struct ptrail_error *ask_host(struct ptrail_describer *describer,
+                                     const struct ptrail_space *space, uint64_t address,
+                                     struct ptrail_source_place *place) {
+    struct ptrail_call *call = describer->call;
+    struct ptrail_code_address located = ptrail_locate(call, space, address);
+    PTRAIL_TRY(call->host->history->describe(call->context, &located, describer->for_stepping,
+                                             &call->arena, place));
+    PTRAIL_TRY(name_module(describer, space, address, &place->module));
+    return name_cold_part(describer, space, address, place);
+}
+
 struct ptrail_error *ptrail_describe(struct ptrail_describer *describer,
                                      const struct ptrail_space *space, uint64_t address,
                                      const struct ptrail_source_place **place) {
-    struct ptrail_call *call = describer->call;
-    const struct ptrail_mapping *mapping = ptrail_space_find(space, address);
-    const struct ptrail_module *module = mapping ? mapping->module : NULL;
     struct known_place *first = ptrail_map_get(&describer->places, address), *known = first;
-    while (known && known->module != module)
+    while (known && known->space != space)
         known = known->next;
     if (!known) {
-        if (!(known = ptrail_arena_allocate(&call->arena, sizeof *known)))
+        if (!(known = ptrail_arena_allocate(&describer->call->arena, sizeof *known)))
             return ptrail_out_of_memory();
-        struct ptrail_code_address located = ptrail_locate(call, space, address);
-        PTRAIL_TRY(call->host->history->describe(call->context, &located, describer->for_stepping,
-                                                 &call->arena, &known->place));
-        PTRAIL_TRY(name_module(describer, space, address, module, &known->place.module));
-        PTRAIL_TRY(name_cold_part(describer, space, address, &known->place));
-        known->module = module;
-        known->next = first;
+        *known = (struct known_place){.space = space, .next = first};
+        PTRAIL_TRY(ask_host(describer, space, address, &known->place));
         if (!ptrail_map_put(&describer->places, address, known))
             return ptrail_out_of_memory();
     }

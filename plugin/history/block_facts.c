@@ -25,21 +25,55 @@ static const struct idiom signal_return = {
 /* push offset(%rip), which hands the lazy binder its library */
 static const struct idiom push_library = {{0xff, 0x35}, {0xff, 0xff}, 6};
 
+/* Zeros stand for bytes that the recording lacks. */
+static struct ptrail_error *read_code(const struct ptrail_space *space, uint64_t address,
+                                      size_t size, uint8_t *bytes) {
+    const struct ptrail_mapping *mapping = ptrail_space_find(space, address);
+    struct ptrail_data *data = mapping ? mapping->module->data : NULL;
+    uint64_t offset = data ? address - mapping->start + mapping->offset : 0;
+    memset(bytes, 0, size);
+    if (!data || offset > data->size || data->size - offset < size)
+        return NULL;
+    return ptrail_data_read(data, offset, size, bytes);
+}
+
+static bool matches(const struct idiom *idiom, const uint8_t *bytes) {
+    for (size_t i = 0; i < idiom->size; i++)
+        if ((bytes[i] & idiom->mask[i]) != idiom->bytes[i])
+            return false;
+    return true;
+}
+
 /* Leaves `found` as it is unless the idiom is at `address`. */
 static struct ptrail_error *look_for(const struct idiom *idiom, const struct ptrail_space *space,
                                      uint64_t address, bool *found) {
-    const struct ptrail_mapping *mapping = ptrail_space_find(space, address);
-    struct ptrail_data *data = mapping ? mapping->module->data : NULL;
-    if (!data)
-        return NULL;
-    uint64_t offset = address - mapping->start + mapping->offset;
-    if (offset > data->size || data->size - offset < idiom->size)
-        return NULL;
     uint8_t bytes[IDIOM_BYTES];
-    PTRAIL_TRY(ptrail_data_read(data, offset, idiom->size, bytes));
-    for (size_t i = 0; i < idiom->size; i++)
-        bytes[i] &= idiom->mask[i];
-    *found |= memcmp(bytes, idiom->bytes, idiom->size) == 0;
+    PTRAIL_TRY(read_code(space, address, idiom->size, bytes));
+    *found |= matches(idiom, bytes);
+    return NULL;
+}
+
+/* Hand-written coroutines take their next stack from an argument. Compilers may restore the stack
+ * pointer from those registers too, but then go on to restore it from the frame pointer. */
+static struct ptrail_error *study_stack_pointer(const struct ptrail_block *block,
+                                                struct ptrail_block_facts *facts) {
+    static const struct {
+        struct idiom idiom;
+        bool switches;
+    } writes[] = {
+        {{{0x48, 0x89, 0xf4}, {0xff, 0xff, 0xf7}, 3}, true},  /* mov %rsi or %rdi, %rsp */
+        {{{0x48, 0x8b, 0x26}, {0xff, 0xff, 0x3e}, 3}, true},  /* mov n(%rsi or %rdi), %rsp */
+        {{{0xc9}, {0xff}, 1}, false},                         /* leave */
+        {{{0x48, 0x89, 0xec}, {0xff, 0xff, 0xff}, 3}, false}, /* mov %rbp, %rsp */
+        {{{0x48, 0x8d, 0x25}, {0xff, 0xff, 0x3f}, 3}, false}, /* lea n(%rbp), %rsp */
+    };
+    uint8_t bytes[UINT8_MAX + IDIOM_BYTES] = {0};
+    if (block->count > 1)
+        PTRAIL_TRY(read_code(block->space, block->address, block->offsets[block->count], bytes));
+    for (unsigned i = 0; i + 1 < block->count; i++)
+        for (size_t k = 0; k < PTRAIL_COUNT_OF(writes); k++)
+            if (matches(&writes[k].idiom, bytes + block->offsets[i]))
+                facts->switches_stack = writes[k].switches;
     return NULL;
 }
 
@@ -65,7 +99,7 @@ static struct ptrail_error *study_return(const struct ptrail_block *block,
     if (block->count == 1 || ptrail_block_instruction(block, block->count - 2U) == start)
         PTRAIL_TRY(look_for(&jump_by_return, block->space, start, &is_jump));
     facts->action = is_jump ? PTRAIL_ACTION_NONE : PTRAIL_ACTION_RETURN;
-    return NULL;
+    return study_stack_pointer(block, facts);
 }
 
 static struct ptrail_error *study_branch(const struct ptrail_block *block,
@@ -89,7 +123,7 @@ static struct ptrail_error *study_branch(const struct ptrail_block *block,
         return NULL;
     case PTRAIL_BRANCH_INDIRECT_JUMP:
         if (!facts->is_stub)
-            return NULL;
+            return study_stack_pointer(block, facts);
         return look_for(&push_library, block->space, ptrail_block_last(block) - push_library.size,
                         &facts->starts_binding);
     default:

@@ -49,6 +49,7 @@ struct ptrail_block_facts {
     const struct ptrail_function *function; /* that holds its last instruction */
     uint8_t action;                         /* enum ptrail_action */
     bool is_stub;                           /* it belongs to a PLT or a retpoline */
+    bool switches_stack; /* it loads the stack pointer from an argument, and returns or jumps */
     bool starts_binding;                    /* it jumps to the dynamic loader's resolver */
 };
 

@@ -135,6 +135,8 @@ struct ptrail_error *ptrail_machine_follow(struct ptrail_machine *machine,
                                      .return_address = ptrail_block_end(state->previous)};
         return ptrail_machine_enter(machine, to, frame);
     }
+    if (state->facts.switches_stack)
+        return ptrail_machine_leap(machine, to);
     if (state->facts.action != PTRAIL_ACTION_RETURN)
         return to->facts.function == state->facts.function ? NULL : jump(machine, to);
     /* Two coroutines often wait at the same address, so a swap can look like a return. */

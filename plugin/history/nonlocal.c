@@ -135,7 +135,7 @@ static void collect_suspended(struct candidates *found, struct ptrail_machine_st
         collect(found, &state->suspended.items[i], clue, limit, to);
 }
 
-static void find_candidates(struct ptrail_machine *machine, const struct ptrail_arrival *to,
+static void find_candidates(struct ptrail_machine *machine, enum ptrail_function_kind cause, const struct ptrail_arrival *to,
                             struct candidates *found) {
     struct ptrail_machine_state *state = &machine->state;
     uint64_t limit = ptrail_machine_search_limit(machine);
@@ -148,7 +148,7 @@ static void find_candidates(struct ptrail_machine *machine, const struct ptrail_
         return;
     collect(found, &state->stack, CALLED_SETJMP, limit, to);
     collect_suspended(found, state, CALLED_SETJMP, RUNTIME_FRAMES, to);
-    if (state->stack.top->function->kind != PTRAIL_FUNCTION_SWAP_CONTEXT) {
+    if (cause != PTRAIL_FUNCTION_SWAP_CONTEXT) {
         if (!found->count)
             collect(found, &state->stack, WAITS_THERE, limit, to);
         if (!found->count)
@@ -303,10 +303,11 @@ struct ptrail_error *ptrail_machine_leap(struct ptrail_machine *machine,
                                          const struct ptrail_arrival *to) {
     struct ptrail_machine_state *state = &machine->state;
     const struct ptrail_frame *top = state->stack.top, *cause = find_cause(top);
-    enum ptrail_function_kind kind = cause ? cause->function->kind : PTRAIL_FUNCTION_PLAIN;
+    enum ptrail_function_kind kind =
+        state->facts.switches_stack ? PTRAIL_FUNCTION_SWAP_CONTEXT : PTRAIL_FUNCTION_PLAIN;
+    kind = cause ? cause->function->kind : kind;
     bool is_return = state->facts.action == PTRAIL_ACTION_RETURN;
-    if ((kind == PTRAIL_FUNCTION_THROW || kind == PTRAIL_FUNCTION_RESUME_THROW ||
-         (!cause && !is_return)) &&
+    if ((!cause || kind == PTRAIL_FUNCTION_THROW || kind == PTRAIL_FUNCTION_RESUME_THROW) &&
         ptrail_is_landing_pad(machine->functions, to->space, to->address))
         return land(machine, cause, to);
     if (is_return && !ptrail_frame_below(top) && ptrail_arrives_at_entry(to))
@@ -314,14 +315,14 @@ struct ptrail_error *ptrail_machine_leap(struct ptrail_machine *machine,
         return leap_to_unknown(machine, PTRAIL_FUNCTION_SET_CONTEXT, to);
 
     struct candidates found;
-    find_candidates(machine, to, &found);
+    find_candidates(machine, kind, to, &found);
     bool is_unbounded = to->facts.function->kind == PTRAIL_FUNCTION_UNBOUNDED ||
                         state->facts.function->kind == PTRAIL_FUNCTION_UNBOUNDED;
-    if (!found.count && !cause && !is_return && is_unbounded)
+    if (!found.count && kind == PTRAIL_FUNCTION_PLAIN && !is_return && is_unbounded)
         return NULL; /* generated code jumps where it likes */
     PTRAIL_TRY(narrow(machine, to, &found));
     /* A frame that was a guess returns elsewhere because the guess was wrong. */
-    if (cause || !is_return || !ptrail_stack_doubts(&state->stack, top, state->stack.depth))
+    if (kind != PTRAIL_FUNCTION_PLAIN || !is_return || !ptrail_stack_doubts(&state->stack, top, state->stack.depth))
         PTRAIL_TRY(ptrail_machine_surprise(
             machine, describe(machine, classify(machine, kind, &found), cause, to)));
     if (!found.count)

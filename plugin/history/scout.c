@@ -70,7 +70,7 @@ static struct ptrail_error *follow(struct ptrail_scout *scout, bool *is_outer_re
         return NULL;
     uint64_t address = scout->block->address;
     const struct ptrail_function *function = scout->facts.function;
-    bool goes_on = (!expected || expected == address) &&
+    bool goes_on = (!expected || expected == address) && !facts.switches_stack &&
                    function->kind != PTRAIL_FUNCTION_SWAP_CONTEXT &&
                    function->kind != PTRAIL_FUNCTION_SET_CONTEXT;
     if (facts.action == PTRAIL_ACTION_CALL) {

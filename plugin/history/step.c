@@ -33,7 +33,7 @@ static unsigned hidden_inlines(const struct view *view) {
 
 static bool same_file(const struct view *one, const struct view *other) {
     const char *a = scope_of(one)->file, *b = scope_of(other)->file;
-    return a && b && strcmp(a, b) == 0;
+    return a && b && (a == b || strcmp(a, b) == 0);
 }
 
 static bool same_line(const struct view *one, const struct view *other) {

@@ -1,0 +1,88 @@
+"""Backtraces, searches and steps, and the Python cursor."""
+
+import json
+import subprocess
+
+from harness import HERE, Bench, Workload, heading, quoted, report, report_limit, report_ratio
+
+# Makes LLDB read and index every module's symbols, which is not ours to speed up.
+READ_SYMBOLS = "script lldb.debugger.GetSelectedTarget().FindFunctions('main')"
+BACKTRACE = "thread trace backtrace"
+STEPS = [
+    f"thread trace {name}{way}"
+    for name in ("step-in", "step-over", "step-out", "step-inst")
+    for way in ("", " --reverse")
+]
+NESTING = HERE.parent / "commands/history/programs/nesting.c"
+WALK = """
+cursor = {cursor}
+for _ in range({count}):
+    if cursor.HasValue() and cursor.IsInstruction():
+        cursor.GetLoadAddress()
+    cursor.Next()
+"""
+
+
+def first_use(bench: Bench, workload: Workload) -> None:
+    # Every program has this one, and none runs it.
+    for what, command in ("backtrace", BACKTRACE), ("search", "thread trace search -n abort"):
+        answer = bench.in_lldb(workload.load, READ_SYMBOLS, command)[2]
+        report_ratio(f"{workload.name}, first {what}", answer.seconds, bench.libipt(workload), 3)
+
+
+def later_use(bench: Bench, workload: Workload) -> None:
+    """Each command runs twice, since the first at a place makes LLDB parse its debug information."""
+    ids = [workload.items * (7 * step % 10) // 10 + 1 for step in range(10)]
+    backtraces = [f"{BACKTRACE} -i {start}" for start in ids]
+    steps = [line for start in ids for step in STEPS for line in (f"thread trace goto {start}", step)]
+    commands = backtraces + steps
+    answers = bench.in_lldb(workload.load, BACKTRACE, *commands, *commands)[-len(commands) :]
+    for what, part in ("backtrace", answers[: len(ids)]), ("step", answers[len(ids) :]):
+        slowest = max(answer.seconds for answer in part)
+        report_ratio(f"{workload.name}, slowest {what}", slowest, bench.libipt(workload), 100)
+
+
+def memory(bench: Bench, workload: Workload) -> None:
+    _, before, after = bench.in_lldb(workload.load, READ_SYMBOLS, BACKTRACE, cores=None, repeats=1)
+    report_limit(workload.name, (after.peak_bytes - before.peak_bytes) / 2**20, "MiB more", 128)
+
+
+def nesting(bench: Bench) -> None:
+    program = bench.scratch / "nesting"
+    subprocess.run(["gcc", "-O2", NESTING, "-o", program], check=True)
+    for depth in 250_000, 500_000, 1_000_000:
+        bundle = bench.scratch / f"nesting-{depth}"
+        subprocess.run([bench.build / "test/ptrail-record", bundle, program, str(depth)], check=True)
+        load, search = f"trace load {quoted(bundle)}", "thread trace search -n bottom -j"
+        bottom = json.loads(bench.in_lldb(load, search, repeats=1)[1].output)[0]["id"]
+        whole = f"{BACKTRACE} -i {bottom} --all -F /dev/null"
+        seconds = bench.in_lldb(load, READ_SYMBOLS, whole)[2].seconds
+        report(f"{depth} frames", f"{seconds * 1e3:9.1f} ms, {seconds * 1e9 / depth:6.0f} ns a frame")
+
+
+def python_cursor(bench: Bench, workload: Workload) -> None:
+    def walk(cursor: str) -> str:
+        return f"script exec({WALK.format(cursor=cursor, count=min(workload.items, 10**6))!r})"
+
+    thread = "lldb.debugger.GetSelectedTarget().process.thread[0]"
+    trace = "lldb.debugger.GetSelectedTarget().GetTrace()"
+    ours = bench.in_lldb(workload.load, walk(f"__import__('ptrail').cursor({thread})"))
+    theirs = bench.in_lldb(
+        workload.load, walk(f"{trace}.CreateNewCursor(lldb.SBError(), {thread})"), builtin=True
+    )
+    report_ratio(workload.name, ours[1].seconds, theirs[1].seconds)
+
+
+def measure(bench: Bench) -> None:
+    heading("The stack model on one core, against libipt's block decoder merely decoding")
+    for workload in bench.sized(1e8, 1e8):
+        first_use(bench, workload)
+        later_use(bench, workload)
+    heading("LLDB's peak memory after decoding and a backtrace")
+    for workload in bench.sized(1e8, 1e10):
+        memory(bench, workload)
+    heading("A first backtrace of deeply nested calls, written out in full")
+    nesting(bench)
+    heading("Decoding and walking with the Python cursor, against SBTraceCursor")
+    for workload in bench.sized(1e5, 1e6):
+        python_cursor(bench, workload)
