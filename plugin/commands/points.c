@@ -23,6 +23,17 @@ static struct ptrail_error *add_point(const struct collector *collector, uint64_
     return PTRAIL_PUSH(&points->points, point) ? NULL : ptrail_out_of_memory();
 }
 
+/* LLDB may take a function's cold part for its start. `shift` leads from there to the entry. */
+static struct ptrail_error *find_entry(struct ptrail_call *call, const struct ptrail_space *space,
+                                       uint64_t start, uint64_t *shift) {
+    struct ptrail_history *history;
+    const struct ptrail_function *function;
+    PTRAIL_TRY(ptrail_call_history(call, &history));
+    PTRAIL_TRY(ptrail_function_at(ptrail_history_functions(history), space, start, &function));
+    *shift = function->address > start ? function->address - start : 0;
+    return NULL;
+}
+
 static struct ptrail_error *add_location(void *context,
                                          const struct ptrail_host_location *location) {
     const struct collector *collector = context;
@@ -35,16 +46,19 @@ static struct ptrail_error *add_location(void *context,
         return ptrail_out_of_memory();
 
     const struct ptrail_module *loaded = NULL;
+    uint64_t shift = 0;
     if (location->load_address != PTRAIL_NOT_LOADED) {
-        const struct ptrail_mapping *mapping = ptrail_space_find(
-            process->epochs.items[process->epochs.count - 1].space, location->load_address);
+        const struct ptrail_space *space = process->epochs.items[process->epochs.count - 1].space;
+        const struct ptrail_mapping *mapping = ptrail_space_find(space, location->load_address);
         loaded = mapping ? mapping->module : NULL;
-        PTRAIL_TRY(add_point(collector, location->load_address, loaded));
+        if (location->is_function)
+            PTRAIL_TRY(find_entry(collector->call, space, location->load_address, &shift));
+        PTRAIL_TRY(add_point(collector, location->load_address + shift, loaded));
     }
     for (size_t i = 0; location->file && i < process->modules.count; i++) {
         const struct ptrail_module *module = process->modules.items[i];
         if (module != loaded && module->file && strcmp(module->file, location->file) == 0)
-            PTRAIL_TRY(add_point(collector, location->file_address + module->bias, module));
+            PTRAIL_TRY(add_point(collector, location->file_address + shift + module->bias, module));
     }
     return NULL;
 }

@@ -79,10 +79,9 @@ static struct ptrail_error *stop_at(struct mover *mover, struct ptrail_position 
 static void explain(struct ptrail_writer *text, const struct mover *mover,
                     const struct ptrail_step *step, const struct ptrail_stop *stop) {
     static const char *const steps[] = {
-        [PTRAIL_STEP_IN] = "step in",
-        [PTRAIL_STEP_OVER] = "step over",
-        [PTRAIL_STEP_OUT] = "step out",
-        [PTRAIL_STEP_INSTRUCTION] = "instruction step",
+        [PTRAIL_STEP_IN] = "step in",        [PTRAIL_STEP_OVER] = "step over",
+        [PTRAIL_STEP_OUT] = "step out",      [PTRAIL_STEP_INSTRUCTION] = "instruction step",
+        [PTRAIL_STEP_CONTINUE] = "continue",
     };
     switch (stop->reason) {
     case PTRAIL_STOP_DONE:

@@ -50,7 +50,7 @@ struct ptrail_block_facts {
     uint8_t action;                         /* enum ptrail_action */
     bool is_stub;                           /* it belongs to a PLT or a retpoline */
     bool switches_stack; /* it loads the stack pointer from an argument, and returns or jumps */
-    bool starts_binding;                    /* it jumps to the dynamic loader's resolver */
+    bool starts_binding; /* it jumps to the dynamic loader's resolver */
 };
 
 /* The functions met so far in one trace. A zeroed table is empty. */

@@ -135,8 +135,8 @@ static void collect_suspended(struct candidates *found, struct ptrail_machine_st
         collect(found, &state->suspended.items[i], clue, limit, to);
 }
 
-static void find_candidates(struct ptrail_machine *machine, enum ptrail_function_kind cause, const struct ptrail_arrival *to,
-                            struct candidates *found) {
+static void find_candidates(struct ptrail_machine *machine, enum ptrail_function_kind cause,
+                            const struct ptrail_arrival *to, struct candidates *found) {
     struct ptrail_machine_state *state = &machine->state;
     uint64_t limit = ptrail_machine_search_limit(machine);
     found->count = 0;
@@ -322,7 +322,8 @@ struct ptrail_error *ptrail_machine_leap(struct ptrail_machine *machine,
         return NULL; /* generated code jumps where it likes */
     PTRAIL_TRY(narrow(machine, to, &found));
     /* A frame that was a guess returns elsewhere because the guess was wrong. */
-    if (kind != PTRAIL_FUNCTION_PLAIN || !is_return || !ptrail_stack_doubts(&state->stack, top, state->stack.depth))
+    if (kind != PTRAIL_FUNCTION_PLAIN || !is_return ||
+        !ptrail_stack_doubts(&state->stack, top, state->stack.depth))
         PTRAIL_TRY(ptrail_machine_surprise(
             machine, describe(machine, classify(machine, kind, &found), cause, to)));
     if (!found.count)

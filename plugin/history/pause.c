@@ -123,6 +123,14 @@ static struct ptrail_error *after_system_call(struct ptrail_machine *machine,
                               : ptrail_machine_cross_gap(machine, to);
 }
 
+static struct ptrail_error *stay_or_leap(struct ptrail_machine *machine,
+                                         const struct ptrail_arrival *to) {
+    const struct ptrail_frame *top = machine->state.stack.top;
+    if (!top)
+        return ptrail_machine_cross_gap(machine, to);
+    return ptrail_frame_runs(top, to->facts.function) ? NULL : ptrail_machine_leap(machine, to);
+}
+
 static struct ptrail_error *after_signal_return(struct ptrail_machine *machine,
                                                 const struct ptrail_arrival *to) {
     struct ptrail_stack *stack = &machine->state.stack;
@@ -132,8 +140,7 @@ static struct ptrail_error *after_signal_return(struct ptrail_machine *machine,
         handler = limit-- ? ptrail_frame_below(handler) : NULL;
     if (!handler) { /* a far return used as a jump, to serialise or to change mode */
         machine->state.failed_search_id = machine->walk.id;
-        return ptrail_frame_runs(stack->top, to->facts.function) ? NULL
-                                                                 : ptrail_machine_leap(machine, to);
+        return stay_or_leap(machine, to);
     }
     uint64_t site = ptrail_frame_called(handler)->site;
     PTRAIL_TRY(ptrail_machine_pop_to(
@@ -144,8 +151,7 @@ static struct ptrail_error *after_signal_return(struct ptrail_machine *machine,
         return NULL;
     if (ptrail_arrives_at_entry(to)) /* another signal was waiting */
         return enter_handler(machine, site, to);
-    return ptrail_frame_runs(stack->top, to->facts.function) ? NULL
-                                                             : ptrail_machine_leap(machine, to);
+    return stay_or_leap(machine, to);
 }
 
 /* An abort undoes calls, and returns too. */

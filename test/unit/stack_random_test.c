@@ -23,7 +23,8 @@ static struct sample make_sample(uint64_t *seed, bool is_damaged) {
     struct random_trace random = random_trace_make(seed, style);
     for (unsigned i = 0; is_damaged && i < 10; i++)
         random.packets.bytes.items[random_below(seed, random.packets.bytes.count)] ^= 0x55;
-    struct ptrail_recording *recording = random_trace_recording(&random, random.packets.bytes.count);
+    struct ptrail_recording *recording =
+        random_trace_recording(&random, random.packets.bytes.count);
     struct ptrail_thresholds thresholds = {PTRAIL_DEFAULT_LOOP_CHECK, PTRAIL_DEFAULT_GIVE_UP};
     struct ptrail_trace *trace;
     struct sample sample;
@@ -39,7 +40,8 @@ static struct sample make_sample(uint64_t *seed, bool is_damaged) {
 
 static uint64_t random_instruction(const struct sample *sample, uint64_t *seed) {
     uint64_t id;
-    assert_ok(ptrail_instruction_near(sample->thread, random_below(seed, sample->statistics.items), &id));
+    assert_ok(
+        ptrail_instruction_near(sample->thread, random_below(seed, sample->statistics.items), &id));
     return id;
 }
 
@@ -55,7 +57,8 @@ static struct ptrail_error *reveal(void *context, struct ptrail_walk *walk,
     (void)walk;
     struct shadow *shadow = context;
     uint64_t below = shadow->hashes.count ? shadow->hashes.items[shadow->hashes.count - 1] : 0;
-    uint64_t hash = ptrail_hash(below + ptrail_hash(frame->entered_id) + frame->function->index + 1);
+    uint64_t hash =
+        ptrail_hash(below + ptrail_hash(frame->entered_id) + frame->function->index + 1);
     return PTRAIL_PUSH(&shadow->hashes, hash) ? NULL : ptrail_out_of_memory();
 }
 
@@ -103,7 +106,8 @@ static void frames_nest_and_a_walk_may_begin_anywhere(void **state) {
                          sample.statistics.instructions);
         for (unsigned probe = 0; probe < PROBES / 4; probe++) {
             uint64_t id = random_instruction(&sample, &seed);
-            struct ptrail_walk_options whole = {.hindsight = true}, part = {id, id + 1, .hindsight = true};
+            struct ptrail_walk_options whole = {.hindsight = true},
+                                       part = {id, id + 1, .hindsight = true};
             uint64_t hash = follow(&sample, whole, id).probed_hash;
             assert_int_not_equal(hash, 0);
             assert_int_equal(follow(&sample, part, id).probed_hash, hash);
@@ -112,7 +116,8 @@ static void frames_nest_and_a_walk_may_begin_anywhere(void **state) {
     }
 }
 
-static void assert_same_frames(const struct ptrail_backtrace *one, const struct ptrail_backtrace *other) {
+static void assert_same_frames(const struct ptrail_backtrace *one,
+                               const struct ptrail_backtrace *other) {
     assert_int_equal(one->frames.count, other->frames.count);
     for (size_t i = 0; i < one->frames.count; i++) {
         assert_int_equal(one->frames.items[i].address, other->frames.items[i].address);
@@ -143,7 +148,8 @@ static void a_backtrace_does_not_depend_on_earlier_ones(void **state) {
 }
 
 /* Sixteen bytes make a line. */
-static struct ptrail_error *describe(void *arena, const struct ptrail_space *space, uint64_t address,
+static struct ptrail_error *describe(void *arena, const struct ptrail_space *space,
+                                     uint64_t address,
                                      const struct ptrail_source_place **described) {
     (void)space;
     struct ptrail_source_place *place = ptrail_arena_allocate(arena, sizeof *place);
@@ -164,14 +170,16 @@ static void every_step_moves_its_own_way(void **state) {
         struct ptrail_arena arena = {0};
         for (unsigned probe = 0; probe < PROBES; probe++) {
             struct ptrail_position from = {random_instruction(&sample, &seed)};
-            struct ptrail_step step = {random_below(&seed, PTRAIL_STEP_CONTINUE + 1), probe % 2, {describe, &arena}};
+            struct ptrail_step step = {
+                random_below(&seed, PTRAIL_STEP_CONTINUE + 1), probe % 2, {describe, &arena}};
             struct ptrail_stop stop;
             uint64_t instruction;
             assert_ok(ptrail_step(sample.history, sample.thread, &step, from, &stop));
             assert_ok(ptrail_instruction_near(sample.thread, stop.position.id, &instruction));
             assert_int_equal(instruction, stop.position.id);
-            assert_true(stop.position.id == from.id ? stop.reason == PTRAIL_STOP_EDGE
-                                                    : (stop.position.id > from.id) == step.forwards);
+            assert_true(stop.position.id == from.id
+                            ? stop.reason == PTRAIL_STOP_EDGE
+                            : (stop.position.id > from.id) == step.forwards);
         }
         ptrail_arena_deinit(&arena);
         ptrail_history_destroy(sample.history);

@@ -31,7 +31,8 @@ static struct fixture open_script(const char *packets) {
     struct fixture fixture = {trace_script_read(ptrail_writer_text(&text))};
     ptrail_writer_deinit(&text);
     struct ptrail_trace *trace;
-    assert_ok(ptrail_trace_create(fixture.script.recording, &fixture.script.thresholds, NULL, &trace));
+    assert_ok(
+        ptrail_trace_create(fixture.script.recording, &fixture.script.thresholds, NULL, &trace));
     assert_ok(ptrail_history_create(trace, &fixture.history));
     fixture.thread = ptrail_trace_thread(trace, 0);
     ptrail_trace_release(trace);
@@ -58,7 +59,8 @@ static uint64_t last_run(const struct fixture *fixture, const char *name) {
     while (strcmp(label->name, name) != 0)
         label++;
     struct ptrail_point point = {label->address};
-    struct ptrail_search search = {fixture->history, fixture->thread, {&point, 1, .end_id = PTRAIL_NO_ID}};
+    struct ptrail_search search = {
+        fixture->history, fixture->thread, {&point, 1, .end_id = PTRAIL_NO_ID}};
     const struct ptrail_hit *hit;
     assert_ok(ptrail_search_next(&search, &hit));
     uint64_t id = hit ? hit->id : PTRAIL_NO_ID;
@@ -70,7 +72,8 @@ static uint64_t last_run(const struct fixture *fixture, const char *name) {
 /* In `expected`, `?` marks a presumed frame, `!` a handler, and `...` unknown frames. */
 static void assert_stack(const struct fixture *fixture, const char *at, const char *expected) {
     struct ptrail_backtrace backtrace = {0};
-    assert_ok(ptrail_backtrace(fixture->history, fixture->thread, last_run(fixture, at), UINT64_MAX, &backtrace));
+    assert_ok(ptrail_backtrace(fixture->history, fixture->thread, last_run(fixture, at), UINT64_MAX,
+                               &backtrace));
     struct ptrail_writer text = {0};
     for (size_t i = 0; i < backtrace.frames.count; i++) {
         const struct ptrail_backtrace_frame *frame = &backtrace.frames.items[i];
@@ -94,15 +97,17 @@ static void check(const char *packets, const char *at, const char *expected) {
 
 static void later_returns_supply_the_outer_frames(void **state) {
     (void)state;
-    check("thread 1; header - wait; tnt N; tip leave_inner; tip in_outer; tnt N; tip in_main; tnt N",
-          "wait", "wait to_any to_inner to_outer ...");
+    check(
+        "thread 1; header - wait; tnt N; tip leave_inner; tip in_outer; tnt N; tip in_main; tnt N",
+        "wait", "wait to_any to_inner to_outer ...");
     check("thread 1; header - wait; tnt T", "wait", "wait ...");
 }
 
 static void callers_from_before_a_gap_stay_as_a_guess(void **state) {
     (void)state;
     check(INTO_LEAF "tnt T; ovf; fup wait; tnt T", "wait", "wait to_any? to_inner? to_outer? ...");
-    check(INTO_LEAF "tnt T; hex 02 ff; header - spin; tnt T", "spin", "spin to_inner? to_outer? ...");
+    check(INTO_LEAF "tnt T; hex 02 ff; header - spin; tnt T", "spin",
+          "spin to_inner? to_outer? ...");
 }
 
 static void returns_after_a_gap_confirm_the_guess(void **state) {
@@ -118,11 +123,12 @@ static void returns_after_a_gap_correct_the_guess(void **state) {
 
 static void overflows_repeat_in_a_deep_stack(void **state) {
     (void)state;
-    check(INTO_LEAF "tnt T; ovf; fup wait; tnt T; ovf; fup wait; tnt T; ovf; fup wait; tnt T", "wait",
-          "wait to_any? to_inner? to_outer? ...");
-    check("thread 1; psb; mode 64; psbend; ovf; fup spin; tnt T; ovf; fup again; tnt T; tip in_outer;"
-          "tnt N",
-          "spin", "spin to_inner? ...");
+    check(INTO_LEAF "tnt T; ovf; fup wait; tnt T; ovf; fup wait; tnt T; ovf; fup wait; tnt T",
+          "wait", "wait to_any? to_inner? to_outer? ...");
+    check(
+        "thread 1; psb; mode 64; psbend; ovf; fup spin; tnt T; ovf; fup again; tnt T; tip in_outer;"
+        "tnt N",
+        "spin", "spin to_inner? ...");
 }
 
 static void a_gap_may_end_in_a_function_that_was_not_on_the_stack(void **state) {
@@ -133,8 +139,8 @@ static void a_gap_may_end_in_a_function_that_was_not_on_the_stack(void **state) 
 
 static void missing_code_that_returns_costs_no_frames(void **state) {
     (void)state;
-    check("thread 1; header - main; tnt NN; tip 0x9000; tip leave_inner; tip in_outer", "leave_inner",
-          "leave_inner to_inner to_outer ...");
+    check("thread 1; header - main; tnt NN; tip 0x9000; tip leave_inner; tip in_outer",
+          "leave_inner", "leave_inner to_inner to_outer ...");
 }
 
 static void an_abort_undoes_calls(void **state) {
@@ -161,9 +167,9 @@ static void a_migration_keeps_the_stack(void **state) {
 
 static void a_signal_may_come_between_a_branch_and_its_target(void **state) {
     (void)state;
-    struct fixture fixture =
-        open_script(INTO_LEAF "fup leaf; pgd -; pge handler; tip restore; pgd -; pge leaf; tnt N;"
-                              "tip leave_inner; fup leave_inner; pgd -; pge leave_inner; tip in_outer");
+    struct fixture fixture = open_script(
+        INTO_LEAF "fup leaf; pgd -; pge handler; tip restore; pgd -; pge leaf; tnt N;"
+                  "tip leave_inner; fup leave_inner; pgd -; pge leave_inner; tip in_outer");
     assert_stack(&fixture, "handler", "handler! leaf to_any to_inner to_outer ...");
     assert_stack(&fixture, "sigreturn", "sigreturn! leaf to_any to_inner to_outer ...");
     assert_stack(&fixture, "leave_leaf", "leave_leaf to_any to_inner to_outer ...");

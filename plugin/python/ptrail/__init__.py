@@ -1,10 +1,10 @@
 """Walks the Intel PT trace of an LLDB thread, with the methods of lldb.SBTraceCursor.
 
-    cursor = ptrail.cursor(thread)
-    while cursor.HasValue():
-        if cursor.IsInstruction():
-            print(hex(cursor.GetLoadAddress()))
-        cursor.Next()
+cursor = ptrail.cursor(thread)
+while cursor.HasValue():
+    if cursor.IsInstruction():
+        print(hex(cursor.GetLoadAddress()))
+    cursor.Next()
 """
 
 from __future__ import annotations

@@ -31,10 +31,12 @@ def first_use(bench: Bench, workload: Workload) -> None:
 
 
 def later_use(bench: Bench, workload: Workload) -> None:
-    """Each command runs twice, since the first at a place makes LLDB parse its debug information."""
+    """Each runs twice, since the first at a place makes LLDB parse its debug information."""
     ids = [workload.items * (7 * step % 10) // 10 + 1 for step in range(10)]
     backtraces = [f"{BACKTRACE} -i {start}" for start in ids]
-    steps = [line for start in ids for step in STEPS for line in (f"thread trace goto {start}", step)]
+    steps = [
+        line for start in ids for step in STEPS for line in (f"thread trace goto {start}", step)
+    ]
     commands = backtraces + steps
     answers = bench.in_lldb(workload.load, BACKTRACE, *commands, *commands)[-len(commands) :]
     for what, part in ("backtrace", answers[: len(ids)]), ("step", answers[len(ids) :]):
@@ -52,12 +54,16 @@ def nesting(bench: Bench) -> None:
     subprocess.run(["gcc", "-O2", NESTING, "-o", program], check=True)
     for depth in 250_000, 500_000, 1_000_000:
         bundle = bench.scratch / f"nesting-{depth}"
-        subprocess.run([bench.build / "test/ptrail-record", bundle, program, str(depth)], check=True)
+        subprocess.run(
+            [bench.build / "test/ptrail-record", bundle, program, str(depth)], check=True
+        )
         load, search = f"trace load {quoted(bundle)}", "thread trace search -n bottom -j"
         bottom = json.loads(bench.in_lldb(load, search, repeats=1)[1].output)[0]["id"]
         whole = f"{BACKTRACE} -i {bottom} --all -F /dev/null"
         seconds = bench.in_lldb(load, READ_SYMBOLS, whole)[2].seconds
-        report(f"{depth} frames", f"{seconds * 1e3:9.1f} ms, {seconds * 1e9 / depth:6.0f} ns a frame")
+        report(
+            f"{depth} frames", f"{seconds * 1e3:9.1f} ms, {seconds * 1e9 / depth:6.0f} ns a frame"
+        )
 
 
 def python_cursor(bench: Bench, workload: Workload) -> None:

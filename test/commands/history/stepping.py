@@ -13,7 +13,7 @@ MIXES = [["step-in"], ["step-over"], MIXED]
 
 
 def step_live(session, program, kinds, seed):
-    """The commands that lead from begin() through main(), each with the line at which it stopped."""
+    """The commands that lead from begin() through main(), each with the line where it stopped."""
     session.run("platform select host")
     target = session.debugger.CreateTarget(str(program))
     session.debugger.SetSelectedTarget(target)
@@ -56,7 +56,7 @@ def replay(session, steps):
 
 
 def retrace(session, kind, steps):
-    """In reverse, the same lines come in the opposite order, each perhaps in more or fewer steps."""
+    """The same lines come in the opposite order, each perhaps in more or fewer steps."""
     lines = [line for line, _ in itertools.groupby(line for _, line in reversed(steps))]
     for present, expected in itertools.pairwise(lines):
         while (line := line_of(session.move(f"{kind} --reverse")[2])) == present:
@@ -69,7 +69,9 @@ def check(session):
     for build in builds:
         compiler, *flags = build.split()
         program = session.compile(compiler, source, *flags)
-        runs = [(kinds, step_live(session, program, kinds, seed)) for seed, kinds in enumerate(MIXES)]
+        runs = [
+            (kinds, step_live(session, program, kinds, seed)) for seed, kinds in enumerate(MIXES)
+        ]
         session.load(session.record(program)[0])
         for kinds, steps in runs:
             assert len(steps) > 3, steps

@@ -69,11 +69,12 @@ def check_whole(session, bundle, mark, stacks):
         # makecontext() fakes a caller for a coroutine, which no instruction ever made.
         assert len(stack) - len(callers) in ((0, 1) if "contexts" in bundle.name else (0,)), detail
         assert all(map(agrees, callers, stack)), detail
-        assert all(f["interrupted"] == t.was_interrupted for f, t in zip(callers, stack)), detail
+        interrupted = [truth.was_interrupted for truth in stack[: len(callers)]]
+        assert [frame["interrupted"] for frame in callers] == interrupted, detail
 
 
 def check_parts(session, bundle, mark, stacks, seed):
-    """Whatever is lost, what a backtrace gives as a fact is one of the stacks, in their order."""
+    """With gaps and a late start, what is given as a fact is one of the stacks, in their order."""
     trace = max(bundle.rglob("*.intelpt_trace"), key=lambda path: path.stat().st_size)
     packets = bytearray(trace.read_bytes())
     generator = random.Random(seed)
@@ -81,12 +82,13 @@ def check_parts(session, bundle, mark, stacks, seed):
     lost = generator.sample(sync_points[-40:-1], 5)
     for offset in lost:
         packets[offset + 16 : offset + 18] = b"\x02\xff"
-    trace.write_bytes(packets)
+    trace.write_bytes(packets[min(lost) :])
     session.load(bundle)
+    found = [proven(real_callers(frames)) for frames in backtraces(session, mark)]
+    assert any(len(callers) > 1 for callers in found), bundle
     remaining = iter(stacks)
-    for frames in backtraces(session, mark):
-        callers = proven(real_callers(frames))
-        assert any(all(map(agrees, callers, stack)) for stack in remaining), (bundle, frames)
+    for callers in found:
+        assert any(all(map(agrees, callers, stack)) for stack in remaining), (bundle, callers)
 
 
 def check(session):
