@@ -57,6 +57,24 @@ const struct ptrail_mapping *ptrail_space_find(const struct ptrail_space *space,
     return below && address < mappings[below - 1].end ? &mappings[below - 1] : NULL;
 }
 
+struct ptrail_error *ptrail_space_read(const struct ptrail_space *space, uint64_t address,
+                                       size_t size, uint8_t *bytes, size_t *count) {
+    size_t done = 0;
+    while (done < size) {
+        uint64_t next = address + done;
+        const struct ptrail_mapping *mapping = ptrail_space_find(space, next);
+        if (!mapping || !mapping->module->data)
+            break;
+        size_t length = PTRAIL_MIN(size - done, mapping->end - next);
+        PTRAIL_TRY(ptrail_data_read(mapping->module->data,
+                                    mapping->offset + (next - mapping->start), length,
+                                    bytes + done));
+        done += length;
+    }
+    *count = done;
+    return NULL;
+}
+
 /* Both directions split the value first, as perf_event_open(2) prescribes, to avoid overflow. */
 uint64_t ptrail_clock_to_ns(const struct ptrail_clock *clock, uint64_t tsc) {
     uint64_t low = tsc & ((UINT64_C(1) << clock->time_shift) - 1);

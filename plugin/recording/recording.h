@@ -36,7 +36,8 @@ struct ptrail_module {
     uint32_t index;        /* in the recording's `modules` */
 };
 
-/* Addresses from `start` up to `end` hold the module's bytes from `offset` on. */
+/* Addresses from `start` up to `end` hold the module's bytes from `offset` on. It never reaches
+ * past the end of the module's data. */
 struct ptrail_mapping {
     uint64_t start, end, offset;
     const struct ptrail_module *module; /* its `data` is null if the code is missing */
@@ -135,6 +136,9 @@ void ptrail_recording_release(struct ptrail_recording *recording);
 
 /* The mapping that holds `address`, or null. */
 const struct ptrail_mapping *ptrail_space_find(const struct ptrail_space *space, uint64_t address);
+/* Reads up to `size` bytes of code, across mappings. `*count` stops short where there is none. */
+struct ptrail_error *ptrail_space_read(const struct ptrail_space *space, uint64_t address,
+                                       size_t size, uint8_t *bytes, size_t *count);
 
 uint64_t ptrail_clock_to_ns(const struct ptrail_clock *clock, uint64_t tsc);
 uint64_t ptrail_clock_to_tsc(const struct ptrail_clock *clock, uint64_t ns);

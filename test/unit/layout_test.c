@@ -90,12 +90,30 @@ static void only_replaced_code_begins_an_epoch_and_equal_spaces_are_shared(void 
     ptrail_recording_release(recording);
 }
 
+static void reading_goes_across_mappings_and_stops_where_code_does(void **state) {
+    (void)state;
+    struct ptrail_builder builder;
+    const struct ptrail_module *modules[MODULES];
+    size_t process = begin(&builder, modules), count;
+    assert_ok(
+        ptrail_builder_map(&builder, process, (struct ptrail_mapping){8, 11, 0, modules[0]}, 0));
+    assert_ok(
+        ptrail_builder_map(&builder, process, (struct ptrail_mapping){11, 13, 4, modules[1]}, 0));
+    struct ptrail_recording *recording = finish(&builder);
+    uint8_t found[8];
+    assert_ok(ptrail_space_read(recording->spaces.items[0], 9, sizeof found, found, &count));
+    assert_int_equal(count, 4);
+    assert_memory_equal(found, "bcef", count);
+    ptrail_recording_release(recording);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_time_sees_what_was_mapped_then),
+        cmocka_unit_test(reading_goes_across_mappings_and_stops_where_code_does),
         cmocka_unit_test(only_replaced_code_begins_an_epoch_and_equal_spaces_are_shared),
     };
-    assert_ok(ptrail_data_copy((char[2 *ADDRESSES]){0}, 2 * ADDRESSES, &bytes));
+    assert_ok(ptrail_data_copy((char[2 *ADDRESSES]){"abcdef"}, 2 * ADDRESSES, &bytes));
     int failures = cmocka_run_group_tests(tests, NULL, NULL);
     ptrail_data_release(bytes);
     return failures;
