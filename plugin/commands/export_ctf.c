@@ -59,7 +59,7 @@ static void begin_event(struct exporter *exporter) {
                       exporter->events++ ? ",\n{\"name\":" : "{\"name\":");
 }
 
-static void write_arguments(struct ptrail_writer *out, const struct ptrail_slice *slice) {
+static void write_arguments(struct ptrail_writer *out, const struct ptrail_timeline_slice *slice) {
     struct ptrail_json json = {out};
     ptrail_write_text(out, ",\"args\":");
     ptrail_json_begin_object(&json, NULL);
@@ -72,7 +72,8 @@ static void write_arguments(struct ptrail_writer *out, const struct ptrail_slice
     ptrail_json_end_object(&json);
 }
 
-static bool is_too_short(const struct exporter *exporter, const struct ptrail_slice *slice) {
+static bool is_too_short(const struct exporter *exporter,
+                         const struct ptrail_timeline_slice *slice) {
     if (slice->kind == PTRAIL_SLICE_GAP)
         return false;
     return slice->cost.ps < exporter->least.ps ||
@@ -80,7 +81,7 @@ static bool is_too_short(const struct exporter *exporter, const struct ptrail_sl
             slice->cost.instructions < exporter->least.instructions);
 }
 
-static struct ptrail_error *write_slice(void *context, const struct ptrail_slice *slice,
+static struct ptrail_error *write_slice(void *context, const struct ptrail_timeline_slice *slice,
                                         bool *stop) {
     struct exporter *exporter = context;
     struct ptrail_writer *out = &exporter->view->call->out;

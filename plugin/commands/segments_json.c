@@ -99,7 +99,7 @@ static void begin_segment(struct printer *printer, uint64_t first_id, uint64_t l
 }
 
 static struct ptrail_error *write_segment(struct printer *printer,
-                                          const struct ptrail_segment *segment) {
+                                          const struct ptrail_call_segment *segment) {
     bool has_ended_calls = printer->open.count > segment->kept;
     while (printer->open.count > segment->kept)
         end_call(printer);
@@ -122,7 +122,8 @@ static struct ptrail_error *write_segment(struct printer *printer,
     return NULL;
 }
 
-static struct ptrail_error *take(void *context, const struct ptrail_segment *segment, bool *stop) {
+static struct ptrail_error *take(void *context, const struct ptrail_call_segment *segment,
+                                 bool *stop) {
     struct printer *printer = context;
     struct ptrail_view *view = printer->view;
     if (ptrail_page_takes_row(&view->page))

@@ -40,8 +40,9 @@ static struct ptrail_error *find_place(struct printer *printer,
     return NULL;
 }
 
-static struct ptrail_error *find_spot(struct printer *printer, const struct ptrail_piece *piece,
-                                      uint64_t address, void **note) {
+static struct ptrail_error *find_spot(struct printer *printer,
+                                      const struct ptrail_code_piece *piece, uint64_t address,
+                                      void **note) {
     struct spot *first = ptrail_map_get(&printer->spots, address), *spot = first;
     while (spot && spot->function != piece->function)
         spot = spot->same_address;
@@ -128,9 +129,9 @@ static struct ptrail_error *write_ends(struct ptrail_view *view, struct spot *fi
 }
 
 static struct ptrail_error *write_segment(struct printer *printer,
-                                          const struct ptrail_segment *segment) {
+                                          const struct ptrail_call_segment *segment) {
     struct ptrail_writer *out = &printer->view->call->out;
-    struct ptrail_piece *first = segment->first, *last = segment->last;
+    struct ptrail_code_piece *first = segment->first, *last = segment->last;
     if (segment->depth) {
         if (!first->first_note)
             PTRAIL_TRY(find_spot(printer, first, first->first_address, &first->first_note));
@@ -173,7 +174,8 @@ static bool begin_line(struct printer *printer, bool *begins_tree) {
     return is_shown;
 }
 
-static struct ptrail_error *take(void *context, const struct ptrail_segment *segment, bool *stop) {
+static struct ptrail_error *take(void *context, const struct ptrail_call_segment *segment,
+                                 bool *stop) {
     struct printer *printer = context;
     struct ptrail_view *view = printer->view;
     bool begins_tree = !segment->kept;

@@ -14,7 +14,7 @@ struct builder {
     size_t gaps;
     size_t floor, kept; /* in `levels`: the present tree's root, and as in a segment */
 
-    struct ptrail_segment segment;
+    struct ptrail_call_segment segment;
     bool is_open, is_in_gap, is_stopped;
     struct ptrail_cost start;
 };
@@ -37,10 +37,11 @@ static void begin_segment(struct builder *builder, uint64_t id) {
             stretch < builder->fewest_calls.count ? builder->fewest_calls.items[stretch] : 1;
         builder->kept = builder->floor = builder->call_levels.items[root - 1];
     }
-    builder->segment = (struct ptrail_segment){.first_id = id,
-                                               .levels = builder->levels.items + builder->floor,
-                                               .depth = builder->levels.count - builder->floor,
-                                               .kept = builder->kept - builder->floor};
+    builder->segment =
+        (struct ptrail_call_segment){.first_id = id,
+                                     .levels = builder->levels.items + builder->floor,
+                                     .depth = builder->levels.count - builder->floor,
+                                     .kept = builder->kept - builder->floor};
     builder->kept = builder->levels.count;
     builder->is_open = true;
     builder->is_in_gap = false;
@@ -53,7 +54,7 @@ static void drop_levels(struct builder *builder, size_t count) {
 
 /* Begins a segment with `piece`, in the inlined calls that hold it. */
 static struct ptrail_error *move_to(struct builder *builder, struct ptrail_calls *calls,
-                                    struct ptrail_piece *piece, uint64_t id) {
+                                    struct ptrail_code_piece *piece, uint64_t id) {
     PTRAIL_TRY(end_segment(builder, calls));
     if (!PTRAIL_RESERVE(&builder->levels, piece->inlined_count))
         return ptrail_out_of_memory();
@@ -81,13 +82,13 @@ static void extend_segment(struct builder *builder, uint64_t id,
 static struct ptrail_error *run_each_piece(struct builder *builder, struct ptrail_calls *calls,
                                            uint64_t id, const struct ptrail_block *const *blocks,
                                            size_t count) {
-    struct ptrail_segment *segment = &builder->segment;
+    struct ptrail_call_segment *segment = &builder->segment;
 
     for (size_t i = 0; i < count && !builder->is_stopped; i++) {
-        struct ptrail_piece *piece = NULL;
+        struct ptrail_code_piece *piece = NULL;
         PTRAIL_TRY(ptrail_pieces_of(&builder->pieces, blocks[i], &piece));
         for (; piece; piece = piece->next) {
-            const struct ptrail_piece *last = builder->is_open ? segment->last : NULL;
+            const struct ptrail_code_piece *last = builder->is_open ? segment->last : NULL;
             if (!last || last->key != piece->key || last->function != piece->function)
                 PTRAIL_TRY(move_to(builder, calls, piece, id));
             id += piece->instructions;
@@ -103,8 +104,8 @@ static struct ptrail_error *run_pieces(void *context, struct ptrail_calls *calls
                                        const struct ptrail_block *const *blocks, size_t count) {
     struct builder *builder = context;
     PTRAIL_TRY(run_each_piece(builder, calls, calls->walk->id, blocks, 1));
-    struct ptrail_segment *segment = &builder->segment;
-    struct ptrail_piece *last = NULL;
+    struct ptrail_call_segment *segment = &builder->segment;
+    struct ptrail_code_piece *last = NULL;
     if (count == 1 || builder->is_stopped)
         return NULL;
     if (!segment->last->has_source)
@@ -155,7 +156,7 @@ static struct ptrail_error *note_error(void *context, struct ptrail_calls *calls
         return NULL;
     if (!builder->is_in_gap || !builder->is_open) {
         PTRAIL_TRY(end_segment(builder, calls));
-        builder->segment = (struct ptrail_segment){.first_id = mark->id};
+        builder->segment = (struct ptrail_call_segment){.first_id = mark->id};
     }
     builder->gaps++;
     builder->is_open = builder->is_in_gap = true;

@@ -12,7 +12,7 @@ struct slicer {
     uint64_t edge_ps;                 /* the latest time given out, or UINT64_MAX */
 
     bool is_paused;
-    struct ptrail_slice pause; /* its `cost` is the walk's when it began */
+    struct ptrail_timeline_slice pause; /* its `cost` is the walk's when it began */
     char *error;
 };
 
@@ -26,7 +26,7 @@ static uint64_t next_edge(struct slicer *slicer, const struct ptrail_calls *call
 }
 
 static struct ptrail_error *give(struct slicer *slicer, struct ptrail_calls *calls,
-                                 const struct ptrail_slice *slice) {
+                                 const struct ptrail_timeline_slice *slice) {
     return slicer->sink.take(slicer->sink.context, slice, &calls->walk->stop);
 }
 
@@ -34,7 +34,7 @@ static struct ptrail_error *end_pause(struct slicer *slicer, struct ptrail_calls
     if (!slicer->is_paused)
         return NULL;
     slicer->is_paused = false;
-    struct ptrail_slice slice = slicer->pause;
+    struct ptrail_timeline_slice slice = slicer->pause;
     slice.cost = ptrail_cost_less(calls->now, slice.cost);
     if (slice.kind == PTRAIL_SLICE_UNTRACED && slice.cost.ps < PTRAIL_PS_PER_NS)
         return NULL;
@@ -49,8 +49,9 @@ static struct ptrail_error *begin_pause(void *context, struct ptrail_calls *call
     bool is_error = mark->kind == PTRAIL_MARK_ERROR;
     if (!slicer->is_paused && (is_error || slicer->timed)) {
         slicer->is_paused = true;
-        slicer->pause = (struct ptrail_slice){PTRAIL_SLICE_UNTRACED, next_edge(slicer, calls),
-                                              .first_id = mark->id, .cost = calls->now};
+        slicer->pause =
+            (struct ptrail_timeline_slice){PTRAIL_SLICE_UNTRACED, next_edge(slicer, calls),
+                                           .first_id = mark->id, .cost = calls->now};
     }
     if (!is_error || slicer->pause.kind == PTRAIL_SLICE_GAP)
         return NULL;
@@ -80,13 +81,14 @@ static struct ptrail_error *leave(void *context, struct ptrail_calls *calls,
     struct slicer *slicer = context;
     const struct ptrail_open_call *call = ptrail_calls_top(calls);
     PTRAIL_TRY(end_pause(slicer, calls));
-    struct ptrail_slice slice = {.kind = PTRAIL_SLICE_CALL,
-                                 .start_ps = slicer->starts_ps.items[--slicer->starts_ps.count],
-                                 .end_ps = next_edge(slicer, calls),
-                                 .first_id = ptrail_call_id(call, calls),
-                                 .last_id = PTRAIL_MAX(calls->last_id, call->first_id),
-                                 .cost = ptrail_cost_less(calls->now, call->start),
-                                 .function = call->function};
+    struct ptrail_timeline_slice slice = {.kind = PTRAIL_SLICE_CALL,
+                                          .start_ps =
+                                              slicer->starts_ps.items[--slicer->starts_ps.count],
+                                          .end_ps = next_edge(slicer, calls),
+                                          .first_id = ptrail_call_id(call, calls),
+                                          .last_id = PTRAIL_MAX(calls->last_id, call->first_id),
+                                          .cost = ptrail_cost_less(calls->now, call->start),
+                                          .function = call->function};
     return give(slicer, calls, &slice);
 }
 

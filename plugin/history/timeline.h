@@ -13,7 +13,7 @@ enum ptrail_slice_kind { PTRAIL_SLICE_CALL, PTRAIL_SLICE_GAP, PTRAIL_SLICE_UNTRA
  * Viewers work out nesting from the times alone, and some go wrong where two are equal or where a
  * slice is empty. So times are whole nanoseconds, plus a picosecond for each earlier edge in the
  * same one: too little to change what a viewer that counts in nanoseconds reads. */
-struct ptrail_slice {
+struct ptrail_timeline_slice {
     enum ptrail_slice_kind kind;
     uint64_t start_ps, end_ps;
     uint64_t first_id, last_id;
@@ -24,7 +24,8 @@ struct ptrail_slice {
 
 /* A slice comes when it ends, so callees come before their callers. */
 struct ptrail_slice_sink {
-    struct ptrail_error *(*take)(void *context, const struct ptrail_slice *slice, bool *stop);
+    struct ptrail_error *(*take)(void *context, const struct ptrail_timeline_slice *slice,
+                                 bool *stop);
     void *context;
 };
 

@@ -64,14 +64,15 @@ static struct ptrail_error *describe(void *context, const struct ptrail_space *s
     return NULL;
 }
 
-static struct ptrail_error *count_segment(void *count, const struct ptrail_segment *segment,
+static struct ptrail_error *count_segment(void *count, const struct ptrail_call_segment *segment,
                                           bool *stop) {
     *(size_t *)count += segment->depth == 3;
     *stop = false;
     return NULL;
 }
 
-static struct ptrail_error *count_slice(void *count, const struct ptrail_slice *slice, bool *stop) {
+static struct ptrail_error *count_slice(void *count, const struct ptrail_timeline_slice *slice,
+                                        bool *stop) {
     *(size_t *)count += slice->kind == PTRAIL_SLICE_CALL;
     *stop = false;
     return NULL;

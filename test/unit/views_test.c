@@ -116,7 +116,7 @@ struct tiling {
     size_t depth;
 };
 
-static struct ptrail_error *take_segment(void *context, const struct ptrail_segment *segment,
+static struct ptrail_error *take_segment(void *context, const struct ptrail_call_segment *segment,
                                          bool *stop) {
     struct tiling *tiling = context;
     assert_in_range(segment->first_id, tiling->next_id, segment->last_id);
@@ -146,16 +146,16 @@ static void segments_cover_each_instruction_once(void **state) {
 
 /* Slices that have ended and have no caller yet. */
 struct nesting {
-    PTRAIL_ARRAY(struct ptrail_slice) outermost;
+    PTRAIL_ARRAY(struct ptrail_timeline_slice) outermost;
     uint64_t gaps;
 };
 
-static struct ptrail_error *take_slice(void *context, const struct ptrail_slice *slice,
+static struct ptrail_error *take_slice(void *context, const struct ptrail_timeline_slice *slice,
                                        bool *stop) {
     struct nesting *nesting = context;
     assert_true(slice->start_ps <= slice->end_ps);
     for (; nesting->outermost.count; nesting->outermost.count--) {
-        const struct ptrail_slice *earlier =
+        const struct ptrail_timeline_slice *earlier =
             &nesting->outermost.items[nesting->outermost.count - 1];
         if (earlier->end_ps <= slice->start_ps)
             break;
