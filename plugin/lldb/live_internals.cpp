@@ -31,6 +31,13 @@ lldb::BreakpointSP findWatch(lldb::SBTarget &target) {
     return nullptr;
 }
 
+std::string &outputOf(lldb::SBCommandReturnObject &result) {
+    result.ref().GetOutputStream(); // creates it
+    return static_cast<StreamString &>(
+               *result.ref().m_out_stream.GetStreamAtIndex(CommandReturnObject::eStreamStringIndex))
+        .m_packet;
+}
+
 void makeInternal(Target &target, const lldb::BreakpointSP &breakpoint) {
     BreakpointList &from = target.m_breakpoint_list, &to = target.m_internal_breakpoint_list;
     std::scoped_lock guard(from.m_mutex, to.m_mutex);
@@ -57,15 +64,17 @@ bool runProcessCommand(lldb::SBDebugger &debugger, const char *name, const std::
     if (auto &contexts = interpreter.m_overriden_exe_contexts;
         !contexts.empty() && contexts.top().m_target_sp)
         contexts.top().m_process_sp = contexts.top().m_target_sp->m_process_sp;
+    // `process continue` clears the result.
+    std::string earlier = outputOf(result);
     interpreter.GetCommands().at("process")->GetSubcommandObject(name)->Execute(line.c_str(),
                                                                                 result.ref());
+    if (outputOf(result).rfind(earlier, 0) != 0)
+        outputOf(result).insert(0, earlier);
     return result.Succeeded();
 }
 
 void discardOutput(lldb::SBCommandReturnObject &result) {
-    if (lldb::StreamSP stream =
-            result.ref().m_out_stream.GetStreamAtIndex(CommandReturnObject::eStreamStringIndex))
-        static_cast<StreamString &>(*stream).m_packet.clear();
+    outputOf(result).clear();
 }
 
 void watchFunctions(lldb::SBTarget &target, std::vector<const char *> names) {

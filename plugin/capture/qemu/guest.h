@@ -17,6 +17,10 @@ void guest_locate(uint64_t address, const void *bytes);
 /* Writes even to code, as the debugger must to run an expression. */
 bool guest_force_write(uint64_t address, const void *bytes, size_t size);
 
+/* The program is about to install the kernel's `struct sigaction` at `address`. QEMU would let its
+ * mask block SIGSTOP, and so our kicks, while the handler runs; the kernel never does. */
+void guest_unmask_stop(uint64_t address);
+
 /* QEMU 7 enters a signal handler with the stack 8 bytes off the alignment that compilers rely on.
  * This moves such a frame, and does nothing if the registers show none. */
 void guest_align_signal_frame(struct registers *registers);

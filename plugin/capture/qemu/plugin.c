@@ -69,6 +69,8 @@ static void enter_system_call(uint64_t id, unsigned vcpu, int64_t number, uint64
         pages_unmap(a1, a2);
     if (number == SYS_mremap && a4 & MREMAP_FIXED)
         pages_unmap(a5, a3);
+    if (number == SYS_rt_sigaction)
+        guest_unmask_stop(a2);
     threads_enter_system_call(number);
 }
 

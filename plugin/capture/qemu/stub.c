@@ -4,6 +4,7 @@
 #include "capture/qemu/imports.h"
 #include "capture/qemu/link.h"
 #include "capture/qemu/shared.h"
+#include "capture/qemu/shelter.h"
 #include "capture/qemu/threads.h"
 
 #include <stdlib.h>
@@ -190,7 +191,7 @@ static void write_where_qemu_would_not(void) {
 static int accept_for_qemu(int listener, struct sockaddr *address, socklen_t *size) {
     int descriptor = accept(listener, address, size);
     if (descriptor >= 0 && connection < 0 && this_thread && this_thread->place == PLACE_RUNNING) {
-        connection = descriptor;
+        connection = descriptor = shelter_descriptor(descriptor);
         link_open(descriptor);
         threads_stop();
         is_serving = true;
@@ -237,4 +238,5 @@ bool stub_install(void) {
 
 void stub_forget(void) {
     connection = -1;
+    shelter_forget();
 }

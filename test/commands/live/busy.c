@@ -1,4 +1,5 @@
 /* The program that session.py debugs. Its argument chooses what it does. */
+#define _GNU_SOURCE
 #include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
@@ -38,6 +39,12 @@ static void *wait_for_ever(void *unused) {
     abort();
 }
 
+static void hang(int signal) {
+    ready();
+    for (;;)
+        count(0);
+}
+
 static void start(int number, void *(*work)(void *), pthread_t *threads) {
     for (long i = 0; i < number; i++)
         pthread_create(&threads[i], NULL, work, (void *)i);
@@ -62,6 +69,15 @@ int main(int argc, char **argv) {
             usleep(1000);
     } else if (!strcmp(argv[1], "crowd")) {
         start(4, wait_for_ever, threads);
+    } else if (!strcmp(argv[1], "handler")) {
+        struct sigaction action = {.sa_handler = hang};
+        sigfillset(&action.sa_mask);
+        sigaction(SIGALRM, &action, NULL);
+        raise(SIGALRM);
+    } else if (!strcmp(argv[1], "close")) {
+        closefrom(3);
+        for (int descriptor = 3; descriptor < 1024; descriptor++)
+            close(descriptor);
     } else if (!strcmp(argv[1], "rounds")) {
         run_in_fours(atoi(argv[2]));
     } else if (!strcmp(argv[1], "children")) {

@@ -141,6 +141,17 @@ def check_an_interrupt_does_not_cut_a_sleep_short(session):
     assert session.process.GetExitStatus() == 5
 
 
+def check_a_handler_that_blocks_all_signals_can_be_interrupted(session):
+    session.launch("handler")
+    session.interrupt_soon()
+    assert session.function("count") in session.addresses(session.process.GetThreadAtIndex(0), "")
+
+
+def check_the_program_cannot_close_the_connection(session):
+    session.launch("close")
+    assert session.process.GetState() == lldb.eStateStopped
+
+
 def check_children_stay_out_of_the_trace(session):
     session.launch("children")
     addresses = session.addresses(session.process.GetSelectedThread())
