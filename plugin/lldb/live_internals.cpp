@@ -32,7 +32,7 @@ lldb::BreakpointSP findWatch(lldb::SBTarget &target) {
 }
 
 std::string &outputOf(lldb::SBCommandReturnObject &result) {
-    result.ref().GetOutputStream(); // creates it
+    result.Printf("%s", ""); // creates the stream
     return static_cast<StreamString &>(
                *result.ref().m_out_stream.GetStreamAtIndex(CommandReturnObject::eStreamStringIndex))
         .m_packet;
