@@ -41,7 +41,7 @@ static struct ptrail_error *find_place(struct printer *printer,
 }
 
 static struct ptrail_error *find_spot(struct printer *printer,
-                                      const struct ptrail_code_piece *piece, uint64_t address,
+                                      const struct ptrail_block_piece *piece, uint64_t address,
                                       void **note) {
     struct spot *first = ptrail_map_get(&printer->spots, address), *spot = first;
     while (spot && spot->function != piece->function)
@@ -131,7 +131,7 @@ static struct ptrail_error *write_ends(struct ptrail_view *view, struct spot *fi
 static struct ptrail_error *write_segment(struct printer *printer,
                                           const struct ptrail_call_segment *segment) {
     struct ptrail_writer *out = &printer->view->call->out;
-    struct ptrail_code_piece *first = segment->first, *last = segment->last;
+    struct ptrail_block_piece *first = segment->first, *last = segment->last;
     if (segment->depth) {
         if (!first->first_note)
             PTRAIL_TRY(find_spot(printer, first, first->first_address, &first->first_note));

@@ -29,7 +29,7 @@ static struct ptrail_error *has_source(struct ptrail_pieces *pieces,
 }
 
 static struct ptrail_error *find_inlined(const struct ptrail_pieces *pieces,
-                                         struct ptrail_code_piece *piece, uint64_t *end) {
+                                         struct ptrail_block_piece *piece, uint64_t *end) {
     const struct ptrail_source_place *place;
     PTRAIL_TRY(pieces->source->describe(pieces->source->context, piece->space, piece->first_address,
                                         &place));
@@ -49,17 +49,17 @@ struct ptrail_error *ptrail_pieces_cut(struct ptrail_pieces *pieces,
     if (!PTRAIL_REACH(&pieces->blocks, block->index))
         return ptrail_out_of_memory();
 
-    struct ptrail_code_piece *last = NULL;
+    struct ptrail_block_piece *last = NULL;
     uint64_t known_end = 0;
     for (unsigned i = 0; i < block->count; i++) {
         uint64_t address = ptrail_block_instruction(block, i);
-        struct ptrail_code_piece piece = {facts.function, block->space, address,
-                                          .has_source = may_inline};
+        struct ptrail_block_piece piece = {facts.function, block->space, address,
+                                           .has_source = may_inline};
         bool asks = may_inline && address >= known_end;
         if (asks)
             PTRAIL_TRY(find_inlined(pieces, &piece, &known_end));
         if (!last || (asks && last->key != piece.key)) {
-            struct ptrail_code_piece **place =
+            struct ptrail_block_piece **place =
                 last ? &last->next : &pieces->blocks.items[block->index];
             if (!(last = *place = ptrail_arena_allocate(&pieces->arena, sizeof *last)))
                 return ptrail_out_of_memory();

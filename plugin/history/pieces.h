@@ -8,8 +8,8 @@
 struct ptrail_pieces {
     struct ptrail_functions *functions;
     const struct ptrail_source_reader *source;
-    PTRAIL_ARRAY(struct ptrail_code_piece *) blocks; /* the first piece, by block index */
-    PTRAIL_ARRAY(uint8_t) has_source;                /* by function index */
+    PTRAIL_ARRAY(struct ptrail_block_piece *) blocks; /* the first piece, by block index */
+    PTRAIL_ARRAY(uint8_t) has_source;                 /* by function index */
     struct ptrail_arena arena;
 };
 
@@ -20,7 +20,7 @@ struct ptrail_error *ptrail_pieces_cut(struct ptrail_pieces *pieces,
 
 static inline struct ptrail_error *ptrail_pieces_of(struct ptrail_pieces *pieces,
                                                     const struct ptrail_block *block,
-                                                    struct ptrail_code_piece **first) {
+                                                    struct ptrail_block_piece **first) {
     if (block->index >= pieces->blocks.count || !pieces->blocks.items[block->index])
         PTRAIL_TRY(ptrail_pieces_cut(pieces, block));
     *first = pieces->blocks.items[block->index];

@@ -54,7 +54,7 @@ static void drop_levels(struct builder *builder, size_t count) {
 
 /* Begins a segment with `piece`, in the inlined calls that hold it. */
 static struct ptrail_error *move_to(struct builder *builder, struct ptrail_calls *calls,
-                                    struct ptrail_code_piece *piece, uint64_t id) {
+                                    struct ptrail_block_piece *piece, uint64_t id) {
     PTRAIL_TRY(end_segment(builder, calls));
     if (!PTRAIL_RESERVE(&builder->levels, piece->inlined_count))
         return ptrail_out_of_memory();
@@ -85,10 +85,10 @@ static struct ptrail_error *run_each_piece(struct builder *builder, struct ptrai
     struct ptrail_call_segment *segment = &builder->segment;
 
     for (size_t i = 0; i < count && !builder->is_stopped; i++) {
-        struct ptrail_code_piece *piece = NULL;
+        struct ptrail_block_piece *piece = NULL;
         PTRAIL_TRY(ptrail_pieces_of(&builder->pieces, blocks[i], &piece));
         for (; piece; piece = piece->next) {
-            const struct ptrail_code_piece *last = builder->is_open ? segment->last : NULL;
+            const struct ptrail_block_piece *last = builder->is_open ? segment->last : NULL;
             if (!last || last->key != piece->key || last->function != piece->function)
                 PTRAIL_TRY(move_to(builder, calls, piece, id));
             id += piece->instructions;
@@ -105,7 +105,7 @@ static struct ptrail_error *run_pieces(void *context, struct ptrail_calls *calls
     struct builder *builder = context;
     PTRAIL_TRY(run_each_piece(builder, calls, calls->walk->id, blocks, 1));
     struct ptrail_call_segment *segment = &builder->segment;
-    struct ptrail_code_piece *last = NULL;
+    struct ptrail_block_piece *last = NULL;
     if (count == 1 || builder->is_stopped)
         return NULL;
     if (!segment->last->has_source)

@@ -9,7 +9,7 @@
 #include "history/source.h"
 
 /* Instructions in a row of one block and one inlined call. */
-struct ptrail_code_piece {
+struct ptrail_block_piece {
     const struct ptrail_function *function;
     const struct ptrail_space *space;
     uint64_t first_address, last_address;
@@ -17,9 +17,9 @@ struct ptrail_code_piece {
     unsigned inlined_count, instructions;
     uint64_t key; /* of the innermost inlined call, or 0 */
 
-    bool has_source;                /* else nothing is inlined into its function */
-    struct ptrail_code_piece *next; /* in its block */
-    void *first_note, *last_note;   /* the sink's own; null at first */
+    bool has_source;                 /* else nothing is inlined into its function */
+    struct ptrail_block_piece *next; /* in its block */
+    void *first_note, *last_note;    /* the sink's own; null at first */
 };
 
 struct ptrail_tree_level {
@@ -34,8 +34,8 @@ struct ptrail_call_segment {
     const struct ptrail_tree_level *levels;
     size_t depth;
     size_t kept; /* how many of them were around the segment before; none if it begins a tree */
-    struct ptrail_code_piece *first, *last; /* with a source reader only */
-    struct ptrail_cost cost;                /* without one only */
+    struct ptrail_block_piece *first, *last; /* with a source reader only */
+    struct ptrail_cost cost;                 /* without one only */
 };
 
 struct ptrail_segment_sink {
