@@ -21,24 +21,6 @@ void ptrail_disassembler_deinit(struct ptrail_disassembler *disassembler) {
     ptrail_map_deinit(&disassembler->answers);
 }
 
-/* An instruction may reach into the next mapping. */
-static struct ptrail_error *read_code(const struct ptrail_space *space, uint64_t address,
-                                      uint8_t *bytes, size_t *size) {
-    for (*size = 0; *size < PTRAIL_LONGEST_INSTRUCTION;) {
-        uint64_t next = address + *size;
-        const struct ptrail_mapping *mapping = ptrail_space_find(space, next);
-        struct ptrail_data *data = mapping ? mapping->module->data : NULL;
-        uint64_t offset = data ? mapping->offset + (next - mapping->start) : 0;
-        if (!data || offset >= data->size)
-            break;
-        uint64_t available = PTRAIL_MIN(mapping->end - next, data->size - offset);
-        size_t count = PTRAIL_MIN(PTRAIL_LONGEST_INSTRUCTION - *size, available);
-        PTRAIL_TRY(ptrail_data_read(data, offset, count, bytes + *size));
-        *size += count;
-    }
-    return NULL;
-}
-
 /* A byte-sized immediate stays: it can select the mnemonic, as that of cmpps does. */
 static void erase_numbers(const ZydisDecodedInstruction *decoded, uint8_t *bytes) {
     memset(bytes + decoded->raw.disp.offset, 0, decoded->raw.disp.size / 8);
@@ -73,7 +55,7 @@ struct ptrail_error *ptrail_disassemble(struct ptrail_disassembler *disassembler
                                         struct ptrail_disassembly *disassembly) {
     uint8_t bytes[PTRAIL_LONGEST_INSTRUCTION];
     size_t size;
-    PTRAIL_TRY(read_code(space, address, bytes, &size));
+    PTRAIL_TRY(ptrail_space_read(space, address, sizeof bytes, bytes, &size));
     bool is_relative;
     struct encoding encoding =
         find_encoding(bytes, size, disassembler->ignores_operands, &is_relative);
