@@ -5,15 +5,15 @@
 
 enum { TAB_COLUMNS = 4, SUCCESSOR_COLUMN = 48, COUNT_WIDTH = 10 };
 
-static const char *const caveats[] = {
-    [PTRAIL_LINES_IN_ORDER] = "",
-    [PTRAIL_LINES_MARKED] = "This code is optimised. Counts follow the compiler's statement marks, "
-                            "which \"?\" lines lack,\n"
-                            "and may be off where it merged branches or rewrote a loop.\n",
-    [PTRAIL_LINES_SCHEDULED] =
-        "These counts are estimates: the code is optimised, and the compiler "
-        "did not mark where\nits statements begin.\n",
-};
+static const char *caveat_for(enum ptrail_line_style style) {
+    if (style == PTRAIL_LINES_MARKED)
+        return "This code is optimised. Counts follow the compiler's statement marks, which \"?\" "
+               "lines lack,\nand may be off where it merged branches or rewrote a loop.\n";
+    if (style == PTRAIL_LINES_SCHEDULED)
+        return "These counts are estimates: the code is optimised, and the compiler did not mark "
+               "where\nits statements begin.\n";
+    return "";
+}
 
 struct listing {
     struct ptrail_line_view *lines;
@@ -177,11 +177,14 @@ struct ptrail_error *ptrail_show_line_counts(struct ptrail_line_view *lines, con
 
     PTRAIL_TRY(ptrail_call_redirect(view->call, file));
     PTRAIL_TRY(ptrail_view_begin_rows(view));
+    enum ptrail_line_style style = PTRAIL_LINES_IN_ORDER;
     for (listing.function = lines->tracker.functions; listing.function;
-         listing.function = listing.function->next)
+         listing.function = listing.function->next) {
         PTRAIL_TRY(write_function(&listing));
+        style = PTRAIL_MAX(style, listing.function->source.style);
+    }
     ptrail_view_end_rows(view);
     if (!view->page.request.json)
-        ptrail_write_text(&view->call->out, caveats[lines->tracker.functions->source.style]);
+        ptrail_write_text(&view->call->out, caveat_for(style));
     return NULL;
 }

@@ -42,7 +42,7 @@ static struct ptrail_error *find_place(struct printer *printer,
 
 static struct ptrail_error *find_spot(struct printer *printer,
                                       const struct ptrail_block_piece *piece, uint64_t address,
-                                      void **note) {
+                                      struct spot **found) {
     struct spot *first = ptrail_map_get(&printer->spots, address), *spot = first;
     while (spot && spot->function != piece->function)
         spot = spot->same_address;
@@ -56,7 +56,7 @@ static struct ptrail_error *find_spot(struct printer *printer,
                               .same_address = first};
         PTRAIL_TRY(find_place(printer, piece->function, spot));
     }
-    *note = spot;
+    *found = spot;
     return NULL;
 }
 
@@ -131,14 +131,17 @@ static struct ptrail_error *write_ends(struct ptrail_view *view, struct spot *fi
 static struct ptrail_error *write_segment(struct printer *printer,
                                           const struct ptrail_call_segment *segment) {
     struct ptrail_writer *out = &printer->view->call->out;
-    struct ptrail_block_piece *first = segment->first, *last = segment->last;
     if (segment->depth) {
-        if (!first->first_note)
-            PTRAIL_TRY(find_spot(printer, first, first->first_address, &first->first_note));
-        if (!last->last_note)
-            PTRAIL_TRY(find_spot(printer, last, last->last_address, &last->last_note));
+        struct ptrail_block_piece *head = segment->first, *tail = segment->last;
+        struct spot *first = head->first_note, *last = tail->last_note;
+        if (!first)
+            PTRAIL_TRY(find_spot(printer, head, head->first_address, &first));
+        if (!last)
+            PTRAIL_TRY(find_spot(printer, tail, tail->last_address, &last));
+        head->first_note = first;
+        tail->last_note = last;
         ptrail_write_tree_indent(out, segment->depth - 1);
-        PTRAIL_TRY(write_ends(printer->view, first->first_note, last->last_note));
+        PTRAIL_TRY(write_ends(printer->view, first, last));
     } else {
         ptrail_write_text(out, "<tracing errors>");
     }

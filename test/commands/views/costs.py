@@ -5,7 +5,9 @@ import re
 from driver import ask, build, record
 
 bundle = record(build("shapes.c", "-O2"), "-t")
-rows, items, text = ask(bundle, "dump profile -a -t -j", "dump instructions -f -a -j", "dump profile")
+rows, items, text = ask(
+    bundle, "dump profile -a -t -j", "dump instructions -f -a -j", "dump profile"
+)
 by_name = {row["function"]: row for row in rows}
 assert sum(row["selfInstructions"] for row in rows) == len(items)
 for name, calls in {"descend": 30, "is_even": 501, "leaf": 57, "coroutine": 1, "main": 1}.items():

@@ -20,7 +20,10 @@ def flatten(calls, callers=()):
 
 def check_segments(bundle):
     tree, text, items = ask(
-        bundle, "dump function-calls -a -j", "dump function-calls -a", "dump instructions -r -f -a -j"
+        bundle,
+        "dump function-calls -a -j",
+        "dump function-calls -a",
+        "dump instructions -r -f -a -j",
     )
     segments = list(flatten(tree))
     instructions = {item["id"] for item in items}
@@ -60,7 +63,9 @@ def check_outline(bundle):
     ], one
     assert f" {slow['instructions']} instructions  [{slow['id']}, {slow['lastId']}]\n" in one
     assert re.fullmatch(rf"thread.*\nrehash +\d+ instructions  \[{hit['id']}, \d+\]\n", flat), flat
-    assert re.search(rf"\n  request x50 .* costliest \[{slow['id']}, {slow['lastId']}\]\n", top), top
+    assert re.search(rf"\n  request x50 .* costliest \[{slow['id']}, {slow['lastId']}\]\n", top), (
+        top
+    )
     assert "\n   " not in top
     assert re.search(r"\n( +)qsort .* in libc.so.6\n\1  compare x\d", own), own
     assert re.search(r"on_signal .*\[signal\]", own) and re.search(r"give_up .*\[unwound\]", own)
