@@ -99,7 +99,8 @@ static struct ptrail_error *add_file(struct look *look, struct ptrail_code_regio
                                      bool *has_file) {
     if (!last_seen_in(look, region.start, region.end)) {
         bool replaces = ptrail_live_code_has_held(look->code, region.start, region.end);
-        return ptrail_live_code_add_file(look->code, &region, replaces ? look->last->tsc : 0, has_file);
+        return ptrail_live_code_add_file(look->code, &region, replaces ? look->last->tsc : 0,
+                                         has_file);
     }
     if (!(region.path = ptrail_arena_copy_string(&look->arena, region.path)) ||
         !PTRAIL_PUSH(&look->late_files, region))
@@ -168,10 +169,10 @@ static struct ptrail_error *look_at_remote_process(struct look *look) {
 static struct ptrail_error *add_late_code(struct look *look) {
     for (size_t i = 0; i < look->late_files.count; i++)
         PTRAIL_TRY(ptrail_live_code_add_file(look->code, &look->late_files.items[i], look->next.tsc,
-                                        &(bool){false}));
+                                             &(bool){false}));
     for (size_t i = 0; i < look->late_pages.count; i++)
         PTRAIL_TRY(ptrail_live_code_add_page(look->code, look->late_pages.items[i].address,
-                                        look->late_pages.items[i].bytes, look->next.tsc));
+                                             look->late_pages.items[i].bytes, look->next.tsc));
     return NULL;
 }
 

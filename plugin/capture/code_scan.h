@@ -5,8 +5,8 @@
 #ifndef PTRAIL_CAPTURE_CODE_SCAN_H
 #define PTRAIL_CAPTURE_CODE_SCAN_H
 
-#include "capture/live_code.h"
 #include "capture/inferior.h"
+#include "capture/live_code.h"
 
 struct ptrail_scanned_region {
     uint64_t start, end, offset;

@@ -31,7 +31,6 @@ static int run(const char *const *arguments, struct outcome *outcome) {
         failure =
             posix_spawnp(&pid, arguments[0], &actions, NULL, (char *const *)arguments, environ);
     posix_spawn_file_actions_destroy(&actions);
-    *outcome = (struct outcome){0};
     while (!failure && waitpid(pid, &outcome->status, 0) < 0 && errno == EINTR)
         continue;
     if (!failure && pread(output, outcome->output, sizeof outcome->output - 1, 0) < 0)
@@ -52,7 +51,7 @@ static const char *cure_for(const char *complaint) {
 }
 
 static struct ptrail_error *probe(const char *qemu, const char *option, const char *program) {
-    struct outcome outcome;
+    struct outcome outcome = {0};
     errno = run((const char *[]){qemu, "-plugin", option, "--", program, NULL}, &outcome);
     if (errno == ENOENT)
         return ptrail_fail("the emulator, %s, was not found; install the package qemu-user, or set "

@@ -23,7 +23,8 @@ struct ptrail_code_piece {
     struct ptrail_module module; /* holds a reference to its data */
 };
 
-static struct ptrail_error *add_piece(struct ptrail_live_code *code, struct ptrail_code_piece model) {
+static struct ptrail_error *add_piece(struct ptrail_live_code *code,
+                                      struct ptrail_code_piece model) {
     struct ptrail_code_piece *piece = ptrail_arena_allocate(&code->arena, sizeof *piece);
     bool is_page = model.end - model.start == PTRAIL_CODE_PAGE_SIZE;
     if (!piece || !model.module.system_path || !PTRAIL_RESERVE(&code->pieces, 1) ||
@@ -91,8 +92,8 @@ static struct ptrail_error *add_elf(struct ptrail_live_code *code, const struct 
 }
 
 struct ptrail_error *ptrail_live_code_add_file(struct ptrail_live_code *code,
-                                          const struct ptrail_code_region *region,
-                                          uint64_t replaced_at_tsc, bool *is_added) {
+                                               const struct ptrail_code_region *region,
+                                               uint64_t replaced_at_tsc, bool *is_added) {
     struct ptrail_elf *elf = NULL;
     uint64_t load_address;
     PTRAIL_TRY(open_file(code, region->path, &elf));
@@ -102,8 +103,8 @@ struct ptrail_error *ptrail_live_code_add_file(struct ptrail_live_code *code,
 }
 
 struct ptrail_error *ptrail_live_code_add_image(struct ptrail_live_code *code,
-                                           const struct ptrail_code_region *region,
-                                           const void *bytes, uint64_t replaced_at_tsc) {
+                                                const struct ptrail_code_region *region,
+                                                const void *bytes, uint64_t replaced_at_tsc) {
     struct ptrail_elf *elf;
     PTRAIL_TRY(ptrail_elf_copy(bytes, region->end - region->start, &elf));
     PTRAIL_TRY(keep_file(code, elf, (struct stat){0}));
@@ -111,8 +112,8 @@ struct ptrail_error *ptrail_live_code_add_image(struct ptrail_live_code *code,
 }
 
 struct ptrail_error *ptrail_live_code_add_page(struct ptrail_live_code *code, uint64_t address,
-                                          const uint8_t bytes[PTRAIL_CODE_PAGE_SIZE],
-                                          uint64_t replaced_at_tsc) {
+                                               const uint8_t bytes[PTRAIL_CODE_PAGE_SIZE],
+                                               uint64_t replaced_at_tsc) {
     struct ptrail_code_piece piece = {
         .start = address,
         .end = address + PTRAIL_CODE_PAGE_SIZE,
@@ -133,8 +134,8 @@ static struct ptrail_code_piece doubt(uint64_t start, uint64_t end, const char *
         .module = {.system_path = "[replaced code]", .problem = problem, .load_address = start}};
 }
 
-struct ptrail_error *ptrail_live_code_add_doubt(struct ptrail_live_code *code, uint64_t start, uint64_t end,
-                                           uint64_t replaced_at_tsc) {
+struct ptrail_error *ptrail_live_code_add_doubt(struct ptrail_live_code *code, uint64_t start,
+                                                uint64_t end, uint64_t replaced_at_tsc) {
     struct ptrail_code_piece piece = doubt(start, end, "it changed between two stops");
     piece.replaced_at_tsc = replaced_at_tsc;
     return add_piece(code, piece);
@@ -161,7 +162,7 @@ static const struct ptrail_code_piece *find_newest(const struct ptrail_live_code
 }
 
 bool ptrail_live_code_read_page(const struct ptrail_live_code *code, uint64_t address,
-                           uint8_t bytes[PTRAIL_CODE_PAGE_SIZE]) {
+                                uint8_t bytes[PTRAIL_CODE_PAGE_SIZE]) {
     const struct ptrail_code_piece *piece = find_newest(code, address);
     struct ptrail_data *data = piece ? piece->module.data : NULL;
     uint64_t offset = data ? piece->offset + (address - piece->start) : 0;
@@ -207,7 +208,7 @@ static size_t count_too_old(const struct ptrail_live_code *code) {
 }
 
 struct ptrail_error *ptrail_live_code_build(const struct ptrail_live_code *code, bool dated,
-                                       struct ptrail_builder *builder) {
+                                            struct ptrail_builder *builder) {
     if (!dated)
         return build_undated(code, code->pieces.count,
                              "it was replaced while tracing; trace with --tsc to see both versions",

@@ -26,28 +26,28 @@ struct ptrail_code_region {
 
 /* Adds nothing, and leaves `*is_added` false, unless the path names a sound ELF file. */
 struct ptrail_error *ptrail_live_code_add_file(struct ptrail_live_code *code,
-                                          const struct ptrail_code_region *region,
-                                          uint64_t replaced_at_tsc, bool *is_added);
+                                               const struct ptrail_code_region *region,
+                                               uint64_t replaced_at_tsc, bool *is_added);
 /* For an ELF image that has no file, such as the vdso. `bytes` fill the region. */
 struct ptrail_error *ptrail_live_code_add_image(struct ptrail_live_code *code,
-                                           const struct ptrail_code_region *region,
-                                           const void *bytes, uint64_t replaced_at_tsc);
+                                                const struct ptrail_code_region *region,
+                                                const void *bytes, uint64_t replaced_at_tsc);
 struct ptrail_error *ptrail_live_code_add_page(struct ptrail_live_code *code, uint64_t address,
-                                          const uint8_t bytes[PTRAIL_CODE_PAGE_SIZE],
-                                          uint64_t replaced_at_tsc);
+                                               const uint8_t bytes[PTRAIL_CODE_PAGE_SIZE],
+                                               uint64_t replaced_at_tsc);
 /* For a time during which the range changed unseen, so that either version may have run. */
-struct ptrail_error *ptrail_live_code_add_doubt(struct ptrail_live_code *code, uint64_t start, uint64_t end,
-                                           uint64_t replaced_at_tsc);
+struct ptrail_error *ptrail_live_code_add_doubt(struct ptrail_live_code *code, uint64_t start,
+                                                uint64_t end, uint64_t replaced_at_tsc);
 
 bool ptrail_live_code_has_held(const struct ptrail_live_code *code, uint64_t start, uint64_t end);
 /* The newest bytes of the page at `address`. Gives false if they are not known. */
 bool ptrail_live_code_read_page(const struct ptrail_live_code *code, uint64_t address,
-                           uint8_t bytes[PTRAIL_CODE_PAGE_SIZE]);
+                                uint8_t bytes[PTRAIL_CODE_PAGE_SIZE]);
 
 /* Gives the builder's process 0 its modules and epochs. Unless the packets are `dated`, nothing
  * tells which version of replaced code ran, and so all of them count as missing. */
 struct ptrail_error *ptrail_live_code_build(const struct ptrail_live_code *code, bool dated,
-                                       struct ptrail_builder *builder);
+                                            struct ptrail_builder *builder);
 void ptrail_live_code_deinit(struct ptrail_live_code *code);
 
 #endif

@@ -55,7 +55,8 @@ struct ptrail_recorder_methods {
     uint64_t (*read_tsc)(struct ptrail_recorder *recorder);
     /* Optional, for a recorder that sees the code as it runs: reports what is new since the last
      * call. Without it, the code is read from the process at each stop. */
-    struct ptrail_error *(*report_code)(struct ptrail_recorder *recorder, struct ptrail_live_code *code);
+    struct ptrail_error *(*report_code)(struct ptrail_recorder *recorder,
+                                        struct ptrail_live_code *code);
 
     /* Completes a fresh recording that has its one process, and its threads with empty buffers:
      * sets `kind`, `cpu_model`, `clock`, the traced threads' buffers or the `cpus`, and any

@@ -29,8 +29,9 @@ void flow_init(struct flow *flow, struct ptrail_channel_slot *slot) {
     stand_still(flow, EXIT_DISABLED, 0);
 }
 
+/* Once code has been replaced, only the time tells a decoder which code ran. */
 static void put_time(struct flow *flow) {
-    if (flow->ring.tsc)
+    if (flow->ring.tsc || flow->epoch)
         packets_put_tsc(&flow->packets, shared_tsc());
 }
 
@@ -54,9 +55,7 @@ static void put_psb(struct flow *flow, const struct block *block, bool is_enable
     flow->next_psb = *flow->packets.head + flow->ring.psb_interval;
     flow->known_returns = 0;
     packets_put_psb(&flow->packets);
-    /* Once code has been replaced, only the time tells a decoder which code ran. */
-    if (flow->ring.tsc || flow->epoch)
-        packets_put_tsc(&flow->packets, shared_tsc());
+    put_time(flow);
     packets_put_64_bit_mode(&flow->packets);
     if (is_enabled)
         packets_put_ip(&flow->packets, PACKET_FUP, block->start);

@@ -41,6 +41,7 @@ void link_kill_program(void) {
 
 /* Gives false if no byte is there yet. */
 static bool receive_byte(char *byte, int flags) {
+    /* NOLINTNEXTLINE(clang-analyzer-unix.BlockInCriticalSection): under the lock it never waits */
     ssize_t count = recv(connection, byte, 1, flags);
     if (!count || (count < 0 && errno != EINTR && errno != EAGAIN))
         link_kill_program();
@@ -55,7 +56,6 @@ static void *watch(void *unused) {
         while (!is_running)
             pthread_cond_wait(&resumed, &lock);
         char byte = 0;
-        /* NOLINTNEXTLINE(clang-analyzer-unix.BlockInCriticalSection): it does not wait */
         if (receive_byte(&byte, MSG_DONTWAIT) && byte == INTERRUPT_BYTE)
             threads_interrupt();
         pthread_mutex_unlock(&lock);

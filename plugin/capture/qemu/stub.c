@@ -15,11 +15,14 @@
 /* As the protocol numbers them. No real SIGSTOP gets as far as QEMU, so that one is a kick. */
 enum { STUB_SIGTRAP = 5, STUB_SIGSTOP = 17 };
 
+/* Not -1, which a program may well pass for a descriptor. */
+enum { NO_CONNECTION = INT_MIN };
+
 /* "x86_64-unknown-linux-gnu" */
 #define TRIPLE_IN_HEX "7838365f36342d756e6b6e6f776e2d6c696e75782d676e75"
 
 /* Only the thread that is past the gate uses these. */
-static int connection = -1;
+static int connection = NO_CONNECTION;
 static bool is_serving; /* the debugger's requests, as the program is stopped */
 static bool is_detached;
 static unsigned stop_signal = STUB_SIGTRAP;
@@ -190,7 +193,8 @@ static void write_where_qemu_would_not(void) {
 
 static int accept_for_qemu(int listener, struct sockaddr *address, socklen_t *size) {
     int descriptor = accept(listener, address, size);
-    if (descriptor >= 0 && connection < 0 && this_thread && this_thread->place == PLACE_RUNNING) {
+    if (descriptor >= 0 && connection == NO_CONNECTION && this_thread &&
+        this_thread->place == PLACE_RUNNING) {
         connection = descriptor = shelter_descriptor(descriptor);
         link_open(descriptor);
         threads_stop();
@@ -200,7 +204,7 @@ static int accept_for_qemu(int listener, struct sockaddr *address, socklen_t *si
 }
 
 static ssize_t read_for_qemu(int descriptor, void *out, size_t size) {
-    if (descriptor != connection || connection < 0)
+    if (descriptor != connection)
         return read(descriptor, out, size);
     if (request_position == request.size)
         fetch_request();
@@ -212,14 +216,14 @@ static ssize_t read_for_qemu(int descriptor, void *out, size_t size) {
 
 /* QEMU receives only acknowledgements this way, and sends whole packets or acknowledgements. */
 static ssize_t receive_for_qemu(int descriptor, void *out, size_t size, int flags) {
-    if (descriptor != connection || connection < 0)
+    if (descriptor != connection)
         return recv(descriptor, out, size, flags);
     *(char *)out = '+';
     return 1;
 }
 
 static ssize_t send_for_qemu(int descriptor, const void *bytes, size_t size, int flags) {
-    if (descriptor != connection || connection < 0)
+    if (descriptor != connection)
         return send(descriptor, bytes, size, flags);
     const char *text = bytes;
     if (size > 4 && text[1] == 'T' && !is_serving)
@@ -237,6 +241,6 @@ bool stub_install(void) {
 }
 
 void stub_forget(void) {
-    connection = -1;
+    connection = NO_CONNECTION;
     shelter_forget();
 }
