@@ -1,7 +1,7 @@
 /* Marks tell that control may not go on where the last block led. A trace of user code has no
  * record of a signal: it pauses at one address and goes on at a handler. */
 #include "decode/problem.h"
-#include "history/machine.h"
+#include "history/scout.h"
 
 enum { SYSTEM_CALL_SIZE = 2 };
 
@@ -123,6 +123,19 @@ static struct ptrail_error *after_system_call(struct ptrail_machine *machine,
                               : ptrail_machine_cross_gap(machine, to);
 }
 
+/* An entry is where the code was interrupted, unless another signal was waiting. */
+static struct ptrail_error *resume_unknown(struct ptrail_machine *machine,
+                                           const struct ptrail_arrival *to) {
+    struct ptrail_scout scout;
+    uint64_t return_address = 0;
+    ptrail_scout_init(&scout, machine, to);
+    if (ptrail_arrives_at_entry(to))
+        PTRAIL_TRY(ptrail_scout_outer_return(&scout, &return_address));
+    if (return_address && scout.facts.action == PTRAIL_ACTION_SIGNAL_RETURN)
+        return enter_handler(machine, 0, to);
+    return ptrail_machine_learn(machine, to, NULL, PTRAIL_BY_SIGNAL_RETURN);
+}
+
 static struct ptrail_error *stay_or_leap(struct ptrail_machine *machine,
                                          const struct ptrail_arrival *to) {
     const struct ptrail_frame *top = machine->state.stack.top;
@@ -146,7 +159,7 @@ static struct ptrail_error *after_signal_return(struct ptrail_machine *machine,
     PTRAIL_TRY(ptrail_machine_pop_to(
         machine, handler->function ? ptrail_frame_below(handler) : handler, PTRAIL_EXIT_RETURN));
     if (ptrail_as_boundary(stack->top))
-        return ptrail_machine_learn(machine, to, NULL, PTRAIL_BY_SIGNAL_RETURN);
+        return resume_unknown(machine, to);
     if (to->address == site || to->address == site - SYSTEM_CALL_SIZE)
         return NULL;
     if (ptrail_arrives_at_entry(to)) /* another signal was waiting */

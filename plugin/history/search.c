@@ -20,7 +20,7 @@ void ptrail_sort_points(struct ptrail_point *points, size_t count) {
 
 void ptrail_search_deinit(struct ptrail_search *search) {
     free(search->hits.items);
-    free(search->functions.items);
+    free(search->block_list.items);
     ptrail_map_deinit(&search->blocks);
 }
 
@@ -49,18 +49,21 @@ static struct ptrail_error *check_new_blocks(struct ptrail_search *search) {
          search->blocks_checked++) {
         const struct ptrail_block *block = functions->studied.items[search->blocks_checked];
         const struct ptrail_point *point = first_point_in(&search->query, block);
-        if (point &&
-            !(ptrail_map_put(&search->blocks, block->index, (void *)point) &&
-              PTRAIL_PUSH(&search->functions, functions->blocks.items[block->index].function)))
+        if (point && !(ptrail_map_put(&search->blocks, block->index, (void *)point) &&
+                       PTRAIL_PUSH(&search->block_list, block)))
             return ptrail_out_of_memory();
     }
     return NULL;
 }
 
 static bool may_hit(const struct ptrail_search *search, const struct ptrail_stretch *stretch) {
-    for (size_t i = 0; i < search->functions.count; i++)
-        if (ptrail_stretch_may_run(stretch, search->functions.items[i]))
+    const struct ptrail_block_facts *facts =
+        ptrail_history_functions(search->history)->blocks.items;
+    for (size_t i = 0; i < search->block_list.count; i++) {
+        const struct ptrail_block *block = search->block_list.items[i];
+        if (ptrail_stretch_may_run(stretch, block, facts[block->index].function))
             return true;
+    }
     return (search->query.surprises && stretch->has_surprise) ||
            (search->query.errors && stretch->loses_depth);
 }

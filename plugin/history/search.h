@@ -37,8 +37,8 @@ struct ptrail_search {
     PTRAIL_ARRAY(struct ptrail_hit) hits; /* of one stretch */
     size_t taken;
     size_t blocks_checked;
-    struct ptrail_map blocks;                               /* those that hold a point, by index */
-    PTRAIL_ARRAY(const struct ptrail_function *) functions; /* of those blocks */
+    struct ptrail_map blocks; /* those that hold a point, by index */
+    PTRAIL_ARRAY(const struct ptrail_block *) block_list;
 };
 
 void ptrail_search_deinit(struct ptrail_search *search);

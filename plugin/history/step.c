@@ -8,6 +8,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum { LONGEST_PASSAGE = 4096 }; /* in bytes; looking through more would cost more than it saves */
+
 /* An instruction as a user sees it: in the innermost scope that is not hidden. */
 struct view {
     struct ptrail_spot spot;
@@ -123,6 +125,37 @@ static struct ptrail_error *advance(struct stepper *stepper, bool enters) {
     return look(stepper);
 }
 
+struct hurry {
+    const struct stepper *stepper;
+    const struct view *base;
+    bool keeps_line, enters;
+};
+
+static struct ptrail_error *is_passage(void *context, uint64_t start, uint64_t end, bool *holds) {
+    const struct hurry *hurry = context;
+    const struct ptrail_source_reader *source = &hurry->stepper->step->source;
+    struct view view = *hurry->base;
+    *holds = end - start <= LONGEST_PASSAGE;
+    for (uint64_t address = start; *holds && address < end;
+         address = PTRAIL_MAX(view.place->end, address + 1)) {
+        PTRAIL_TRY(source->describe(source->context, view.spot.block->space, address, &view.place));
+        *holds = is_within(&view, hurry->base) && !(hurry->enters && hidden_inlines(&view)) &&
+                 (!hurry->keeps_line || same_line(&view, hurry->base) || has_line_zero(&view));
+    }
+    return NULL;
+}
+
+/* Like advance(), for a step that goes on as long as it is in the scope of `base` and, with
+ * `keeps_line`, on its line. */
+static struct ptrail_error *go_on(struct stepper *stepper, const struct view *base, bool keeps_line,
+                                  bool enters) {
+    struct hurry hurry = {stepper, base, keeps_line, enters};
+    if (same_call(&stepper->track.spot, &base->spot))
+        PTRAIL_TRY(ptrail_track_hurry(&stepper->track,
+                                      &(struct ptrail_passage){is_passage, &hurry, !enters}));
+    return advance(stepper, enters);
+}
+
 /* Moves out of the frame of the present view, be it inlined or real. */
 static struct ptrail_error *leave_frame(struct stepper *stepper) {
     struct view base = stepper->view;
@@ -131,7 +164,7 @@ static struct ptrail_error *leave_frame(struct stepper *stepper) {
         return look(stepper);
     }
     do
-        PTRAIL_TRY(advance(stepper, false));
+        PTRAIL_TRY(go_on(stepper, &base, false, false));
     while (!stepper->track.obstacle && is_within(&stepper->view, &base));
     return NULL;
 }
@@ -178,7 +211,7 @@ static struct ptrail_error *step_forwards(struct stepper *stepper, bool enters) 
             break;
         if (!is_level)
             base = *view;
-        PTRAIL_TRY(advance(stepper, enters));
+        PTRAIL_TRY(go_on(stepper, &base, true, enters));
     }
     return NULL;
 }
@@ -213,7 +246,7 @@ static struct ptrail_error *find_line_start(struct stepper *stepper, bool enters
             if (!scope_of(view)->file)
                 break;
         }
-        PTRAIL_TRY(advance(stepper, enters));
+        PTRAIL_TRY(go_on(stepper, &base, true, enters));
     }
     if (!has_start || (stepper->track.obstacle && !would_stop(&base, view)))
         return NULL;

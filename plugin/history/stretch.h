@@ -15,7 +15,11 @@ struct ptrail_stretch {
 
     /* The summary, which holds once `end_id` is not 0. */
     uint64_t end_id;
-    int64_t least_depth;
+    int64_t least_depth, greatest_depth;
+    /* Bounds on the code that ran at the least depth, or 0. They stand for the first function
+     * among it, which is in `functions` only if it also ran deeper. */
+    uint64_t outer_start, outer_end;
+    const struct ptrail_function *outer_function;
     bool has_instructions, has_surprise;
     bool loses_depth; /* by a gap or a switch of stacks */
     uint64_t functions[PTRAIL_STRETCH_FUNCTION_BITS / 64];
@@ -44,11 +48,14 @@ static inline void ptrail_stretch_add(struct ptrail_stretch *stretch,
     stretch->functions[bit / 64] |= UINT64_C(1) << bit % 64;
 }
 
-/* False only if none of the function's code ran in the stretch. */
+/* False only if the block, which is in `function`, did not run in the stretch. */
 static inline bool ptrail_stretch_may_run(const struct ptrail_stretch *stretch,
+                                          const struct ptrail_block *block,
                                           const struct ptrail_function *function) {
     uint32_t bit = function->index % PTRAIL_STRETCH_FUNCTION_BITS;
-    return stretch->functions[bit / 64] >> bit % 64 & 1;
+    return stretch->functions[bit / 64] >> bit % 64 & 1 ||
+           (function == stretch->outer_function && block->address >= stretch->outer_start &&
+            block->address < stretch->outer_end);
 }
 
 /* The last stretch made so far that begins at or before `id`. There is at least one. */

@@ -36,6 +36,7 @@ static struct ptrail_error *note_mark(void *context, struct ptrail_walk *walk,
 
 static struct ptrail_error *load(struct ptrail_track *track, const struct ptrail_stretch *stretch) {
     track->blocks.count = 0;
+    track->has_hurried = false;
     track->first_id = stretch->first_id;
     track->end_id = stretch->end_id;
     track->after_error = stretch->state.pause & PTRAIL_PAUSE_GAP;
@@ -105,6 +106,14 @@ static bool stays_away(const struct ptrail_stretch *stretch, uint64_t stack, int
            (stretch->state.stack.id != stack || stretch->least_depth > depth);
 }
 
+static struct ptrail_error *go_to_far_block(struct ptrail_track *track,
+                                            const struct ptrail_stretch *stretch) {
+    PTRAIL_TRY(load(track, stretch));
+    track->block_index = track->forwards ? track->blocks.count - 1 : 0;
+    track->spot = track->blocks.items[track->block_index];
+    return NULL;
+}
+
 /* At the far end of a stretch: goes to the far end of the last that follows and cannot matter. */
 static struct ptrail_error *skip_stretches(struct ptrail_track *track, uint64_t stack,
                                            int64_t depth) {
@@ -118,10 +127,7 @@ static struct ptrail_error *skip_stretches(struct ptrail_track *track, uint64_t 
     }
     if (!last || (!track->forwards && track->spot.follows_gap))
         return NULL;
-    PTRAIL_TRY(load(track, last));
-    track->block_index = track->forwards ? track->blocks.count - 1 : 0;
-    track->spot = track->blocks.items[track->block_index];
-    return NULL;
+    return go_to_far_block(track, last);
 }
 
 struct ptrail_error *ptrail_track_leave(struct ptrail_track *track, uint64_t stack, int64_t depth) {
@@ -131,4 +137,30 @@ struct ptrail_error *ptrail_track_leave(struct ptrail_track *track, uint64_t sta
         PTRAIL_TRY(move_block(track, false));
     }
     return NULL;
+}
+
+struct ptrail_error *ptrail_track_hurry(struct ptrail_track *track,
+                                        const struct ptrail_passage *passage) {
+    if (track->has_hurried)
+        return NULL;
+    track->has_hurried = true;
+    uint64_t stack = track->spot.stack;
+    int64_t depth = track->spot.depth;
+    const struct ptrail_stretch *stretch, *passed = NULL, *goal = NULL;
+    PTRAIL_TRY(ptrail_stretch_at(track->history, track->thread, track->first_id, &stretch));
+    for (bool holds = true; stays_away(stretch, stack, depth - 1);) {
+        bool runs_frame = stretch->least_depth == depth && stretch->outer_end;
+        if (runs_frame)
+            PTRAIL_TRY(
+                passage->holds(passage->context, stretch->outer_start, stretch->outer_end, &holds));
+        if (!holds || (stretch->greatest_depth > depth && !passage->passes_calls))
+            break;
+        goal = runs_frame ? passed : goal;
+        passed = stretch->has_instructions ? stretch : passed;
+        PTRAIL_TRY(beyond(track, stretch->first_id, stretch->end_id, &stretch));
+    }
+    if (!goal || goal->first_id == track->first_id)
+        return NULL;
+    PTRAIL_TRY(go_to_far_block(track, goal));
+    return ptrail_track_leave(track, stack, depth);
 }

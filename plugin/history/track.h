@@ -38,6 +38,7 @@ struct ptrail_track {
     size_t block_index;
     uint64_t first_id, end_id;
     bool after_error;
+    bool has_hurried; /* since this stretch was loaded */
 };
 
 /* `id` is an instruction's. */
@@ -48,5 +49,17 @@ struct ptrail_error *ptrail_track_move(struct ptrail_track *track, bool crosses_
 
 /* Moves on until the spot is on `stack`, at `depth` or further out. That may be at once. */
 struct ptrail_error *ptrail_track_leave(struct ptrail_track *track, uint64_t stack, int64_t depth);
+
+/* Code of the present frame in which a step cannot end. */
+struct ptrail_passage {
+    struct ptrail_error *(*holds)(void *context, uint64_t start, uint64_t end, bool *holds);
+    void *context;
+    bool passes_calls;
+};
+
+/* Moves ahead in the present frame, if whole stretches ran only the passage's code in it, as a long
+ * loop on one line does. It leaves the last of them to be walked. */
+struct ptrail_error *ptrail_track_hurry(struct ptrail_track *track,
+                                        const struct ptrail_passage *passage);
 
 #endif

@@ -36,11 +36,32 @@ static struct ptrail_error *arrive(struct walker *walker, const struct ptrail_bl
     PTRAIL_TRY(is_plain ? ptrail_machine_follow(machine, &to)
                         : ptrail_machine_resume(machine, &to));
     state->facts = to.facts;
-    struct ptrail_stretch *stretch = walker->stretch;
-    ptrail_stretch_add(stretch, to.facts.function);
-    ptrail_stretch_add(stretch, state->stack.top->function);
-    stretch->least_depth = PTRAIL_MIN(stretch->least_depth, state->stack.depth);
     return NULL;
+}
+
+/* Adds blocks of one function, which ran in the top frame. */
+static void summarise(struct ptrail_stretch *stretch, const struct ptrail_machine_state *state,
+                      const struct ptrail_block *const *blocks, size_t count) {
+    int64_t depth = state->stack.depth;
+    stretch->greatest_depth = PTRAIL_MAX(stretch->greatest_depth, depth);
+    if (depth > stretch->least_depth) {
+        ptrail_stretch_add(stretch, state->facts.function);
+        return;
+    }
+    bool is_first = depth < stretch->least_depth || !stretch->outer_function;
+    if (stretch->outer_function && (is_first || state->facts.function != stretch->outer_function))
+        ptrail_stretch_add(stretch, is_first ? stretch->outer_function : state->facts.function);
+    if (is_first)
+        stretch->outer_function = state->facts.function;
+    uint64_t start = is_first ? UINT64_MAX : stretch->outer_start;
+    uint64_t end = is_first ? 0 : stretch->outer_end;
+    for (size_t i = 0; i < count; i++) {
+        start = PTRAIL_MIN(start, blocks[i]->address);
+        end = PTRAIL_MAX(end, ptrail_block_end(blocks[i]));
+    }
+    stretch->least_depth = depth;
+    stretch->outer_start = start;
+    stretch->outer_end = end;
 }
 
 /* Takes the steps up to `end`, among which is no mark. Most blocks stay in their function and end
@@ -68,6 +89,8 @@ static struct ptrail_error *take_steps(struct walker *walker, size_t end) {
         state->previous_id = id - 1;
         state->facts = *facts;
         machine->place.step = step;
+        if (!walker->stretch->end_id)
+            summarise(walker->stretch, state, steps + first, step - first);
         PTRAIL_TRY(tell_run(machine, steps + first, step - first, id));
     }
     return NULL;
@@ -135,7 +158,7 @@ static struct ptrail_error *add_stretch(struct walker *walker, size_t window_ind
     stretch->first_id = machine->walk.id;
     stretch->instructions = machine->walk.instructions;
     stretch->window_index = window_index;
-    stretch->least_depth = machine->state.stack.depth;
+    stretch->least_depth = stretch->greatest_depth = machine->state.stack.depth;
     walker->past->stretches.items[walker->past->stretches.count++] = stretch;
     return NULL;
 }

@@ -147,6 +147,42 @@ static void a_backtrace_does_not_depend_on_earlier_ones(void **state) {
     }
 }
 
+static uint64_t address_at(struct ptrail_cursor *cursor) {
+    struct ptrail_item item;
+    assert_ok(ptrail_cursor_item(cursor, &item));
+    return item.kind == PTRAIL_ITEM_INSTRUCTION ? item.value : 0;
+}
+
+static void a_search_finds_what_a_cursor_finds(void **state) {
+    (void)state;
+    for (uint64_t round = 0; round < ROUNDS; round++) {
+        uint64_t seed = round;
+        struct sample sample = make_sample(&seed, round % 2);
+        struct ptrail_cursor *cursor;
+        assert_ok(ptrail_cursor_create(sample.thread, &cursor));
+        ptrail_cursor_seek(cursor, (int64_t)random_instruction(&sample, &seed), PTRAIL_FROM_START);
+        struct ptrail_point point = {address_at(cursor)};
+        bool forwards = round / 2 % 2;
+        struct ptrail_search search = {sample.history,
+                                       sample.thread,
+                                       {&point, 1, .forwards = forwards, .end_id = PTRAIL_NO_ID}};
+        const struct ptrail_hit *hit;
+        ptrail_cursor_set_forwards(cursor, forwards);
+        ptrail_cursor_seek(cursor, 0, forwards ? PTRAIL_FROM_START : PTRAIL_FROM_END);
+        do {
+            if (address_at(cursor) == point.address) {
+                assert_ok(ptrail_search_next(&search, &hit));
+                assert_int_equal(hit ? hit->id : PTRAIL_NO_ID, cursor->id);
+            }
+        } while (ptrail_cursor_next(cursor));
+        assert_ok(ptrail_search_next(&search, &hit));
+        assert_null(hit);
+        ptrail_search_deinit(&search);
+        ptrail_cursor_destroy(cursor);
+        ptrail_history_destroy(sample.history);
+    }
+}
+
 /* Sixteen bytes make a line. */
 static struct ptrail_error *describe(void *arena, const struct ptrail_space *space,
                                      uint64_t address,
@@ -190,6 +226,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(frames_nest_and_a_walk_may_begin_anywhere),
         cmocka_unit_test(a_backtrace_does_not_depend_on_earlier_ones),
+        cmocka_unit_test(a_search_finds_what_a_cursor_finds),
         cmocka_unit_test(every_step_moves_its_own_way),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

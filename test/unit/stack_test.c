@@ -181,6 +181,8 @@ static void a_trace_may_begin_in_a_handler(void **state) {
     (void)state;
     check("thread 1; header - handler; tip restore; pgd -; pge wait; tnt T", "handler",
           "handler! wait ...");
+    check("thread 1; header - restore; pgd -; pge handler; tip restore; pgd -; pge wait; tnt T",
+          "handler", "handler! wait ...");
 }
 
 int main(void) {
