@@ -62,6 +62,7 @@ static struct ptrail_error *cross(struct listing *listing, const struct ptrail_b
     if (boundary->learnt) {
         listing->frame = boundary->learnt;
         next->address = boundary->learnt_site;
+        next->is_presumed |= listing->capture->id < boundary->learnt_doubt_id;
         next->follows_unknown = boundary->learnt_skips;
         if (boundary->learnt_by_signal && backtrace->frames.count)
             backtrace->frames.items[backtrace->frames.count - 1].is_handler = true;

@@ -25,18 +25,6 @@ static const struct idiom signal_return = {
 /* push offset(%rip), which hands the lazy binder its library */
 static const struct idiom push_library = {{0xff, 0x35}, {0xff, 0xff}, 6};
 
-/* Zeros stand for bytes that the recording lacks. */
-static struct ptrail_error *read_code(const struct ptrail_space *space, uint64_t address,
-                                      size_t size, uint8_t *bytes) {
-    const struct ptrail_mapping *mapping = ptrail_space_find(space, address);
-    struct ptrail_data *data = mapping ? mapping->module->data : NULL;
-    uint64_t offset = data ? address - mapping->start + mapping->offset : 0;
-    memset(bytes, 0, size);
-    if (!data || offset > data->size || data->size - offset < size)
-        return NULL;
-    return ptrail_data_read(data, offset, size, bytes);
-}
-
 static bool matches(const struct idiom *idiom, const uint8_t *bytes) {
     for (size_t i = 0; i < idiom->size; i++)
         if ((bytes[i] & idiom->mask[i]) != idiom->bytes[i])
@@ -48,8 +36,9 @@ static bool matches(const struct idiom *idiom, const uint8_t *bytes) {
 static struct ptrail_error *look_for(const struct idiom *idiom, const struct ptrail_space *space,
                                      uint64_t address, bool *found) {
     uint8_t bytes[IDIOM_BYTES];
-    PTRAIL_TRY(read_code(space, address, idiom->size, bytes));
-    *found |= matches(idiom, bytes);
+    size_t count;
+    PTRAIL_TRY(ptrail_space_read(space, address, idiom->size, bytes, &count));
+    *found |= count == idiom->size && matches(idiom, bytes);
     return NULL;
 }
 
@@ -68,8 +57,9 @@ static struct ptrail_error *study_stack_pointer(const struct ptrail_block *block
         {{{0x48, 0x8d, 0x25}, {0xff, 0xff, 0x3f}, 3}, false}, /* lea n(%rbp), %rsp */
     };
     uint8_t bytes[UINT8_MAX + IDIOM_BYTES] = {0};
+    size_t size = block->offsets[block->count];
     if (block->count > 1)
-        PTRAIL_TRY(read_code(block->space, block->address, block->offsets[block->count], bytes));
+        PTRAIL_TRY(ptrail_space_read(block->space, block->address, size, bytes, &size));
     for (unsigned i = 0; i + 1 < block->count; i++)
         for (size_t k = 0; k < PTRAIL_COUNT_OF(writes); k++)
             if (matches(&writes[k].idiom, bytes + block->offsets[i]))

@@ -170,6 +170,7 @@ struct ptrail_error *ptrail_machine_learn(struct ptrail_machine *machine,
         /* After a call, the address before the return address is in that call. */
         bool is_exact = lesson != PTRAIL_BY_RETURN || ptrail_arrives_at_entry(to);
         boundary->learnt_site = to->address - !is_exact;
+        boundary->learnt_doubt_id = depth >= stack->doubt_depth ? stack->doubt_id : 0;
         boundary->learnt_is_new = !match;
         boundary->learnt_skips = lesson == PTRAIL_BY_UNWIND;
         boundary->learnt_by_signal = lesson == PTRAIL_BY_SIGNAL_RETURN;

@@ -25,6 +25,7 @@ struct ptrail_boundary {
     /* What a later return showed, and where in it. Its own caller is the next boundary. */
     struct ptrail_frame *learnt;
     uint64_t learnt_site;
+    uint64_t learnt_doubt_id;          /* before this id, it may be another coroutine's frame */
     struct ptrail_boundary *successor; /* took its place after a gap */
     bool learnt_is_new;                /* it is none of the presumed frames */
     bool learnt_skips;                 /* an unwind showed it, and may have passed others */

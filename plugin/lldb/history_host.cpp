@@ -134,12 +134,18 @@ ptrail_error *report(ptrail_context &context, lldb::SBAddress address,
     return sink.add(sink.context, &location);
 }
 
-// Which function an indirect one chose is not in the symbols, so its stubs stand for it.
+// Which function an indirect one chose is not in the symbols, so its stubs stand for it. LLDB's
+// index of names leaves stubs out.
 ptrail_error *reportStubs(ptrail_context &context, const char *name, ptrail_location_sink sink) {
-    lldb::SBSymbolContextList stubs = context.target.FindSymbols(name, lldb::eSymbolTypeTrampoline);
-    for (uint32_t i = 0; i < stubs.GetSize(); i++)
-        PTRAIL_TRY(
-            report(context, stubs.GetContextAtIndex(i).GetSymbol().GetStartAddress(), {}, sink));
+    for (uint32_t i = 0; i < context.target.GetNumModules(); i++) {
+        lldb::SBModule module = context.target.GetModuleAtIndex(i);
+        for (size_t k = module.GetNumSymbols(); k--;) {
+            lldb::SBSymbol symbol = module.GetSymbolAtIndex(k);
+            if (symbol.GetType() == lldb::eSymbolTypeTrampoline && symbol.GetName() &&
+                !strcmp(symbol.GetName(), name))
+                PTRAIL_TRY(report(context, symbol.GetStartAddress(), {}, sink));
+        }
+    }
     return nullptr;
 }
 

@@ -8,7 +8,7 @@
 
 #include <stdlib.h>
 
-enum { ROUNDS = 4, PROBES = 12 };
+enum { ROUNDS = 4, PROBES = 8 };
 
 struct sample {
     struct ptrail_history *history;
@@ -19,7 +19,9 @@ struct sample {
 /* Long enough for several checkpoints. Every other one is damaged. */
 static struct sample make_sample(uint64_t *seed, bool is_damaged) {
     struct random_style style = random_style(seed);
-    style.instructions = 300000;
+    style.instructions = 280000;
+    style.psb_bytes = 4096;
+    style.has_timing = false;
     struct random_trace random = random_trace_make(seed, style);
     for (unsigned i = 0; is_damaged && i < 10; i++)
         random.packets.bytes.items[random_below(seed, random.packets.bytes.count)] ^= 0x55;

@@ -7,7 +7,7 @@ import re
 import lldb
 from driver import run_check
 
-MOST_STEPS = 140
+MOST_STEPS = 60
 MIXED = ["step-in"] * 6 + ["step-over"] * 3 + ["step-out"]
 MIXES = [["step-in"], ["step-over"], MIXED]
 

@@ -53,6 +53,10 @@ def proven(callers):
     return callers
 
 
+def has_coroutines(bundle):
+    return "contexts" in bundle.name or "fibers" in bundle.name
+
+
 def backtraces(session, mark):
     hits = session.json(f"search --address {mark} --forwards --all")
     return [session.json(f"backtrace --id {hit['id']} --all") for hit in hits]
@@ -67,7 +71,7 @@ def check_whole(session, bundle, mark, stacks):
         detail = bundle, [hex(truth.address) for truth in stack], frames
         assert proven(callers) == callers and "callersUnknown" not in frames[-1], detail
         # makecontext() fakes a caller for a coroutine, which no instruction ever made.
-        assert len(stack) - len(callers) in ((0, 1) if "contexts" in bundle.name else (0,)), detail
+        assert len(stack) - len(callers) in ((0, 1) if has_coroutines(bundle) else (0,)), detail
         assert all(map(agrees, callers, stack)), detail
         interrupted = [truth.was_interrupted for truth in stack[: len(callers)]]
         assert [frame["interrupted"] for frame in callers] == interrupted, detail
@@ -82,7 +86,8 @@ def check_parts(session, bundle, mark, stacks, seed):
     lost = generator.sample(sync_points[-40:-1], 5)
     for offset in lost:
         packets[offset + 16 : offset + 18] = b"\x02\xff"
-    trace.write_bytes(packets[min(lost) :])
+    # A coroutine from before the start can pass for a later one, as docs/history.md says.
+    trace.write_bytes(packets if has_coroutines(bundle) else packets[min(lost) :])
     session.load(bundle)
     found = [proven(real_callers(frames)) for frames in backtraces(session, mark)]
     assert any(len(callers) > 1 for callers in found), bundle
