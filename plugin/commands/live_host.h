@@ -27,8 +27,9 @@ enum ptrail_launch_place { PTRAIL_LAUNCH_LOCAL, PTRAIL_LAUNCH_IN_QEMU, PTRAIL_LA
 struct ptrail_launch_facts {
     enum ptrail_launch_place place; /* where `run` would start the program */
     const char *program, *triple;
-    const char *qemu;   /* that the user has chosen */
-    const char *folder; /* that holds ptrail's own plug-in */
+    const char *qemu;             /* that the user has chosen */
+    const char *temporary_folder; /* where the debugger puts its socket to QEMU */
+    const char *folder;           /* that holds ptrail's own plug-in */
 };
 
 struct ptrail_live_host {

@@ -4,6 +4,8 @@
 #include "commands/live.h"
 #include "recording/text.h"
 
+#include <sys/un.h>
+
 static struct ptrail_error *launch_natively(struct ptrail_call *call,
                                             struct ptrail_capture_options *options) {
     if (!call->host->live->launch_to_entry(call->context, call->arguments))
@@ -45,6 +47,16 @@ static struct ptrail_error *run_in_qemu(struct ptrail_call *call, struct ptrail_
     return ptrail_live_get(call, &live);
 }
 
+/* LLDB would say no more than "No such file or directory". */
+static struct ptrail_error *check_socket_folder(const char *folder) {
+    if (!folder ||
+        strlen(folder) + sizeof "/qemu-12345678.socket" <= sizeof(struct sockaddr_un){0}.sun_path)
+        return NULL;
+    return ptrail_fail("the path %s is too long to hold the socket between LLDB and QEMU; set "
+                       "TMPDIR to a shorter one",
+                       folder);
+}
+
 static struct ptrail_error *launch_emulated(struct ptrail_call *call,
                                             const struct ptrail_launch_facts *facts,
                                             struct ptrail_capture_options *options) {
@@ -52,6 +64,7 @@ static struct ptrail_error *launch_emulated(struct ptrail_call *call,
     const char *plugin = ptrail_path_resolve(&call->arena, facts->folder, PTRAIL_QEMU_PLUGIN_NAME);
     if (!plugin)
         return ptrail_out_of_memory();
+    PTRAIL_TRY(check_socket_folder(facts->temporary_folder));
     PTRAIL_TRY(ptrail_emulator_check(qemu, plugin, facts->program));
     struct ptrail_recorder *recorder;
     struct ptrail_capture *capture;

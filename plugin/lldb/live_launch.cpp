@@ -4,6 +4,7 @@
 
 #include <lldb/API/SBCommandInterpreter.h>
 #include <lldb/API/SBEnvironment.h>
+#include <lldb/API/SBHostOS.h>
 #include <lldb/API/SBProcess.h>
 #include <lldb/API/SBStringList.h>
 #include <lldb/API/SBStructuredData.h>
@@ -106,8 +107,10 @@ ptrail_error *launchFacts(ptrail_context *context, ptrail_arena *arena,
     *facts = {name == "qemu-user"              ? PTRAIL_LAUNCH_IN_QEMU
               : name == "host" && !isConnected ? PTRAIL_LAUNCH_LOCAL
                                                : PTRAIL_LAUNCH_REMOTE,
-              copyPath(context->target.GetExecutable(), arena), context->target.GetTriple(),
+              copyPath(context->target.GetExecutable(), arena),
+              context->target.GetTriple(),
               qemu.empty() ? nullptr : ptrail_arena_copy_string(arena, qemu.c_str()),
+              copyPath(lldb::SBHostOS::GetLLDBPath(lldb::ePathTypeLLDBTempSystemDir), arena),
               pluginFolder.c_str()};
     return qemu.empty() || facts->qemu ? nullptr : ptrail_out_of_memory();
 }

@@ -198,7 +198,8 @@ def check_target_delete(session):
 def held_files():
     links = [os.path.realpath(entry) for entry in Path("/proc/self/fd").iterdir()]
     links += Path("/proc/self/maps").read_text().splitlines()
-    links += map(str, Path("tmp").rglob("*.socket"))
+    folder = lldb.SBHostOS.GetLLDBPath(lldb.ePathTypeLLDBTempSystemDir).fullpath
+    links += os.listdir(folder)
     return [link for link in links if any(s in link for s in ("memfd:ptrail", "pidfd", ".socket"))]
 
 
