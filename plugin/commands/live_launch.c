@@ -103,14 +103,15 @@ static struct ptrail_error *choose_emulator(const struct ptrail_call *call,
     return NULL;
 }
 
-struct ptrail_error *ptrail_run_process_launch(struct ptrail_call *call,
-                                               const struct ptrail_process_launch_options *given) {
+struct ptrail_error *
+ptrail_run_process_launch(struct ptrail_call *call,
+                          const struct ptrail_process_launch_options *options) {
     /* Both structs are generated from one list of options. */
     struct ptrail_process_start_options start;
-    _Static_assert(sizeof start == sizeof *given, "launch takes the options of start");
-    memcpy(&start, given, sizeof start);
-    struct ptrail_capture_options options;
-    PTRAIL_TRY(ptrail_live_process_options(&start, &options));
+    _Static_assert(sizeof start == sizeof *options, "launch takes the options of start");
+    memcpy(&start, options, sizeof start);
+    struct ptrail_capture_options capturing;
+    PTRAIL_TRY(ptrail_live_process_options(&start, &capturing));
 
     struct ptrail_launch_facts facts;
     PTRAIL_TRY(call->host->live->launch_facts(call->context, &call->arena, &facts));
@@ -122,5 +123,5 @@ struct ptrail_error *ptrail_run_process_launch(struct ptrail_call *call,
                            facts.triple);
     bool emulates = false;
     PTRAIL_TRY(choose_emulator(call, facts.place, &emulates));
-    return emulates ? launch_emulated(call, &facts, &options) : launch_natively(call, &options);
+    return emulates ? launch_emulated(call, &facts, &capturing) : launch_natively(call, &capturing);
 }

@@ -63,11 +63,11 @@ static struct ptrail_error *prepare_stop(struct ptrail_call *call, struct ptrail
 }
 
 struct ptrail_error *ptrail_run_thread_start(struct ptrail_call *call,
-                                             const struct ptrail_thread_start_options *given) {
-    struct ptrail_capture_options options = {given->size, given->tsc, given->has_psb_period,
-                                             given->psb_period};
-    if (given->has_size)
-        PTRAIL_TRY(ptrail_capture_check_size(given->size));
+                                             const struct ptrail_thread_start_options *options) {
+    struct ptrail_capture_options capturing = {options->size, options->tsc, options->has_psb_period,
+                                               options->psb_period};
+    if (options->has_size)
+        PTRAIL_TRY(ptrail_capture_check_size(options->size));
     struct ptrail_chosen_threads threads;
     PTRAIL_TRY(ptrail_choose_threads(call, call->arguments, &threads));
     uint64_t *tids = ptrail_arena_allocate(&call->arena, (threads.count + 1) * sizeof *tids);
@@ -84,9 +84,9 @@ struct ptrail_error *ptrail_run_thread_start(struct ptrail_call *call,
     struct ptrail_inferior inferior;
     PTRAIL_TRY(prepare_start(call, &live, &inferior));
     PTRAIL_TRY(ptrail_capture_start_threads(live->capture, &inferior, tids, threads.count,
-                                            threads.all, &options));
+                                            threads.all, &capturing));
     ptrail_live_publish(call, live);
-    ptrail_live_announce(call, live->capture, subject, &options);
+    ptrail_live_announce(call, live->capture, subject, &capturing);
     return NULL;
 }
 
@@ -133,10 +133,10 @@ struct ptrail_error *ptrail_live_process_options(const struct ptrail_process_sta
 }
 
 struct ptrail_error *ptrail_run_process_start(struct ptrail_call *call,
-                                              const struct ptrail_process_start_options *given) {
-    struct ptrail_capture_options options;
-    PTRAIL_TRY(ptrail_live_process_options(given, &options));
-    return ptrail_live_start_process(call, &options);
+                                              const struct ptrail_process_start_options *options) {
+    struct ptrail_capture_options capturing;
+    PTRAIL_TRY(ptrail_live_process_options(options, &capturing));
+    return ptrail_live_start_process(call, &capturing);
 }
 
 struct ptrail_error *ptrail_run_process_stop(struct ptrail_call *call,

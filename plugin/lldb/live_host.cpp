@@ -127,7 +127,7 @@ bool resume(ptrail_context *context) {
 
 } // namespace
 
-void watchedFunctionEntered(lldb::SBTarget target) {
+void watchedFunctionEntered(const lldb::SBTarget &target) {
     lldb::SBDebugger debugger = target.GetDebugger();
     std::shared_ptr<Session> session = Session::find(debugger.GetID());
     if (!session)

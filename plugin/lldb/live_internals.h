@@ -24,7 +24,7 @@ void discardOutput(lldb::SBCommandReturnObject &result);
 // Breakpoints that users neither see nor stop at, and that call watchedFunctionEntered().
 void watchFunctions(lldb::SBTarget &target, std::vector<const char *> names);
 void unwatchFunctions(lldb::SBTarget &target);
-void watchedFunctionEntered(lldb::SBTarget target);
+void watchedFunctionEntered(const lldb::SBTarget &target);
 
 } // namespace ptrail
 

@@ -10,11 +10,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum {
-    PAGE = PTRAIL_CODE_PAGE_SIZE,
-    MISSING = -1,
-    ANY_ACCESS = PROT_READ | PROT_WRITE | PROT_EXEC
-};
+enum { PAGE = PTRAIL_CODE_PAGE_SIZE, MISSING = -1 };
 
 static struct ptrail_code_scan scan;
 static struct ptrail_live_code code;
@@ -37,17 +33,19 @@ static void unmap(void) {
     page = mmap(page, PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | (page ? MAP_FIXED : 0), -1, 0);
 }
 
-static void map_anonymous(void) {
-    assert_ptr_equal(mmap(page, PAGE, ANY_ACCESS, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0),
-                     page);
+/* A `file` of -1 gives anonymous memory. */
+static void map_code(int file, off_t offset) {
+    int flags = MAP_PRIVATE | MAP_FIXED | (file < 0 ? MAP_ANONYMOUS : 0);
+    /* NOLINTNEXTLINE(clang-analyzer-security.MmapWriteExec): as a JIT compiler would */
+    void *mapped = mmap(page, PAGE, PROT_READ | PROT_WRITE | PROT_EXEC, flags, file, offset);
+    assert_ptr_equal(mapped, page);
 }
 
 /* Its code is the one byte `id`. */
 static const char *map_library(uint8_t id) {
     const char *path = sample_elf_write(scratch_path(scratch_format("%d.so", id)), id, &id, 1);
     int file = open(path, O_RDONLY);
-    assert_ptr_equal(
-        mmap(page, PAGE, ANY_ACCESS, MAP_PRIVATE | MAP_FIXED, file, SAMPLE_CODE_OFFSET), page);
+    map_code(file, SAMPLE_CODE_OFFSET);
     close(file);
     return path;
 }
@@ -137,7 +135,7 @@ static void code_that_was_swapped_unseen_is_missing_meanwhile(void **state) {
 
 static void generated_code_may_grow_between_stops(void **state) {
     (void)state;
-    map_anonymous();
+    map_code(-1, 0);
     page[0] = 1;
     look(10);
     page[1] = 2;

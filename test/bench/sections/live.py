@@ -41,7 +41,13 @@ def seconds_an_instruction_in_gdb(bench: Bench, program: Path) -> float:
     outputs: list[str] = []
 
     def debug(*commands: str) -> None:
-        steps = [f"set environment GLIBC_TUNABLES={PLAIN_LIBC}", "break main", "run", "break raise"]
+        steps = [
+            f"set environment GLIBC_TUNABLES={PLAIN_LIBC}",
+            "set print frame-info location",
+            "break main",
+            "run",
+            "break raise",
+        ]
         words = [word for step in (*steps, *commands) for word in ("-ex", step)]
         outputs.append(run(["gdb", "-nx", "-batch", *words, "--args", program, "1"], cores=None))
 
