@@ -9,7 +9,7 @@ from pathlib import Path
 from harness import HERE, Bench
 from workloads import record_workloads
 
-SECTIONS = sorted(path.stem for path in (HERE / "sections").glob("*.py"))
+SECTIONS = sorted(path.stem for path in (HERE / "sections").glob("[!_]*.py"))
 
 
 def main() -> None:

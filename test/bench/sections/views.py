@@ -5,8 +5,8 @@ import shutil
 
 from harness import Bench, Workload, heading, quoted, report, report_ratio, run
 
-# Looking for a name that no module has makes LLDB read and index all of their symbols.
-READ_SYMBOLS = "breakpoint set -n ptrail_no_such_function"
+from sections.history import READ_SYMBOLS
+from sections.perf_data import perf_data_of
 
 
 def after_symbols(bench: Bench, workload: Workload, command: str) -> float:
@@ -31,11 +31,11 @@ def profile(bench: Bench) -> None:
 
 def against_perf(bench: Bench) -> None:
     heading("`function-calls` to /dev/null on one core, against `perf script --call-trace`")
+    if not shutil.which("perf"):
+        report("skipped", "perf is not installed")
+        return
     for workload in bench.sized(1e8, 1e8):
-        recording = workload.folder / "perf.data"
-        if not recording.exists() or not shutil.which("perf"):
-            report(workload.name, "skipped: it needs perf and a perf.data")
-            continue
+        recording = perf_data_of(bench, workload)
         script = f"perf script -f --call-trace -i {quoted(recording)} > {os.devnull}"
         theirs = bench.wall(lambda: run(["sh", "-c", script], cores=1), repeats=1)  # noqa: B023
         ours = after_symbols(bench, workload, f"dump function-calls -F {os.devnull}")
