@@ -27,7 +27,9 @@ static struct ptrail_error *add_function(struct ranking *ranking,
     if (point->is_entry)
         PTRAIL_TRY(ptrail_function_called(ptrail_history_functions(view->history), space,
                                           point->address, &function));
-    if (!point->is_entry && function->kind != PTRAIL_FUNCTION_STUB) {
+    if (!point->is_entry && function->kind == PTRAIL_FUNCTION_STUB)
+        return PTRAIL_PUSH(&ranking->search.stubs, point->address) ? NULL : ptrail_out_of_memory();
+    if (!point->is_entry) {
         /* GCC may inline part of a function into the rest of it. */
         ranking->inlined_copies += !ptrail_costly_calls_wants(&ranking->search, function);
         return NULL;
@@ -42,7 +44,7 @@ static struct ptrail_error *find_functions(struct ranking *ranking, const char *
         for (size_t i = 0; i < ranking->points.points.count; i++)
             if (points[i].is_entry == entries)
                 PTRAIL_TRY(add_function(ranking, &points[i]));
-    if (ranking->inlined_copies && !ranking->search.functions.count)
+    if (ranking->inlined_copies && !ranking->search.functions.count && !ranking->search.stubs.count)
         return ptrail_fail("'%s' is inlined everywhere, so it has no calls of its own; profile its "
                            "caller, or count it with `thread trace dump lines -n`",
                            name);

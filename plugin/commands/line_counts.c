@@ -181,7 +181,8 @@ struct ptrail_error *ptrail_show_line_counts(struct ptrail_line_view *lines, con
     for (listing.function = lines->tracker.functions; listing.function;
          listing.function = listing.function->next) {
         PTRAIL_TRY(write_function(&listing));
-        style = PTRAIL_MAX(style, listing.function->source.style);
+        if (listing.function->source.style > style)
+            style = listing.function->source.style;
     }
     ptrail_view_end_rows(view);
     if (!view->page.request.json)

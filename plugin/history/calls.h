@@ -34,6 +34,12 @@ static inline uint64_t ptrail_cost_weight(struct ptrail_cost cost, bool timed) {
     return timed ? cost.ps : cost.instructions;
 }
 
+/* For qsort(): the costlier comes first. */
+static inline int ptrail_cost_order(struct ptrail_cost a, struct ptrail_cost b, bool timed) {
+    uint64_t a_weight = ptrail_cost_weight(a, timed), b_weight = ptrail_cost_weight(b, timed);
+    return (a_weight < b_weight) - (a_weight > b_weight);
+}
+
 struct ptrail_open_call {
     const struct ptrail_function *function;
     uint64_t entered_id, site; /* as in struct ptrail_frame */

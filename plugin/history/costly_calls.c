@@ -13,28 +13,29 @@ struct bucket {
 
 struct finder {
     struct ptrail_costly_calls *search;
-    struct ptrail_functions *functions;
+
     PTRAIL_ARRAY(struct ptrail_measured_call) open;
     struct ptrail_map suspended; /* calls, by id; one that was resumed has no function */
     struct ptrail_map instruction_buckets, time_buckets;
     uint64_t weight_to_beat;
     size_t thread;
     uint64_t thread_calls;
+    bool has_left_by_stub; /* the latest run was a wanted stub's, on the way to a tail call */
     struct ptrail_arena arena;
 };
 
 void ptrail_costly_calls_deinit(struct ptrail_costly_calls *search) {
     free(search->functions.items);
+    free(search->stubs.items);
     free(search->costliest.items);
 }
 
 static int compare_calls(const void *left, const void *right, void *context) {
     const struct ptrail_measured_call *a = left, *b = right;
     const struct ptrail_costly_calls *search = context;
-    uint64_t a_weight = ptrail_cost_weight(a->cost, search->timed);
-    uint64_t b_weight = ptrail_cost_weight(b->cost, search->timed);
-    if (a_weight != b_weight)
-        return a_weight > b_weight ? -1 : 1;
+    int order = ptrail_cost_order(a->cost, b->cost, search->timed);
+    if (order)
+        return order;
     if (a->thread != b->thread)
         return a->thread < b->thread ? -1 : 1;
     return (a->id > b->id) - (a->id < b->id);
@@ -158,22 +159,34 @@ static struct bucket median_of(struct ptrail_map *buckets, uint64_t call_count) 
     return (struct bucket){0};
 }
 
-/* The stub of an indirect function, such as strlen, runs in the call of the version that it chose.
- */
+static struct ptrail_error *adopt(struct finder *finder, const struct ptrail_function *function) {
+    if (ptrail_costly_calls_wants(finder->search, function))
+        return NULL;
+    return PTRAIL_PUSH(&finder->search->functions, function) ? NULL : ptrail_out_of_memory();
+}
+
+/* Only the trace says which version an indirect function, such as strlen, chose. */
 static struct ptrail_error *follow_stub(void *context, struct ptrail_calls *calls,
                                         const struct ptrail_block *const *blocks, size_t count) {
     (void)count;
     struct finder *finder = context;
     const struct ptrail_open_call *call = ptrail_calls_top(calls);
-    if (!call->is_new || calls->walk->id >= call->entered_id || call->note)
+    bool is_stub = false;
+    for (size_t i = 0; i < finder->search->stubs.count; i++)
+        is_stub |= finder->search->stubs.items[i] == blocks[0]->address;
+    bool is_entering = call->is_new && calls->walk->id < call->entered_id;
+    finder->has_left_by_stub = is_stub && !is_entering;
+    if (!is_stub || !is_entering || call->note)
         return NULL;
-    struct ptrail_block_facts facts;
-    PTRAIL_TRY(ptrail_block_facts(finder->functions, blocks[0], &facts));
-    if (!ptrail_costly_calls_wants(finder->search, facts.function) ||
-        ptrail_costly_calls_wants(finder->search, call->function))
-        return NULL;
-    if (!PTRAIL_PUSH(&finder->search->functions, call->function))
-        return ptrail_out_of_memory();
+    PTRAIL_TRY(adopt(finder, call->function));
+    return enter(finder, calls);
+}
+
+static struct ptrail_error *enter_after_stub(void *context, struct ptrail_calls *calls) {
+    struct finder *finder = context;
+    const struct ptrail_open_call *call = ptrail_calls_top(calls);
+    if (finder->has_left_by_stub && call->entry == PTRAIL_ENTRY_TAIL_CALL)
+        PTRAIL_TRY(adopt(finder, call->function));
     return enter(finder, calls);
 }
 
@@ -182,9 +195,8 @@ static struct ptrail_error *search_thread(struct finder *finder, struct ptrail_h
     struct ptrail_costly_calls *search = finder->search;
     struct ptrail_selection selection = {.walk.timed = search->timed};
     struct ptrail_call_visitor visitor = {finder, enter, leave};
-    for (size_t i = 0; i < search->functions.count; i++)
-        if (search->functions.items[i]->kind == PTRAIL_FUNCTION_STUB)
-            visitor.run = follow_stub;
+    if (search->stubs.count)
+        visitor = (struct ptrail_call_visitor){finder, enter_after_stub, leave, follow_stub};
     finder->thread_calls = 0;
     PTRAIL_TRY(ptrail_walk_calls(history, thread, &selection, &visitor));
     search->call_count += finder->thread_calls;
@@ -219,7 +231,7 @@ struct ptrail_error *ptrail_costly_calls_find(struct ptrail_costly_calls *search
                                               struct ptrail_history *history,
                                               struct ptrail_thread *const *threads,
                                               size_t thread_count) {
-    struct finder finder = {search, ptrail_history_functions(history)};
+    struct finder finder = {search};
     struct ptrail_error *error = find(&finder, history, threads, thread_count);
     free(finder.open.items);
     ptrail_map_deinit(&finder.suspended);

@@ -30,8 +30,8 @@ struct ptrail_measured_call {
 
 struct ptrail_costly_calls {
     /* The request. */
-    /* A stub stands for whatever it leads to, which the search adds. */
     PTRAIL_ARRAY(const struct ptrail_function *) functions;
+    PTRAIL_ARRAY(uint64_t) stubs; /* addresses; the search adds the functions that they lead to */
     uint64_t most_calls;
     bool timed; /* ranks by time */
 

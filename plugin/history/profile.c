@@ -90,10 +90,9 @@ struct ptrail_error *ptrail_profile_add(struct ptrail_profile *profile,
 static int compare_costs(const void *left, const void *right, void *context) {
     const struct ptrail_function_cost *a = left, *b = right;
     const struct ptrail_profile *profile = context;
-    uint64_t a_weight = ptrail_cost_weight(a->self, profile->timed);
-    uint64_t b_weight = ptrail_cost_weight(b->self, profile->timed);
-    if (a_weight != b_weight)
-        return a_weight > b_weight ? -1 : 1;
+    int order = ptrail_cost_order(a->self, b->self, profile->timed);
+    if (order)
+        return order;
     return (a->function->address > b->function->address) -
            (a->function->address < b->function->address);
 }

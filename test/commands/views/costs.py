@@ -23,13 +23,15 @@ assert 2e8 <= by_name["request"]["totalUntracedNs"] <= by_name["request"]["total
 assert by_name["request"]["selfUntracedNs"] == by_name["rehash"]["totalUntracedNs"] == 0
 assert text.count("`") == 20 and f"\n{len(items)} instructions in " in text
 
-costliest, slowest, table, entries, resumed, inlined = ask(
+costliest, slowest, table, entries, resumed, indirect, by_tail_call, inlined = ask(
     bundle,
     "dump profile -n request -c 3 -j",
     "dump profile -n request -t -c 1 -j",
     "dump profile -n request -c 2",
     "search -n request -f -a -j",
     "dump profile -n coroutine -j",
+    "dump profile -n strlen -j",
+    "dump profile -n strchr -j",
     "dump profile -n first_half",
 )
 assert [call["call"] for call in costliest] == [41, 20, 7], costliest
@@ -43,3 +45,5 @@ assert slowest[0]["untracedNs"] >= 2e8 and slowest[0]["pauses"] == 1
 assert re.search(r"50 calls, median \d+ .*\n.*\n.* insert > rehash\n  #20 .* its own code\n", table)
 assert [call["instructions"] for call in resumed] == [by_name["coroutine"]["totalInstructions"]]
 assert "error: 'first_half' is inlined everywhere" in inlined
+for calls in indirect, by_tail_call:
+    assert [call["module"] for call in calls] == ["libc.so.6"], calls

@@ -5,7 +5,7 @@ import random
 import re
 import subprocess
 
-from driver import PROGRAMS, SCRATCH, ask, build, record
+from driver import PROGRAMS, SCRATCH, ask, build, record, type_in
 
 
 def gcov_counts(source):
@@ -92,7 +92,24 @@ def check_listing_and_path():
     assert [step["id"] for step in steps] == sorted(step["id"] for step in steps)
 
 
+def check_moved_source():
+    bundle = record(build("lines.c", "-O0", f"-fdebug-prefix-map={PROGRAMS}=/elsewhere"))
+    show = "thread trace dump lines -n freight"
+    _, without, _, _, mapped = type_in(
+        [
+            f"trace load '{bundle}'",
+            show,
+            f"trace load '{bundle}'",
+            f"settings set target.source-map /elsewhere '{PROGRAMS}'",
+            show,
+        ]
+    )
+    assert re.search(r"\n +56 +\d+\n", without) and "sink++" not in without, without
+    assert re.search(r"\n +56 +\d+ +sink\+\+;\n", mapped), mapped
+
+
 compare("lines.c", {"-O0": 0.9, "-O2": 0.8, "-O2 -gdwarf-4 -gz": 0.8})
 for each in range(2):
     compare(random_program(each), {"-O0": 1})
 check_listing_and_path()
+check_moved_source()

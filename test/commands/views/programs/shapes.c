@@ -104,6 +104,10 @@ KEEP void halves(void) {
     sink++;
 }
 
+KEEP char *find_slash(const char *path) {
+    return strchr(path, '/');
+}
+
 int main(int argc, char **argv) {
     char letters[] = "dcba";
     descend(argc > 1 ? atoi(argv[1]) : 30);
@@ -114,6 +118,7 @@ int main(int argc, char **argv) {
     switch_stacks();
     qsort(letters, 4, 1, compare);
     sink = (int)strlen(argv[0]);
+    sink = !find_slash(argv[0]);
     halves();
     for (int number = 1; number <= 50; number++)
         request(number);
