@@ -10,37 +10,34 @@
 struct ptrail_code {
     const struct ptrail_space *space;
     enum pt_exec_mode mode;
-    size_t index;             /* dense in the graph */
-    struct ptrail_map blocks; /* by address */
+    size_t index; /* dense in the graph */
+    struct ptrail_map pages;
 };
 
 /* A zeroed graph is empty. */
 struct ptrail_graph {
-    struct ptrail_map codes, pages, prefixes;
+    struct ptrail_map codes, prefixes;
     struct ptrail_shapes shapes[ptem_64bit + 1];
-    struct ptrail_arena arena, page_arena; /* apart, so that blocks lie close together */
+    struct ptrail_arena arena, bytes_arena; /* apart, so that blocks lie close together */
     uint32_t block_count;
 };
 
 struct ptrail_error *ptrail_graph_code(struct ptrail_graph *graph, const struct ptrail_space *space,
                                        enum pt_exec_mode mode, struct ptrail_code **code);
 
-/* The slow half of the function below. */
-struct ptrail_error *ptrail_graph_add(struct ptrail_graph *graph, struct ptrail_code *code,
-                                      uint64_t address, const struct ptrail_block **block);
-
 /* Gives a null block if no instruction can be read at `address`. */
-static inline struct ptrail_error *ptrail_graph_block(struct ptrail_graph *graph,
-                                                      struct ptrail_code *code, uint64_t address,
-                                                      const struct ptrail_block **block) {
-    *block = ptrail_map_get(&code->blocks, address);
-    return *block ? NULL : ptrail_graph_add(graph, code, address, block);
-}
+struct ptrail_error *ptrail_graph_block(struct ptrail_graph *graph, struct ptrail_code *code,
+                                        uint64_t address, const struct ptrail_block **block);
 
-/* Kept in front of each block, so that a known edge needs no look-up. */
+/* Kept in front of each block. */
 struct ptrail_edges {
-    const struct ptrail_block *to[2]; /* the block after it, and the one at its target */
+    const struct ptrail_block *to[2];     /* the block after it, and the one at its target */
+    const struct ptrail_block *neighbour; /* another that begins in the same line of its page */
 };
+
+static inline struct ptrail_edges *ptrail_edges_of(const struct ptrail_block *block) {
+    return (struct ptrail_edges *)block - 1;
+}
 
 /* Replaces `*block`, which is null or the block that ran before, by the one at `address`. */
 static inline struct ptrail_error *ptrail_graph_next(struct ptrail_graph *graph,
@@ -48,8 +45,7 @@ static inline struct ptrail_error *ptrail_graph_next(struct ptrail_graph *graph,
                                                      const struct ptrail_block **block) {
     if (!*block || (*block)->branch == PTRAIL_BRANCH_RETURN)
         return ptrail_graph_block(graph, code, address, block);
-    const struct ptrail_block **edge =
-        &((struct ptrail_edges *)*block)[-1].to[address == (*block)->target];
+    const struct ptrail_block **edge = &ptrail_edges_of(*block)->to[address == (*block)->target];
     if (!*edge)
         PTRAIL_TRY(ptrail_graph_block(graph, code, address, edge));
     *block = *edge;
