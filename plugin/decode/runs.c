@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 /* A large compiler needs a tenth of the limit. */
-enum { FIRST_SLOT_BITS = 8, GROWTH_BITS = 2, MOST_RUNS = 1 << 19 };
+enum { FIRST_SLOT_BITS = 8, MOST_RUNS = 1 << 19 };
 
 static size_t slot_count(const struct ptrail_runs *runs) {
     return runs->slots ? (size_t)1 << (64 - runs->shift) : 0;
@@ -122,8 +122,8 @@ static bool follow(struct draft *draft, const struct ptrail_block *block) {
 struct ptrail_error *ptrail_runs_add(struct ptrail_runs *runs, struct ptrail_graph *graph,
                                      struct ptrail_code *code, uint64_t key, uint64_t give_up,
                                      uint32_t *offset) {
-    bool is_crowded = runs->runs.count > slot_count(runs) / 4;
-    if ((is_crowded && !resize(runs, 64 - runs->shift + GROWTH_BITS)) || !make_room(runs))
+    bool is_crowded = runs->runs.count > slot_count(runs) / 2;
+    if ((is_crowded && !resize(runs, 64 - runs->shift + 1)) || !make_room(runs))
         return ptrail_out_of_memory();
     uint64_t start = ptrail_key_address(key);
     struct draft draft = {{.key = key}, start, start, key & PTRAIL_KEY_MASK};

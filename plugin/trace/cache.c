@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-/* Few paths keep a walk inside the processor's cache. A thread that migrates needs one per CPU. */
+/* One path keeps a walk inside the processor's cache. A thread that migrates needs more. */
 enum { LEAST_PATHS = 1, MOST_BYTES = 32 << 20 };
 
 size_t ptrail_cache_bytes(const struct ptrail_cache *cache) {
