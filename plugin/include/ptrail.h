@@ -137,6 +137,7 @@ struct ptrail_cursor {
     int64_t ready_id; /* `ready_count` instructions from this id on are in `ready_addresses` */
     uint64_t ready_count;
     const uint64_t *ready_addresses;
+    uint64_t item_count;
 };
 
 enum ptrail_origin { PTRAIL_FROM_START, PTRAIL_FROM_CURRENT, PTRAIL_FROM_END };
@@ -155,11 +156,8 @@ PTRAIL_API bool ptrail_cursor_seek(struct ptrail_cursor *cursor, int64_t offset,
 
 /* Moves one item the way the cursor faces, and tells whether it then stands on an item. */
 static inline bool ptrail_cursor_next(struct ptrail_cursor *cursor) {
-    uint64_t next = (uint64_t)cursor->id + (uint64_t)cursor->stride;
-    if (next - (uint64_t)cursor->ready_id >= cursor->ready_count)
-        return ptrail_cursor_seek(cursor, cursor->stride, PTRAIL_FROM_CURRENT);
-    cursor->id = (int64_t)next;
-    return true;
+    cursor->id = (int64_t)((uint64_t)cursor->id + (uint64_t)cursor->stride);
+    return (uint64_t)cursor->id < cursor->item_count;
 }
 
 /* Fails if the cursor stands outside the trace, or a file has changed since it was opened. */
@@ -169,12 +167,20 @@ PTRAIL_API struct ptrail_error *ptrail_cursor_read(struct ptrail_cursor *cursor,
 /* The same as ptrail_cursor_read(), for loops. */
 static inline struct ptrail_error *ptrail_cursor_item(struct ptrail_cursor *cursor,
                                                       struct ptrail_item *item) {
-    uint64_t index = (uint64_t)cursor->id - (uint64_t)cursor->ready_id;
-    if (index >= cursor->ready_count)
-        return ptrail_cursor_read(cursor, item);
-    item->kind = PTRAIL_ITEM_INSTRUCTION;
-    item->value = cursor->ready_addresses[index];
-    item->payload_size = 0;
+    int64_t id = cursor->id;
+    uint64_t index = (uint64_t)id - (uint64_t)cursor->ready_id;
+    if (__builtin_expect(index >= cursor->ready_count, 0)) {
+        /* The copies change nothing, but let the caller's loop keep both in registers. */
+        struct ptrail_item read;
+        struct ptrail_error *error = ptrail_cursor_read(cursor, &read);
+        cursor->id = id;
+        if (!error)
+            *item = read;
+        return error;
+    }
+    const struct ptrail_item instruction = {
+        PTRAIL_ITEM_INSTRUCTION, PTRAIL_EVENT_COUNT, cursor->ready_addresses[index], NULL, 0, 0};
+    *item = instruction;
     return NULL;
 }
 

@@ -1,11 +1,16 @@
 /* A cursor keeps one window, and spells out the addresses of a few of its steps at a time. */
 #include "trace/internals.h"
 
+#include <emmintrin.h>
 #include <inttypes.h>
 #include <stdlib.h>
 
 /* Few enough to stay in the first-level cache, and to make a jump cheap. */
-enum { BATCH_ITEMS = 1024, BATCH_ROOM = BATCH_ITEMS + 2 * (UINT8_MAX + 1) + PTRAIL_OFFSETS_SLACK };
+enum {
+    BATCH_ITEMS = 1024,
+    WIDTH = PTRAIL_OFFSETS_SLACK + 1,
+    BATCH_ROOM = BATCH_ITEMS + UINT8_MAX + WIDTH,
+};
 
 /* A step of the window, and the id of its first instruction. */
 struct place {
@@ -18,7 +23,6 @@ struct cursor {
     struct ptrail_thread *thread;
     struct ptrail_window *window;
     struct ptrail_window *untimed; /* replaced once time was asked for; an error's text is in it */
-    uint64_t item_count;
     struct place batch_begin, batch_end; /* equal if no batch of this window is spelt out */
     uint64_t addresses[BATCH_ROOM];
 };
@@ -34,9 +38,9 @@ struct ptrail_error *ptrail_cursor_create(struct ptrail_thread *thread,
     }
     cursor->thread = thread;
     cursor->window = window;
-    cursor->item_count = ptrail_window_item_count(window);
-    cursor->shown = (struct ptrail_cursor){
-        .id = (int64_t)cursor->item_count - 1, .stride = -1, .ready_addresses = cursor->addresses};
+    uint64_t count = ptrail_window_item_count(window);
+    cursor->shown =
+        (struct ptrail_cursor){.id = (int64_t)count - 1, .stride = -1, .item_count = count};
     *created = &cursor->shown;
     return NULL;
 }
@@ -50,7 +54,7 @@ void ptrail_cursor_destroy(struct ptrail_cursor *cursor) {
 }
 
 uint64_t ptrail_cursor_item_count(const struct ptrail_cursor *cursor) {
-    return ((const struct cursor *)cursor)->item_count;
+    return cursor->item_count;
 }
 
 void ptrail_cursor_set_forwards(struct ptrail_cursor *cursor, bool forwards) {
@@ -75,10 +79,10 @@ static void drop_batch(struct cursor *cursor) {
 static struct ptrail_error *load_window(struct cursor *cursor) {
     uint64_t id = (uint64_t)cursor->shown.id;
     struct ptrail_window *window = cursor->window;
-    if (id >= cursor->item_count)
+    if (id >= cursor->shown.item_count)
         return ptrail_fail("the cursor stands at %" PRId64 ", outside the trace's %" PRIu64
                            " items",
-                           cursor->shown.id, cursor->item_count);
+                           cursor->shown.id, cursor->shown.item_count);
     if (window->first_id <= id && id < window->end_id)
         return NULL;
     drop_batch(cursor);
@@ -124,34 +128,70 @@ static struct place find_step(const struct cursor *cursor, struct stretch stretc
     return place;
 }
 
-static inline void spell_out(const struct ptrail_block *block, uint64_t *restrict addresses) {
-    enum { WIDTH = PTRAIL_OFFSETS_SLACK + 1 };
-    const uint8_t *restrict offsets = block->offsets;
-    uint64_t base = block->address;
-    size_t done = 0, count = block->count;
-    do {
-        for (size_t i = 0; i < WIDTH; i++)
-            addresses[done + i] = base + offsets[done + i];
-        done += WIDTH;
-    } while (done < count);
+/* Writes WIDTH addresses whatever the block's length, which saves a branch that is hard to predict.
+ * Compilers do not find this form by themselves. */
+static inline void widen(uint64_t base, const uint8_t *offsets, uint64_t *addresses) {
+    const __m128i zero = _mm_setzero_si128(), bases = _mm_set1_epi64x((long long)base);
+    __m128i words = _mm_unpacklo_epi8(_mm_loadu_si64(offsets), zero);
+    __m128i low = _mm_unpacklo_epi16(words, zero), high = _mm_unpackhi_epi16(words, zero);
+    __m128i *out = (__m128i *)addresses;
+    _mm_storeu_si128(out, _mm_add_epi64(bases, _mm_unpacklo_epi32(low, zero)));
+    _mm_storeu_si128(out + 1, _mm_add_epi64(bases, _mm_unpackhi_epi32(low, zero)));
+    _mm_storeu_si128(out + 2, _mm_add_epi64(bases, _mm_unpacklo_epi32(high, zero)));
+    _mm_storeu_si128(out + 3, _mm_add_epi64(bases, _mm_unpackhi_epi32(high, zero)));
 }
 
-/* Spells out a batch that holds `id` and lies mostly ahead of the cursor. */
-static void fill_batch(struct cursor *cursor, struct stretch stretch, uint64_t id) {
-    const struct ptrail_block *const *steps = cursor->window->steps;
-    uint64_t lead =
-        cursor->shown.stride > 0 ? 0 : PTRAIL_MIN(id - stretch.begin.id, BATCH_ITEMS - 1);
-    struct place begin = find_step(cursor, stretch, id - lead), end = begin;
-    uint64_t end_id = PTRAIL_MIN(id - lead + BATCH_ITEMS, stretch.end.id);
-    while (end.id < end_id) {
-        const struct ptrail_block *block = steps[end.step++];
-        spell_out(block, cursor->addresses + (end.id - begin.id));
-        end.id += block->count;
+/* Spells out the steps from `begin` on, and at least `wanted` instructions. */
+static void fill_forwards(struct cursor *cursor, struct place begin, uint64_t wanted) {
+    const struct ptrail_block *const *steps = cursor->window->steps, *const *step =
+                                                                         steps + begin.step;
+    uint64_t *first = cursor->addresses, *next = first;
+    while (next < first + wanted) {
+        const struct ptrail_block *block = *step++;
+        uint64_t base = block->address;
+        size_t count = block->count;
+        widen(base, block->offsets, next);
+        for (size_t done = WIDTH; __builtin_expect(done < count, 0); done += WIDTH)
+            widen(base, block->offsets + done, next + done);
+        next += count;
     }
     cursor->batch_begin = begin;
+    cursor->batch_end = (struct place){(size_t)(step - steps), begin.id + (uint64_t)(next - first)};
+    cursor->shown.ready_addresses = first;
+}
+
+/* The same for the steps before `end`. What is written in excess comes from a block's head. */
+static void fill_backwards(struct cursor *cursor, struct place end, uint64_t wanted) {
+    const struct ptrail_block *const *steps = cursor->window->steps, *const *step =
+                                                                         steps + end.step;
+    uint64_t *last = cursor->addresses + BATCH_ROOM, *next = last;
+    while (next > last - wanted) {
+        const struct ptrail_block *block = *--step;
+        uint64_t base = block->address;
+        size_t count = block->count;
+        const uint8_t *after =
+            (const uint8_t *)block + offsetof(struct ptrail_block, offsets) + count;
+        widen(base, after - WIDTH, next - WIDTH);
+        for (size_t done = WIDTH; __builtin_expect(done < count, 0); done += WIDTH)
+            widen(base, after - done - WIDTH, next - done - WIDTH);
+        next -= count;
+    }
+    cursor->batch_begin = (struct place){(size_t)(step - steps), end.id - (uint64_t)(last - next)};
     cursor->batch_end = end;
-    cursor->shown.ready_id = (int64_t)begin.id;
-    cursor->shown.ready_count = end.id - begin.id;
+    cursor->shown.ready_addresses = next;
+}
+
+/* Spells out a batch that holds `id` and lies ahead of the cursor. */
+static void fill_batch(struct cursor *cursor, struct stretch stretch, uint64_t id) {
+    struct place place = find_step(cursor, stretch, id);
+    if (cursor->shown.stride > 0) {
+        fill_forwards(cursor, place, PTRAIL_MIN(stretch.end.id - place.id, BATCH_ITEMS));
+    } else {
+        place.id += cursor->window->steps[place.step++]->count;
+        fill_backwards(cursor, place, PTRAIL_MIN(place.id - stretch.begin.id, BATCH_ITEMS));
+    }
+    cursor->shown.ready_id = (int64_t)cursor->batch_begin.id;
+    cursor->shown.ready_count = cursor->batch_end.id - cursor->batch_begin.id;
 }
 
 static const struct ptrail_mark *find_ptwrite(const struct ptrail_window *window, size_t first) {
@@ -166,8 +206,9 @@ static void read_instruction(struct cursor *cursor, size_t next_mark, struct ptr
     uint64_t id = (uint64_t)cursor->shown.id;
     struct stretch stretch = stretch_before(cursor->window, next_mark);
     fill_batch(cursor, stretch, id);
-    *item = (struct ptrail_item){.kind = PTRAIL_ITEM_INSTRUCTION,
-                                 .value = cursor->addresses[id - cursor->batch_begin.id]};
+    *item =
+        (struct ptrail_item){PTRAIL_ITEM_INSTRUCTION, PTRAIL_EVENT_COUNT,
+                             .value = cursor->shown.ready_addresses[id - cursor->batch_begin.id]};
     const struct ptrail_mark *ptwrite = find_ptwrite(cursor->window, next_mark);
     if (!ptwrite || cursor->batch_end.id != stretch.end.id)
         return;
@@ -183,7 +224,8 @@ struct ptrail_error *ptrail_cursor_read(struct ptrail_cursor *shown, struct ptra
     struct cursor *cursor = (struct cursor *)shown;
     uint64_t id = (uint64_t)shown->id, ready = id - (uint64_t)shown->ready_id;
     if (ready < shown->ready_count) {
-        *item = (struct ptrail_item){PTRAIL_ITEM_INSTRUCTION, .value = cursor->addresses[ready]};
+        *item = (struct ptrail_item){PTRAIL_ITEM_INSTRUCTION, PTRAIL_EVENT_COUNT,
+                                     .value = shown->ready_addresses[ready]};
         return NULL;
     }
     PTRAIL_TRY(load_window(cursor));
