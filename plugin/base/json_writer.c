@@ -2,23 +2,6 @@
 
 #include <math.h>
 
-size_t ptrail_utf8_length(const unsigned char *text) {
-    if (text[0] < 0x80)
-        return 1;
-    if (text[0] < 0xc2 || text[0] > 0xf4)
-        return 0;
-    /* The second byte rules out overlong forms, surrogates and values above U+10FFFF. */
-    unsigned lowest = text[0] == 0xe0 ? 0xa0 : text[0] == 0xf0 ? 0x90 : 0x80;
-    unsigned highest = text[0] == 0xed ? 0x9f : text[0] == 0xf4 ? 0x8f : 0xbf;
-    if (text[1] < lowest || text[1] > highest)
-        return 0;
-    size_t length = text[0] < 0xe0 ? 2 : text[0] < 0xf0 ? 3 : 4;
-    for (size_t index = 2; index < length; index++)
-        if ((text[index] & 0xc0) != 0x80)
-            return 0;
-    return length;
-}
-
 static void write_escaped(struct ptrail_writer *writer, unsigned char byte) {
     static const char specials[] = "\"\\\t\n\r", letters[] = "\"\\tnr";
     const char *special = strchr(specials, byte);

@@ -32,7 +32,4 @@ void ptrail_json_begin_value(struct ptrail_json *json, const char *key);
 /* `text` as a JSON string, quotes included, for callers that format a name once and reuse it. */
 void ptrail_write_json_string(struct ptrail_writer *writer, const char *text);
 
-/* The length of the UTF-8 sequence at `text`, or 0 if it is malformed. */
-size_t ptrail_utf8_length(const unsigned char *text);
-
 #endif

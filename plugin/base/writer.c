@@ -105,16 +105,39 @@ void ptrail_write_fixed(struct ptrail_writer *writer, double value, unsigned dec
     ptrail_writer_commit(writer, end);
 }
 
+size_t ptrail_utf8_length(const unsigned char *text) {
+    if (text[0] < 0x80)
+        return 1;
+    if (text[0] < 0xc2 || text[0] > 0xf4)
+        return 0;
+    /* The second byte rules out overlong forms, surrogates and values above U+10FFFF. */
+    unsigned lowest = text[0] == 0xe0 ? 0xa0 : text[0] == 0xf0 ? 0x90 : 0x80;
+    unsigned highest = text[0] == 0xed ? 0x9f : text[0] == 0xf4 ? 0x8f : 0xbf;
+    if (text[1] < lowest || text[1] > highest)
+        return 0;
+    size_t length = text[0] < 0xe0 ? 2 : text[0] < 0xf0 ? 3 : 4;
+    for (size_t index = 2; index < length; index++)
+        if ((text[index] & 0xc0) != 0x80)
+            return 0;
+    return length;
+}
+
+/* The length of the character at `text`, or 0 if it is the end or must be escaped. */
+static size_t plain_length(const unsigned char *text, const char *allowed) {
+    if (text[0] < ' ' || text[0] == 0x7f)
+        return text[0] && strchr(allowed, text[0]);
+    bool is_c1_control = text[0] == 0xc2 && text[1] < 0xa0;
+    return is_c1_control ? 0 : ptrail_utf8_length(text);
+}
+
 static void write_escaped(struct ptrail_writer *writer, const char *text, const char *allowed) {
-    while (*text) {
-        size_t plain = 0;
-        while (((unsigned char)text[plain] >= ' ' && text[plain] != 0x7f) ||
-               (text[plain] && strchr(allowed, text[plain])))
-            plain++;
-        ptrail_write(writer, text, plain);
-        text += plain;
-        if (*text)
-            ptrail_write_format(writer, "\\x%02x", *text++);
+    for (const unsigned char *next = (const unsigned char *)text; *next;) {
+        const unsigned char *plain = next;
+        for (size_t length; (length = plain_length(next, allowed));)
+            next += length;
+        ptrail_write(writer, plain, (size_t)(next - plain));
+        if (*next)
+            ptrail_write_format(writer, "\\x%02x", *next++);
     }
 }
 

@@ -86,12 +86,15 @@ void ptrail_write_decimal(struct ptrail_writer *writer, uint64_t value);
 void ptrail_write_hex(struct ptrail_writer *writer, uint64_t value, unsigned width);
 /* With `decimals` digits after the point, from 1 to 9. Many times faster than printf(). */
 void ptrail_write_fixed(struct ptrail_writer *writer, double value, unsigned decimals);
-/* A name from the traced program, with control characters as \xNN, so that it cannot forge a line
- * or drive a terminal. */
+/* A name from the traced program, with control characters and bytes that are not UTF-8 as \xNN, so
+ * that it cannot forge a line, drive a terminal or break a script that decodes it. */
 void ptrail_write_name(struct ptrail_writer *writer, const char *name);
 /* The same, but for line breaks and tabs. */
 void ptrail_write_lines(struct ptrail_writer *writer, const char *text);
 /* As printf() does in the C locale, whatever the process's locale. */
 PTRAIL_PRINTF(2) void ptrail_write_format(struct ptrail_writer *writer, const char *format, ...);
+
+/* The length of the UTF-8 sequence at `text`, or 0 if it is malformed. */
+size_t ptrail_utf8_length(const unsigned char *text);
 
 #endif

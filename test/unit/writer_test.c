@@ -45,6 +45,8 @@ static void names_cannot_drive_a_terminal(void **state) {
     struct ptrail_writer writer = {0};
     ptrail_write_name(&writer, "\033[2Jé\n\177");
     expect(&writer, "\\x1b[2Jé\\x0a\\x7f");
+    ptrail_write_name(&writer, "caf\xe9 \xc2\x9b \xe2\x82");
+    expect(&writer, "caf\\xe9 \\xc2\\x9b \\xe2\\x82");
     ptrail_write_lines(&writer, "a\n\tb\a");
     expect(&writer, "a\n\tb\\x07");
     ptrail_writer_deinit(&writer);
