@@ -6,6 +6,7 @@
 #include "recording/switches.h"
 #include "recording/text.h"
 
+#include <fnmatch.h>
 #include <inttypes.h>
 #include <json.h>
 #include <string.h>
@@ -166,14 +167,27 @@ static struct ptrail_error *load_thread(struct bundle *bundle, const struct ptra
     return load_buffer(bundle, field, &thread->buffer);
 }
 
+/* Gives null if there is none. */
+static struct ptrail_error *read_triple(const struct ptrail_field *process, const char **triple) {
+    PTRAIL_TRY(ptrail_member_optional_string(process, "triple", triple));
+    if (!*triple || !**triple) {
+        *triple = NULL;
+        return NULL;
+    }
+    if (!fnmatch("x86_64*", *triple, 0) || !fnmatch("amd64*", *triple, 0) ||
+        !fnmatch("i[3456]86*", *triple, 0))
+        return NULL;
+    const struct ptrail_field field = ptrail_field_member(process, "triple");
+    return ptrail_field_reject(&field, "expected an x86 triple");
+}
+
 static struct ptrail_error *load_process(struct bundle *bundle, const struct ptrail_field *field) {
     uint64_t pid;
     const char *triple;
     size_t process, count;
     PTRAIL_TRY(read_id(field, "pid", UINT64_MAX, &bundle->pids, &pid));
-    PTRAIL_TRY(ptrail_member_optional_string(field, "triple", &triple));
-    PTRAIL_TRY(ptrail_builder_add_process(bundle->builder, pid, triple && *triple ? triple : NULL,
-                                          &process));
+    PTRAIL_TRY(read_triple(field, &triple));
+    PTRAIL_TRY(ptrail_builder_add_process(bundle->builder, pid, triple, &process));
     const struct ptrail_field threads = ptrail_field_member(field, "threads");
     PTRAIL_TRY(ptrail_field_array(&threads, PTRAIL_MAX_THREADS, &count));
     /* Modules first: a rebuild replaces them, so they have the first claim on descriptors. */

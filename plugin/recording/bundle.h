@@ -5,8 +5,7 @@
 #include "recording/field.h"
 #include "recording/loader.h"
 
-/* Raise it only for a change that an earlier release would misread. Every version stays readable.
- */
+/* Raise it only for a change that an earlier release would misread. */
 enum { PTRAIL_BUNDLE_VERSION = 1 };
 
 #define PTRAIL_DESCRIPTION_NAME "trace.json"

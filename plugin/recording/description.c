@@ -1,10 +1,11 @@
-/* From a description's text to its root field. json-c allows comments and trailing commas. */
+/* From a description's text to its root field. json-c allows trailing commas. */
 #include "recording/field.h"
 
 #include "base/array.h"
 #include "recording/limits.h"
 
 #include <json.h>
+#include <stdlib.h>
 #include <string.h>
 
 /* An object costs json-c about 800 bytes, so size alone does not bound memory. Punctuation inside
@@ -39,11 +40,40 @@ static struct ptrail_error *fail_at(const char *text, size_t offset, const char 
                        shown, text + offset);
 }
 
-static struct ptrail_error *parse(struct json_tokener *tokener, const char *text, size_t size,
+static char *skip_string(char *text) {
+    char quote = *text++;
+    while (*text && *text != quote)
+        text += *text == '\\' && text[1] ? 2 : 1;
+    return text + (*text == quote);
+}
+
+/* json-c misses the end of a comment that closes with two stars, and then drops the keys up to the
+ * next one. Line breaks stay, so that errors name the right line. */
+static struct ptrail_error *blank_comments(char *text) {
+    for (char *next = text; *(next += strcspn(next, "\"'/"));) {
+        char *end = next + 1;
+        if (*next != '/') {
+            end = skip_string(next);
+        } else if (next[1] == '/') {
+            end = next + strcspn(next, "\r\n");
+            memset(next, ' ', (size_t)(end - next));
+        } else if (next[1] == '*') {
+            if (!(end = strstr(next + 2, "*/")))
+                return fail_at(text, (size_t)(next - text), "this comment has no end");
+            for (end += 2; next < end; next++)
+                *next = *next == '\n' ? '\n' : ' ';
+        }
+        next = end;
+    }
+    return NULL;
+}
+
+static struct ptrail_error *parse(struct json_tokener *tokener, char *text, size_t size,
                                   struct json_object **value) {
-    PTRAIL_TRY(ptrail_description_check_size(text, size));
-    if (memchr(text, '\0', size))
+    if (strlen(text) < size)
         return ptrail_fail("found binary data or UTF-16 instead of UTF-8 text or perf data");
+    PTRAIL_TRY(blank_comments(text));
+    PTRAIL_TRY(ptrail_description_check_size(text, size));
     static const char byte_order_mark[] = "\xef\xbb\xbf";
     size_t start = strncmp(text, byte_order_mark, 3) ? 0 : 3;
     *value = json_tokener_parse_ex(tokener, text + start, (int)(size + 1 - start));
@@ -62,7 +92,9 @@ struct ptrail_error *ptrail_description_parse(const char *text, size_t size, con
     if (!tokener)
         return ptrail_out_of_memory();
     struct json_object *value = NULL;
-    struct ptrail_error *error = parse(tokener, text, size, &value);
+    char *copy = strndup(text, size);
+    struct ptrail_error *error = copy ? parse(tokener, copy, size, &value) : ptrail_out_of_memory();
+    free(copy);
     json_tokener_free(tokener);
     if (error) {
         json_object_put(value);
