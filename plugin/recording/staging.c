@@ -219,12 +219,14 @@ static bool create_folders(char *path) {
 }
 
 static struct ptrail_error *open_and_write(struct commit *commit) {
+    const struct ptrail_staged_file *last =
+        &commit->staging->files.items[commit->staging->files.count - 1];
     char *hidden_path = commit->hidden_path;
     errno = ENAMETOOLONG;
     if (snprintf(hidden_path, PATH_MAX, "%s/.ptrail-XXXXXX", commit->folder_path) >= PATH_MAX ||
         !create_folders(hidden_path) ||
         (commit->folder = open(commit->folder_path, FOLDER_FLAGS)) < 0 || !mkdtemp(hidden_path))
-        return ptrail_fail_errno("couldn't write to the folder %s", commit->folder_path);
+        return fail_to_write(commit, last);
     commit->hidden = open(hidden_path, FOLDER_FLAGS | O_NOFOLLOW);
     struct ptrail_error *error = commit->hidden < 0
                                      ? ptrail_fail_errno("cannot open %s", hidden_path)

@@ -23,7 +23,7 @@ struct ptrail_staging {
 struct ptrail_error *ptrail_staging_add(struct ptrail_staging *staging, const char *path,
                                         struct ptrail_data *data);
 /* Creates `folder`, an absolute path, if need be. A file with the right bytes is not touched, so a
- * recording that was loaded from there stays readable. */
+ * recording that was loaded from there stays readable. There must be at least one file. */
 struct ptrail_error *ptrail_staging_commit(struct ptrail_staging *staging, const char *folder,
                                            const struct ptrail_progress *progress);
 void ptrail_staging_deinit(struct ptrail_staging *staging);
