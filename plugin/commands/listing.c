@@ -28,8 +28,8 @@ void ptrail_listing_end(struct ptrail_listing *listing, bool is_exhausted) {
     ptrail_sites_deinit(&listing->sites);
 }
 
-static void write_piece(struct ptrail_writer *out, struct ptrail_piece piece) {
-    ptrail_write(out, piece.bytes, piece.size);
+static void write_snippet(struct ptrail_writer *out, struct ptrail_snippet snippet) {
+    ptrail_write(out, snippet.bytes, snippet.size);
 }
 
 static bool is_same_place(const struct ptrail_place *a, const struct ptrail_place *b) {
@@ -53,7 +53,7 @@ static struct ptrail_error *enter_place(struct ptrail_listing *listing, struct p
         return NULL;
     PTRAIL_TRY(ptrail_site_format_place(&listing->sites, site));
     if (!listing->options->json)
-        write_piece(listing->out, site->function);
+        write_snippet(listing->out, site->function);
     return NULL;
 }
 
@@ -88,7 +88,7 @@ static void write_text_event(struct ptrail_writer *out, const struct ptrail_item
 
 static void write_text_instruction(struct ptrail_writer *out, const struct row *row) {
     if (row->site)
-        write_piece(out, row->site->instruction);
+        write_snippet(out, row->site->instruction);
     else
         ptrail_write_hex(out, row->item->value, 16);
     if (row->item->payload_size) {
@@ -153,9 +153,9 @@ static void write_json_event(struct ptrail_json *json, const struct ptrail_item 
 static void write_json_instruction(struct ptrail_listing *listing, const struct row *row) {
     write_json_hex(&listing->json, "loadAddress", row->item->value, 0);
     if (row->site) {
-        write_piece(listing->out, listing->context->function);
-        write_piece(listing->out, row->site->instruction);
-        write_piece(listing->out, listing->context->line);
+        write_snippet(listing->out, listing->context->function);
+        write_snippet(listing->out, row->site->instruction);
+        write_snippet(listing->out, listing->context->line);
     }
     if (row->item->payload_size)
         write_json_hex(&listing->json, "payload", row->item->payload, 2U * row->item->payload_size);

@@ -7,7 +7,7 @@
 #include <limits.h>
 #include <stdlib.h>
 
-struct ptrail_source {
+struct ptrail_shared_trace {
     size_t references;
     struct ptrail_recording *recording;
     /* Made when first needed, and again when the recording or the thresholds change. */
@@ -26,16 +26,16 @@ void ptrail_session_deinit(struct ptrail_session *session) {
 }
 
 void ptrail_target_drop_trace(struct ptrail_target *target) {
-    struct ptrail_source *source = target->source;
-    target->source = NULL;
+    struct ptrail_shared_trace *shared = target->shared;
+    target->shared = NULL;
     target->refresh = NULL;
     target->process_index = 0;
-    if (!source || --source->references)
+    if (!shared || --shared->references)
         return;
-    ptrail_states_deinit(&source->states);
-    ptrail_trace_release(source->trace);
-    ptrail_recording_release(source->recording);
-    free(source);
+    ptrail_states_deinit(&shared->states);
+    ptrail_trace_release(shared->trace);
+    ptrail_recording_release(shared->recording);
+    free(shared);
 }
 
 void ptrail_target_deinit(struct ptrail_target *target) {
@@ -48,13 +48,13 @@ struct ptrail_error *ptrail_targets_attach(struct ptrail_target *const *targets,
     size_t count = recording->processes.count;
     if (!count)
         return NULL;
-    struct ptrail_source *source = calloc(1, sizeof *source);
-    if (!source)
+    struct ptrail_shared_trace *shared = calloc(1, sizeof *shared);
+    if (!shared)
         return ptrail_out_of_memory();
-    source->recording = ptrail_recording_retain(recording);
-    source->references = count;
+    shared->recording = ptrail_recording_retain(recording);
+    shared->references = count;
     for (size_t index = 0; index < count; index++) {
-        targets[index]->source = source;
+        targets[index]->shared = shared;
         targets[index]->process_index = index;
     }
     return NULL;
@@ -66,32 +66,44 @@ static struct ptrail_error *refresh_recording(struct ptrail_call *call) {
     PTRAIL_TRY(target->refresh(call, &fresh));
     if (!fresh)
         return NULL;
-    if (!target->source) {
-        if (!(target->source = calloc(1, sizeof *target->source))) {
+    if (!target->shared) {
+        if (!(target->shared = calloc(1, sizeof *target->shared))) {
             ptrail_recording_release(fresh);
             return ptrail_out_of_memory();
         }
-        target->source->references = 1;
+        target->shared->references = 1;
     }
-    ptrail_recording_release(target->source->recording);
-    target->source->recording = fresh;
+    ptrail_recording_release(target->shared->recording);
+    target->shared->recording = fresh;
     return NULL;
 }
 
-static struct ptrail_error *refresh_trace(struct ptrail_source *source,
+static struct ptrail_error *refresh_trace(struct ptrail_shared_trace *shared,
                                           struct ptrail_thresholds thresholds) {
-    bool same_thresholds = source->trace &&
-                           source->thresholds.loop_check == thresholds.loop_check &&
-                           source->thresholds.give_up == thresholds.give_up;
-    if (same_thresholds && ptrail_trace_recording(source->trace) == source->recording)
+    bool same_thresholds = shared->trace &&
+                           shared->thresholds.loop_check == thresholds.loop_check &&
+                           shared->thresholds.give_up == thresholds.give_up;
+    if (same_thresholds && ptrail_trace_recording(shared->trace) == shared->recording)
         return NULL;
     struct ptrail_trace *trace;
-    PTRAIL_TRY(ptrail_trace_create(source->recording, &thresholds,
-                                   same_thresholds ? source->trace : NULL, &trace));
-    ptrail_states_deinit(&source->states);
-    ptrail_trace_release(source->trace);
-    source->trace = trace;
-    source->thresholds = thresholds;
+    PTRAIL_TRY(ptrail_trace_create(shared->recording, &thresholds,
+                                   same_thresholds ? shared->trace : NULL, &trace));
+    ptrail_states_deinit(&shared->states);
+    ptrail_trace_release(shared->trace);
+    shared->trace = trace;
+    shared->thresholds = thresholds;
+    return NULL;
+}
+
+/* The debugger maps these files, and reads their symbols only when asked. If one has been cut short
+ * since, that would raise SIGBUS; if overwritten, it would give another program's names. */
+static struct ptrail_error *check_module_files(const struct ptrail_process *process) {
+    for (size_t index = 0; index < process->modules.count; index++) {
+        const struct ptrail_module *module = process->modules.items[index];
+        char byte;
+        if (module->file && module->data)
+            PTRAIL_TRY(ptrail_data_read(module->data, 0, sizeof byte, &byte));
+    }
     return NULL;
 }
 
@@ -100,15 +112,18 @@ struct ptrail_error *ptrail_call_open_trace(struct ptrail_call *call) {
         return NULL;
     if (call->target->refresh)
         PTRAIL_TRY(refresh_recording(call));
-    struct ptrail_source *source = call->target->source;
-    if (!source)
+    struct ptrail_shared_trace *shared = call->target->shared;
+    if (!shared)
         return ptrail_fail("process is not being traced");
+    if (!call->target->refresh)
+        PTRAIL_TRY(
+            check_module_files(&shared->recording->processes.items[call->target->process_index]));
     ptrail_settings_import(call);
     const struct ptrail_settings *settings = &call->session->settings;
     PTRAIL_TRY(
-        refresh_trace(source, (struct ptrail_thresholds){settings->loop_check, settings->give_up}));
-    call->trace = ptrail_trace_retain(source->trace);
-    call->trace_states = &source->states;
+        refresh_trace(shared, (struct ptrail_thresholds){settings->loop_check, settings->give_up}));
+    call->trace = ptrail_trace_retain(shared->trace);
+    call->trace_states = &shared->states;
     ptrail_trace_set_workers(call->trace, (unsigned)PTRAIL_MIN(settings->decode_threads, UINT_MAX));
     ptrail_trace_set_progress(call->trace, call->progress);
     return NULL;

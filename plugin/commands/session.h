@@ -17,8 +17,8 @@ void ptrail_session_deinit(struct ptrail_session *session);
 
 /* A zeroed one has no trace. */
 struct ptrail_target {
-    struct ptrail_source *source; /* shared by the targets of one recording */
-    size_t process_index;         /* in the recording */
+    struct ptrail_shared_trace *shared; /* by the targets of one recording */
+    size_t process_index;               /* in the recording */
     /* Set while the process is traced live, and called before each command that needs the trace.
      * It leaves `*fresh` null if the recording that it gave last still holds, else passes on a
      * reference to a new one. It may call ptrail_target_drop_trace() instead. */
@@ -29,7 +29,7 @@ struct ptrail_target {
 void ptrail_target_deinit(struct ptrail_target *target);
 
 static inline bool ptrail_target_is_traced(const struct ptrail_target *target) {
-    return target->source || target->refresh;
+    return target->shared || target->refresh;
 }
 
 /* Makes `targets[n]` show process n of a loaded recording, which is retained. */
@@ -39,7 +39,7 @@ struct ptrail_error *ptrail_targets_attach(struct ptrail_target *const *targets,
 void ptrail_target_drop_trace(struct ptrail_target *target);
 
 /* Sets the call's `trace` and `trace_states` to those of its target, as of this stop and these
- * settings. Fails if the target is not traced. */
+ * settings. Fails if the target is not traced, or a loaded trace's code has changed on disk. */
 struct ptrail_error *ptrail_call_open_trace(struct ptrail_call *call);
 
 #endif

@@ -18,12 +18,12 @@ void ptrail_sites_deinit(struct ptrail_sites *sites) {
     ptrail_writer_deinit(&sites->scratch);
 }
 
-/* Moves the scratch text into `piece`. */
-static struct ptrail_error *keep(struct ptrail_sites *sites, struct ptrail_piece *piece) {
+/* Moves the scratch text into `snippet`. */
+static struct ptrail_error *keep(struct ptrail_sites *sites, struct ptrail_snippet *snippet) {
     const char *text = ptrail_writer_text(&sites->scratch);
-    if (!text || !(piece->bytes = ptrail_arena_copy_string(&sites->call->arena, text)))
+    if (!text || !(snippet->bytes = ptrail_arena_copy_string(&sites->call->arena, text)))
         return ptrail_out_of_memory();
-    piece->size = sites->scratch.size;
+    snippet->size = sites->scratch.size;
     sites->scratch.size = 0;
     return NULL;
 }

@@ -4,8 +4,8 @@
 
 #include "commands/disassembler.h"
 
-/* `bytes` is null until the piece is formatted. */
-struct ptrail_piece {
+/* `bytes` is null until the snippet is formatted. */
+struct ptrail_snippet {
     const char *bytes;
     size_t size;
 };
@@ -14,11 +14,11 @@ struct ptrail_site {
     const struct ptrail_space *space;
     uint64_t address;
     /* In text, the address and disassembly; in JSON, the members about the disassembly. */
-    struct ptrail_piece instruction;
+    struct ptrail_snippet instruction;
     const struct ptrail_place *place; /* null until looked up */
     /* In text, the stop context; in JSON, the members about the module and symbol. */
-    struct ptrail_piece function;
-    struct ptrail_piece line; /* in JSON, the members about the source */
+    struct ptrail_snippet function;
+    struct ptrail_snippet line; /* in JSON, the members about the source */
 };
 
 struct ptrail_sites {

@@ -52,7 +52,7 @@ bool quietenBreakpoints(lldb::SBDebugger &debugger, const std::shared_ptr<Sessio
     auto execute = [session](const Invocation &invocation) {
         ptrail_context context(*session, invocation);
         const ptrail_target *state = session->stateOf(context.target);
-        bool isLoaded = state && state->source && !state->refresh;
+        bool isLoaded = state && state->shared && !state->refresh;
         context.lock.unlock();
         auto run = [&] { context.runOriginal(context.line, context.result); };
         isLoaded ? seemingDetached(context.target, run) : run();
