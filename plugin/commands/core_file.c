@@ -47,7 +47,7 @@ static void write_note(FILE *file, uint32_t type, const void *contents, uint32_t
         fwrite(&headers, sizeof headers, 1, file);                                                 \
     } while (0)
 
-static void write_core(FILE *file, uint64_t pid, size_t thread_count, bool is_32_bit) {
+static void write_core(FILE *file, size_t thread_count, bool is_32_bit) {
     const struct layout *layout = is_32_bit ? &LAYOUT_32 : &LAYOUT_64;
     size_t size = note_size(layout->process_size) + thread_count * note_size(layout->thread_size);
     if (is_32_bit)
@@ -55,18 +55,18 @@ static void write_core(FILE *file, uint64_t pid, size_t thread_count, bool is_32
     else
         WRITE_HEADERS(file, 64, EM_X86_64, size);
     char process[LARGEST_NOTE] = {0}, thread[LARGEST_NOTE] = {0};
-    memcpy(process + layout->process_pid, &pid, sizeof(uint32_t));
+    /* The host gives the process and its threads their real ids, which need not fit here. */
+    process[layout->process_pid] = 1;
     write_note(file, NT_PRPSINFO, process, layout->process_size);
     /* To LLDB, all ones is no address. */
     memset(thread + layout->thread_pc, 0xff, is_32_bit ? 4 : 8);
-    /* The host gives the threads their real ids, which need not fit here. */
     for (uint32_t id = 1; id <= thread_count; id++) {
         memcpy(thread + layout->thread_pid, &id, sizeof id);
         write_note(file, NT_PRSTATUS, thread, layout->thread_size);
     }
 }
 
-struct ptrail_error *ptrail_core_file_create(uint64_t pid, size_t thread_count, bool is_32_bit,
+struct ptrail_error *ptrail_core_file_create(size_t thread_count, bool is_32_bit,
                                              struct ptrail_arena *arena, const char **path) {
     const char *folder = getenv("TMPDIR");
     char name[PATH_MAX];
@@ -80,7 +80,7 @@ struct ptrail_error *ptrail_core_file_create(uint64_t pid, size_t thread_count, 
     FILE *file = fdopen(descriptor, "w");
     bool written = false;
     if (file) {
-        write_core(file, pid, thread_count, is_32_bit);
+        write_core(file, thread_count, is_32_bit);
         written = !ferror(file);
     }
     if ((file ? fclose(file) : close(descriptor)) == 0 && written) {

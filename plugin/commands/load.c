@@ -7,29 +7,45 @@
 
 #include <unistd.h>
 
-static const char DEFAULT_TRIPLE[] = "x86_64-unknown-linux";
+static bool is_32_bit(const struct ptrail_process *process) {
+    return process->triple && process->triple[0] == 'i'; /* i386 to i686 */
+}
+
+/* The core file is a Linux one, and the debugger refuses it for any other system. */
+static const char *linux_triple(const struct ptrail_process *process) {
+    if (process->triple && strstr(process->triple, "-linux"))
+        return process->triple;
+    return is_32_bit(process) ? "i386-unknown-linux" : "x86_64-unknown-linux";
+}
+
+static void add_modules(const struct ptrail_process *process, const struct ptrail_map *mapped_last,
+                        bool wants_mapped, struct ptrail_host_process *described) {
+    for (size_t index = 0; index < process->modules.count; index++) {
+        const struct ptrail_module *module = process->modules.items[index];
+        bool is_mapped =
+            process->epochs.count == 1 || ptrail_map_get(mapped_last, (uintptr_t)module);
+        if (is_mapped == wants_mapped && module->file && module->is_elf && !module->problem)
+            described->modules[described->module_count++] = (struct ptrail_host_module){
+                module->file, module->system_path, module->bias, is_mapped};
+    }
+}
 
 static struct ptrail_error *describe_modules(struct ptrail_arena *arena,
                                              const struct ptrail_process *process,
                                              struct ptrail_host_process *described) {
-    struct ptrail_host_module *modules =
-        ptrail_arena_allocate(arena, (process->modules.count + 1) * sizeof *modules);
-    if (!modules)
+    described->modules =
+        ptrail_arena_allocate(arena, (process->modules.count + 1) * sizeof *described->modules);
+    if (!described->modules)
         return ptrail_out_of_memory();
     const struct ptrail_space *last = process->epochs.items[process->epochs.count - 1].space;
     struct ptrail_map mapped = {0};
     bool fits = true;
     for (size_t index = 0; fits && index < last->mappings.count; index++)
-        fits = ptrail_map_put(&mapped, (uintptr_t)last->mappings.items[index].module, modules);
-    for (size_t index = 0; index < process->modules.count; index++) {
-        const struct ptrail_module *module = process->modules.items[index];
-        bool is_mapped = process->epochs.count == 1 || ptrail_map_get(&mapped, (uintptr_t)module);
-        if (module->file && module->is_elf && !module->problem)
-            modules[described->module_count++] = (struct ptrail_host_module){
-                module->file, module->system_path, module->bias, is_mapped};
-    }
+        fits = ptrail_map_put(&mapped, (uintptr_t)last->mappings.items[index].module, &mapped);
+    /* The debugger takes the first for the program, which must not be the one before an exec. */
+    add_modules(process, &mapped, true, described);
+    add_modules(process, &mapped, false, described);
     ptrail_map_deinit(&mapped);
-    described->modules = modules;
     return fits ? NULL : ptrail_out_of_memory();
 }
 
@@ -62,10 +78,10 @@ static struct ptrail_error *describe_processes(struct ptrail_arena *arena,
     for (size_t index = 0; index < recording->processes.count; index++) {
         const struct ptrail_process *process = &recording->processes.items[index];
         struct ptrail_host_process *described = &processes[index];
-        described->triple = process->triple && *process->triple ? process->triple : DEFAULT_TRIPLE;
+        described->triple = linux_triple(process);
+        described->pid = process->pid;
         PTRAIL_TRY(describe_modules(arena, process, described));
-        bool is_32_bit = described->triple[0] == 'i'; /* i386 to i686 */
-        PTRAIL_TRY(ptrail_core_file_create(process->pid, described->thread_count, is_32_bit, arena,
+        PTRAIL_TRY(ptrail_core_file_create(described->thread_count, is_32_bit(process), arena,
                                            &described->core_file));
     }
     return NULL;

@@ -18,9 +18,10 @@ struct ptrail_host_identity {
 };
 
 struct ptrail_host_process {
+    uint64_t pid;
     const char *triple;
-    const char *core_file; /* holds the pid and one thread for each of `threads` */
-    const struct ptrail_host_module *modules;
+    const char *core_file; /* holds one thread for each of `threads` */
+    struct ptrail_host_module *modules;
     size_t module_count;
     struct ptrail_host_identity *threads;
     size_t thread_count;

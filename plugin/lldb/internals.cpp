@@ -29,6 +29,11 @@ bool drainToTerminal(lldb::SBDebugger &debugger, lldb::SBCommandReturnObject &re
     return text.empty();
 }
 
+void adoptProcess(const lldb::SBProcess &process, lldb::pid_t pid) {
+    if (lldb::ProcessSP object = process.m_opaque_wp.lock())
+        object->SetID(pid);
+}
+
 void adoptThread(lldb::SBThread thread, lldb::tid_t tid, const char *name) {
     thread.GetStopReason(); // LLDB works it out once, when first asked
     if (Thread *object = thread.get()) {

@@ -6,6 +6,7 @@
 #include <lldb/API/SBCommandReturnObject.h>
 #include <lldb/API/SBDebugger.h>
 #include <lldb/API/SBInstructionList.h>
+#include <lldb/API/SBProcess.h>
 #include <lldb/API/SBSymbolContext.h>
 #include <lldb/API/SBTarget.h>
 #include <lldb/API/SBThread.h>
@@ -16,6 +17,9 @@ namespace ptrail {
 
 // If the result is headed for the user's terminal, prints and forgets its output so far.
 bool drainToTerminal(lldb::SBDebugger &debugger, lldb::SBCommandReturnObject &result);
+
+// Gives a core file's process an id of any size.
+void adoptProcess(const lldb::SBProcess &process, lldb::pid_t pid);
 
 // Makes a core file's thread a trace's: with an id of any size, perhaps a name, and without the
 // signal that LLDB assumes to have stopped it.

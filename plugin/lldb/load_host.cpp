@@ -1,4 +1,5 @@
 #include "lldb/host.h"
+#include "lldb/live_internals.h"
 #include "lldb/scoped_setting.h"
 
 extern "C" {
@@ -8,6 +9,7 @@ extern "C" {
 
 #include <lldb/API/SBModule.h>
 #include <lldb/API/SBModuleSpec.h>
+#include <lldb/API/SBPlatform.h>
 #include <lldb/API/SBProcess.h>
 
 #include <cstring>
@@ -40,6 +42,28 @@ lldb::SBModule addModule(lldb::SBTarget &target, const ptrail_host_module &descr
     return target.AddModule(spec);
 }
 
+// LLDB's Linux platform would set up Clang and build a type for each thread's signal, which is half
+// of a small load's time. The only other platform that accepts a Linux core stands in meanwhile.
+ptrail_error *addProcess(lldb::SBDebugger &debugger, lldb::SBTarget &target,
+                         const ptrail_host_process &described) {
+    std::string architecture(described.triple, strcspn(described.triple, "-"));
+    ScopedSetting accepted(debugger, "platform.plugin.qemu-user.architecture",
+                           architecture.c_str());
+    lldb::SBPlatform usual = target.GetPlatform(), standIn("qemu-user");
+    if (standIn.IsValid())
+        setPlatform(target, standIn);
+    lldb::SBError error;
+    lldb::SBProcess process = target.LoadCore(described.core_file, error);
+    adoptProcess(process, described.pid);
+    for (size_t index = 0; index < described.thread_count; index++)
+        adoptThread(process.GetThreadAtIndex(index), described.threads[index].tid,
+                    described.threads[index].name);
+    setPlatform(target, usual);
+    if (error.Fail())
+        return ptrail_fail("could not create a process for the trace: %s", error.GetCString());
+    return nullptr;
+}
+
 ptrail_error *fillTarget(lldb::SBDebugger &debugger, lldb::SBTarget &target,
                          const ptrail_host_process &described) {
     // Either would have LLDB read every module's symbols now.
@@ -50,16 +74,10 @@ ptrail_error *fillTarget(lldb::SBDebugger &debugger, lldb::SBTarget &target,
     std::vector<lldb::SBModule> modules(described.module_count);
     for (size_t index = 0; index < modules.size(); index++)
         modules[index] = addModule(target, described.modules[index]);
-    lldb::SBError error;
-    lldb::SBProcess process = target.LoadCore(described.core_file, error);
-    if (error.Fail())
-        return ptrail_fail("could not create a process for the trace: %s", error.GetCString());
+    PTRAIL_TRY(addProcess(debugger, target, described));
     for (size_t index = 0; index < modules.size(); index++)
         if (described.modules[index].is_mapped)
             placeModule(target, modules[index], described.modules[index].bias);
-    for (size_t index = 0; index < described.thread_count; index++)
-        adoptThread(process.GetThreadAtIndex(index), described.threads[index].tid,
-                    described.threads[index].name);
     return nullptr;
 }
 

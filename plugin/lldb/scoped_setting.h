@@ -2,30 +2,40 @@
 #ifndef PTRAIL_LLDB_SCOPED_SETTING_H
 #define PTRAIL_LLDB_SCOPED_SETTING_H
 
+#include <lldb/API/SBCommandInterpreter.h>
+#include <lldb/API/SBCommandReturnObject.h>
 #include <lldb/API/SBDebugger.h>
 #include <lldb/API/SBError.h>
 #include <lldb/API/SBStringList.h>
 
+#include <string>
+
 namespace ptrail {
 
-// For booleans, numbers and enumerations. A setting that this LLDB lacks is left alone.
+// For settings with a single value. One that this LLDB lacks is left alone.
 class ScopedSetting {
 public:
     ScopedSetting(lldb::SBDebugger &debugger, const char *name, const char *value)
-        : m_name(name), m_debuggerName(debugger.GetInstanceName()),
-          m_previous(lldb::SBDebugger::GetInternalVariableValue(name, m_debuggerName)) {
+        : m_debugger(debugger), m_name(name),
+          m_previous(lldb::SBDebugger::GetInternalVariableValue(name, debugger.GetInstanceName())) {
         set(value);
     }
     ScopedSetting(const ScopedSetting &) = delete;
-    ~ScopedSetting() { set(m_previous.GetStringAtIndex(0)); }
+    ~ScopedSetting() { m_previous.GetSize() ? set(m_previous.GetStringAtIndex(0)) : clear(); }
 
 private:
     void set(const char *value) {
-        if (m_previous.GetSize())
-            lldb::SBDebugger::SetInternalVariable(m_name, value, m_debuggerName);
+        lldb::SBDebugger::SetInternalVariable(m_name, value, m_debugger.GetInstanceName());
     }
 
-    const char *m_name, *m_debuggerName;
+    void clear() {
+        lldb::SBCommandReturnObject ignored;
+        std::string command = std::string("settings clear ") + m_name;
+        m_debugger.GetCommandInterpreter().HandleCommand(command.c_str(), ignored);
+    }
+
+    lldb::SBDebugger &m_debugger;
+    const char *m_name;
     lldb::SBStringList m_previous;
 };
 
