@@ -124,8 +124,9 @@ struct ptrail_error *ptrail_machine_cross_gap(struct ptrail_machine *machine,
     bool is_entry = ptrail_arrives_at_entry(to);
     machine->lost_depth = true;
     ptrail_machine_forget_transaction(machine);
-    machine->state.may_lack_stacks |= machine->state.previous != NULL;
-    if (is_entry && to->facts.function->kind == PTRAIL_FUNCTION_START) {
+    bool is_start = is_entry && to->facts.function->kind == PTRAIL_FUNCTION_START;
+    machine->state.may_lack_stacks |= machine->state.previous || !is_start;
+    if (is_start) {
         PTRAIL_TRY(ptrail_machine_pop_to(machine, NULL, PTRAIL_EXIT_LOST));
         return ptrail_machine_begin_stack(machine, to, false);
     }
@@ -142,6 +143,14 @@ struct ptrail_error *ptrail_machine_cross_gap(struct ptrail_machine *machine,
     if (ptrail_as_boundary(stack->top))
         PTRAIL_TRY(ptrail_machine_pop_to(machine, stack->top->caller, PTRAIL_EXIT_LOST));
     return push_stranger(machine, to);
+}
+
+/* Where a frame was waiting, going by where it resumes. An unwind does not tell, so that gives 0. */
+static uint64_t site_before(const struct ptrail_arrival *to, enum ptrail_lesson lesson) {
+    if (lesson == PTRAIL_BY_UNWIND)
+        return 0;
+    /* After a call, the address before the return address is in that call. */
+    return to->address - (lesson == PTRAIL_BY_RETURN && !ptrail_arrives_at_entry(to));
 }
 
 struct ptrail_error *ptrail_machine_learn(struct ptrail_machine *machine,
@@ -167,9 +176,7 @@ struct ptrail_error *ptrail_machine_learn(struct ptrail_machine *machine,
         ptrail_as_boundary(boundary->learnt->caller)->since_id = boundary->since_id;
         if (lesson == PTRAIL_BY_RETURN && to->facts.action == PTRAIL_ACTION_SIGNAL_RETURN)
             boundary->learnt->flags |= PTRAIL_FRAME_RETURNED;
-        /* After a call, the address before the return address is in that call. */
-        bool is_exact = lesson != PTRAIL_BY_RETURN || ptrail_arrives_at_entry(to);
-        boundary->learnt_site = to->address - !is_exact;
+        boundary->learnt_site = site_before(to, lesson);
         boundary->learnt_doubt_id = depth >= stack->doubt_depth ? stack->doubt_id : 0;
         boundary->learnt_is_new = !match;
         boundary->learnt_skips = lesson == PTRAIL_BY_UNWIND;

@@ -22,7 +22,7 @@ enum ptrail_frame_flag {
 struct ptrail_boundary {
     struct ptrail_frame frame;
     uint64_t since_id; /* from here on, the frames above it are known */
-    /* What a later return showed, and where in it. Its own caller is the next boundary. */
+    /* What a later return showed, and where in it or 0. Its own caller is the next boundary. */
     struct ptrail_frame *learnt;
     uint64_t learnt_site;
     uint64_t learnt_doubt_id;          /* before this id, it may be another coroutine's frame */

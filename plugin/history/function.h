@@ -13,7 +13,7 @@ enum ptrail_function_kind {
     PTRAIL_FUNCTION_PLAIN,
     PTRAIL_FUNCTION_UNBOUNDED, /* code that no table describes */
     PTRAIL_FUNCTION_STUB,      /* a PLT entry or a thunk: it only passes control on */
-    PTRAIL_FUNCTION_START,     /* a program's entry point, which has no caller */
+    PTRAIL_FUNCTION_START,     /* where a program or a thread begins: it has no caller */
     PTRAIL_FUNCTION_SETJMP,    /* notes a place in its caller to come back to */
     /* The rest never return as other functions do. */
     PTRAIL_FUNCTION_LONGJMP,

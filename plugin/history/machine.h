@@ -50,7 +50,7 @@ struct ptrail_throw {
 struct ptrail_machine_state {
     struct ptrail_stack stack;
     PTRAIL_ARRAY(struct ptrail_stack) suspended; /* oldest first */
-    bool may_lack_stacks; /* some coroutines were suspended where the trace does not show it */
+    bool may_lack_stacks; /* coroutines may have been suspended where the trace does not show it */
     struct ptrail_stack transaction; /* as it was when one began */
     const struct ptrail_block *previous;
     struct ptrail_block_facts facts; /* of `previous` */

@@ -211,7 +211,10 @@ static struct ptrail_error *step_forwards(struct stepper *stepper, bool enters) 
             break;
         if (!is_level)
             base = *view;
-        PTRAIL_TRY(go_on(stepper, &base, true, enters));
+        if (enters && hidden_inlines(view))
+            view->level++;
+        else
+            PTRAIL_TRY(go_on(stepper, &base, true, enters));
     }
     return NULL;
 }
@@ -284,15 +287,20 @@ static struct ptrail_error *step_backwards(struct stepper *stepper, bool enters)
     return NULL;
 }
 
+static struct ptrail_error *step_out(struct stepper *stepper) {
+    struct view *view = &stepper->view;
+    bool returns = view->level == 0;
+    PTRAIL_TRY(leave_frame(stepper));
+    if (returns) /* LLDB hides no inlined call at a return address */
+        view->level += hidden_inlines(view);
+    bool goes_on = stepper->step->forwards && !stepper->track.obstacle && has_line_zero(view);
+    return goes_on ? step_forwards(stepper, true) : NULL;
+}
+
 static struct ptrail_error *take_step(struct stepper *stepper) {
     enum ptrail_step_kind kind = stepper->step->kind;
-    if (kind == PTRAIL_STEP_OUT) {
-        bool returns = stepper->view.level == 0;
-        PTRAIL_TRY(leave_frame(stepper));
-        if (returns) /* LLDB hides no inlined call at a return address */
-            stepper->view.level += hidden_inlines(&stepper->view);
-        return NULL;
-    }
+    if (kind == PTRAIL_STEP_OUT)
+        return step_out(stepper);
     if (kind == PTRAIL_STEP_INSTRUCTION ||
         (kind == PTRAIL_STEP_IN && !scope_of(&stepper->view)->file)) {
         PTRAIL_TRY(ptrail_track_move(&stepper->track, false));

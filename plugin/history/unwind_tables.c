@@ -6,7 +6,7 @@
 #include <dwarf.h>
 #include <elfutils/libdw.h>
 
-enum { FORMAT_BITS = 0x0f, BASE_BITS = 0x70 };
+enum { FORMAT_BITS = 0x0f, BASE_BITS = 0x70, RETURN_ADDRESS_REGISTER = 16 };
 
 static uint64_t read_leb128(struct ptrail_reader *reader, bool is_signed) {
     uint64_t value = 0, byte = 0x80;
@@ -53,7 +53,7 @@ static unsigned read_byte(struct ptrail_reader *reader) {
 /* What a common information entry says about the entries that refer to it. */
 struct conventions {
     Dwarf_Off offset;
-    bool is_understood, is_signal_frame;
+    bool is_understood, is_signal_frame, has_no_caller;
     unsigned address_encoding, table_encoding;
 };
 
@@ -63,6 +63,13 @@ static int next_entry(const struct ptrail_section *section, Dwarf_Off offset, Dw
                                                    [EI_DATA] = ELFDATA2LSB};
     Elf_Data data = {.d_buf = section->bytes, .d_size = section->size};
     return offset < section->size ? dwarf_next_cfi(ident, &data, true, offset, next, entry) : 1;
+}
+
+/* Whether the last of these rules says that there is no return address. */
+static bool ends_without_caller(const uint8_t *rules, const uint8_t *end) {
+    while (end > rules && end[-1] == DW_CFA_nop)
+        end--;
+    return end - rules >= 2 && end[-2] == DW_CFA_undefined && end[-1] == RETURN_ADDRESS_REGISTER;
 }
 
 static struct conventions read_conventions(const struct ptrail_section *section, Dwarf_Off offset) {
@@ -82,6 +89,8 @@ static struct conventions read_conventions(const struct ptrail_section *section,
         else if (*letter == 'S')
             result.is_signal_frame = true;
     }
+    result.has_no_caller =
+        ends_without_caller(entry.cie.initial_instructions, entry.cie.initial_instructions_end);
     result.is_understood = !reader.overran;
     return result;
 }
@@ -95,6 +104,9 @@ static bool read_extent(const struct ptrail_section *section, const struct conve
     extent->exception_table = read_address(&extra, conventions->table_encoding, section);
     if (reader.overran || extent->end <= extent->start)
         return false;
+    if (conventions->has_no_caller ||
+        ends_without_caller(reader.next, reader.next + PTRAIL_MIN(reader.left, 2)))
+        extent->kind = PTRAIL_FUNCTION_START;
     /* A function's first rule comes after its first instruction, at the earliest. */
     unsigned first = read_byte(&reader);
     extent->starts_in_frame = !conventions->is_signal_frame && first > DW_CFA_advance_loc4 &&

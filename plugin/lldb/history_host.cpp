@@ -31,6 +31,11 @@ std::string settingOf(ptrail_context &context, const char *name) {
     return value.GetSize() ? value.GetStringAtIndex(0) : "";
 }
 
+// LLDB puts "::" before the name of an extern "C" function, though not in its own backtraces.
+const char *plainName(const char *name) {
+    return name && !strncmp(name, "::", 2) ? name + 2 : name;
+}
+
 // The name less a template's return type, which step-avoid-regexp is not meant to see.
 std::string qualifiedName(const std::string &name) {
     size_t start = 0;
@@ -50,9 +55,12 @@ void markAvoided(ptrail_context &context, ptrail_scope *scopes, size_t count) {
     regex_t avoided;
     if (pattern.empty() || regcomp(&avoided, pattern.c_str(), REG_EXTENDED | REG_NOSUB))
         return;
-    for (ptrail_scope *scope = scopes; scope < scopes + count; scope++)
-        scope->is_avoided =
-            scope->name && !regexec(&avoided, qualifiedName(scope->name).c_str(), 0, nullptr, 0);
+    for (size_t level = 0; level < count; level++) {
+        const char *name = scopes[level].name;
+        // LLDB leaves the return type in an inlined call's name, and so steps into more of those.
+        scopes[level].is_avoided =
+            name && !regexec(&avoided, level ? name : qualifiedName(name).c_str(), 0, nullptr, 0);
+    }
     regfree(&avoided);
 }
 
@@ -101,7 +109,7 @@ ptrail_error *describe(ptrail_context *context, const ptrail_code_address *code,
     place->scopes = scopes;
     place->scope_count = level + 1;
     for (lldb::SBBlock &block : inlined) {
-        scopes[level].name = block.GetInlinedName();
+        scopes[level].name = plainName(block.GetInlinedName());
         scopes[level].key = reinterpret_cast<uintptr_t>(identityOf(block));
         if (place->beginning_inlines == inlined.size() - level &&
             hasRangeStartingAt(block, address))
@@ -111,7 +119,7 @@ ptrail_error *describe(ptrail_context *context, const ptrail_code_address *code,
             return ptrail_out_of_memory();
     }
     lldb::SBFunction function = found.GetFunction();
-    scopes[0].name = function ? function.GetName() : found.GetSymbol().GetName();
+    scopes[0].name = plainName(function ? function.GetName() : found.GetSymbol().GetName());
     uint64_t bias = code->address - address.GetFileAddress();
     place->end = line ? endOfScopes(line, found.GetBlock(), address) + bias : code->address + 1;
     if (!forStepping)

@@ -86,8 +86,7 @@ def check_parts(session, bundle, mark, stacks, seed):
     lost = generator.sample(sync_points[-40:-1], 5)
     for offset in lost:
         packets[offset + 16 : offset + 18] = b"\x02\xff"
-    # A coroutine from before the start can pass for a later one, as docs/history.md says.
-    trace.write_bytes(packets if has_coroutines(bundle) else packets[min(lost) :])
+    trace.write_bytes(packets[min(lost) :])
     session.load(bundle)
     found = [proven(real_callers(frames)) for frames in backtraces(session, mark)]
     assert any(len(callers) > 1 for callers in found), bundle
