@@ -1,7 +1,6 @@
 /* A few idioms use calls and returns as jumps, or return by a system call. Their bytes tell. */
+#include "history/by_index.h"
 #include "history/function.h"
-
-#include <string.h>
 
 enum {
     IDIOM_BYTES = 6,
@@ -123,14 +122,8 @@ static struct ptrail_error *study_branch(const struct ptrail_block *block,
 
 struct ptrail_error *ptrail_block_study(struct ptrail_functions *functions,
                                         const struct ptrail_block *block) {
-    size_t known = functions->blocks.count;
-    if (block->index >= known) {
-        size_t extra = block->index + 1 - known;
-        if (!PTRAIL_RESERVE(&functions->blocks, extra))
-            return ptrail_out_of_memory();
-        memset(functions->blocks.items + known, 0, extra * sizeof *functions->blocks.items);
-        functions->blocks.count += extra;
-    }
+    if (!PTRAIL_REACH(&functions->blocks, block->index))
+        return ptrail_out_of_memory();
     struct ptrail_block_facts facts = {0};
     PTRAIL_TRY(
         ptrail_function_at(functions, block->space, ptrail_block_last(block), &facts.function));
