@@ -1,6 +1,7 @@
 #include "capture/capture.h"
 
 #include "capture/code_scan.h"
+#include "capture/size_limit.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -84,18 +85,12 @@ static bool recorder_follows(const struct ptrail_capture *capture) {
     return capture->methods->follows_threads || capture->followed.per_cpu;
 }
 
-static struct ptrail_error *refuse_past_limit(uint64_t tid) {
-    return ptrail_fail("Thread %" PRIu64 " can't be traced as the process trace size limit has "
-                       "been reached. Consider retracing with a higher limit.",
-                       tid);
-}
-
 /* `count` threads are traced with the process so far. */
 static struct ptrail_error *follow_thread(struct ptrail_capture *capture,
                                           struct known_thread *thread, size_t count) {
     const struct ptrail_capture_options *options = &capture->followed;
     if (!options->per_cpu && count >= options->total_size_limit / options->buffer_size)
-        return refuse_past_limit(thread->tid);
+        return ptrail_fail(PTRAIL_PAST_SIZE_LIMIT_FORMAT, thread->tid);
     if (!recorder_follows(capture))
         PTRAIL_TRY(capture->methods->start_thread(capture->recorder, thread->tid, options));
     thread->tracing = WITH_PROCESS;
@@ -276,6 +271,9 @@ struct ptrail_error *ptrail_capture_start_process(struct ptrail_capture *capture
     if (!options->total_size_limit)
         options->total_size_limit =
             PTRAIL_MAX(PTRAIL_DEFAULT_TOTAL_SIZE_LIMIT, options->buffer_size * count);
+    if (!capture->threads.count && options->buffer_size > options->total_size_limit)
+        return ptrail_fail("The process can't be traced because the process trace size limit has "
+                           "been reached. Consider retracing with a higher limit.");
     if (capture->following)
         PTRAIL_TRY(stop_following(capture));
     PTRAIL_TRY(start_following(capture, FOR_PROCESS, options));

@@ -1,20 +1,24 @@
 /* The memory that the emulator recorder shares with its plug-in inside QEMU.
  *
  * It is one sparse memory file: this header, then a log of the code that ran, then the rings, whose
- * addresses are never used twice. The recorder touches it only while the program stands still, so
- * nothing needs a lock. The program can write to it by accident, so the recorder trusts none of it.
+ * offsets are never used twice. Each side maps only the parts that it is using. The recorder
+ * touches it only while the program stands still, so nothing needs a lock. The program can write to
+ * it by accident, so the recorder trusts none of it.
  */
 #ifndef PTRAIL_CAPTURE_CHANNEL_H
 #define PTRAIL_CAPTURE_CHANNEL_H
 
 #include "capture/maps.h"
 
+#include <fcntl.h>
+#include <sys/mman.h>
+
 #define PTRAIL_CHANNEL_LOG_OFFSET (UINT64_C(1) << 24)
 #define PTRAIL_CHANNEL_RINGS_OFFSET (UINT64_C(1) << 36)
 #define PTRAIL_CHANNEL_SIZE (UINT64_C(1) << 43)
 
 enum {
-    PTRAIL_CHANNEL_VERSION = 1,
+    PTRAIL_CHANNEL_VERSION = 2,
     PTRAIL_CHANNEL_SLOTS = 1 << 15,
     /* The TSC counts quarters of a nanosecond, so that it runs faster than any instruction. */
     PTRAIL_CHANNEL_TSC_SHIFT = 2,
@@ -43,7 +47,6 @@ struct ptrail_channel {
 
     struct ptrail_channel_ring new_threads; /* what each new thread gets, but for the offset */
     uint64_t total_size_limit;
-    uint64_t refused_count, last_refused_tid;
     uint64_t instruction_limit; /* the program is ended after about this many; 0 for never */
 
     uint64_t slot_count;
@@ -61,7 +64,7 @@ struct ptrail_channel_page {
     char path[];
 };
 
-/* Gives a thread that has no ring one like `model`. Fails if the addresses are used up. */
+/* Gives a thread that has no ring one like `model`. Fails if the offsets are used up. */
 static inline bool ptrail_channel_add_ring(struct ptrail_channel *channel,
                                            struct ptrail_channel_slot *slot,
                                            const struct ptrail_channel_ring *model) {
@@ -72,6 +75,23 @@ static inline bool ptrail_channel_add_ring(struct ptrail_channel *channel,
     slot->ring.offset = PTRAIL_CHANNEL_RINGS_OFFSET + channel->rings_size;
     channel->rings_size += model->size;
     return true;
+}
+
+/* Gives the ring's memory back to the system. */
+static inline void ptrail_channel_free_ring(int memory, const struct ptrail_channel_ring *ring) {
+    if (ring->size)
+        fallocate(memory, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)ring->offset,
+                  (off_t)ring->size);
+}
+
+/* `offset` is that of a page. Gives null, and sets errno, on failure. */
+static inline void *ptrail_channel_map(int memory, uint64_t offset, uint64_t size) {
+    void *part = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, memory, (off_t)offset);
+    if (part == MAP_FAILED)
+        return NULL;
+    madvise(part, size, MADV_DONTFORK);
+    madvise(part, size, MADV_DONTDUMP);
+    return part;
 }
 
 #endif

@@ -3,13 +3,12 @@
 #include "capture/channel.h"
 #include "capture/live_code.h"
 #include "capture/ring.h"
-#include "recording/text.h"
 
 #include <inttypes.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -38,20 +37,32 @@ static size_t count_slots(const struct emulator *emulator) {
     return PTRAIL_MIN(emulator->channel->slot_count, PTRAIL_CHANNEL_SLOTS);
 }
 
-static char *ring_area(const struct emulator *emulator, const struct ptrail_channel_ring *ring) {
-    bool is_sound = ring->size && !(ring->size & (ring->size - 1)) &&
-                    ring->size <= PTRAIL_MAX_BUFFER_SIZE &&
-                    ring->offset >= PTRAIL_CHANNEL_RINGS_OFFSET &&
-                    ring->offset <= PTRAIL_CHANNEL_SIZE - ring->size;
-    return is_sound ? (char *)emulator->channel + ring->offset : NULL;
+static bool is_sound(const struct ptrail_channel_ring *ring) {
+    return ring->size && !(ring->size & (ring->size - 1)) && ring->size <= PTRAIL_MAX_BUFFER_SIZE &&
+           ring->offset >= PTRAIL_CHANNEL_RINGS_OFFSET &&
+           ring->offset <= PTRAIL_CHANNEL_SIZE - ring->size;
 }
 
-static struct ptrail_error *describe_ring(const struct ptrail_capture_options *options,
+static struct ptrail_error *map_part(const struct emulator *emulator, uint64_t offset,
+                                     uint64_t size, char **part) {
+    if (!(*part = ptrail_channel_map(emulator->memory, offset, size)))
+        return ptrail_fail_errno("cannot map %" PRIu64 " KiB of the emulator's trace; raise the "
+                                 "limit of 'ulimit -v', or choose a smaller buffer",
+                                 size >> 10);
+    return NULL;
+}
+
+static struct ptrail_error *describe_ring(const struct emulator *emulator,
+                                          const struct ptrail_capture_options *options,
                                           struct ptrail_channel_ring *ring) {
     uint64_t period = options->has_psb_period ? options->psb_period : 0;
     if (period > MAX_PSB_PERIOD)
         return ptrail_fail("Invalid psb_period. Valid values are: 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, "
                            "10, 11, 12, 13, 14, 15.");
+    /* A ring that cannot be mapped is better refused now than after the program has run. */
+    char *trial;
+    PTRAIL_TRY(map_part(emulator, PTRAIL_CHANNEL_RINGS_OFFSET, options->buffer_size, &trial));
+    munmap(trial, options->buffer_size);
     *ring = (struct ptrail_channel_ring){.size = options->buffer_size,
                                          .psb_interval =
                                              PTRAIL_MIN((uint64_t)SHORTEST_PSB_INTERVAL << period,
@@ -63,15 +74,14 @@ static struct ptrail_error *describe_ring(const struct ptrail_capture_options *o
 static struct ptrail_error *add_ring(struct emulator *emulator, struct ptrail_channel_slot *slot,
                                      const struct ptrail_channel_ring *model) {
     if (!ptrail_channel_add_ring(emulator->channel, slot, model))
-        return ptrail_fail("the emulator has no addresses left for trace buffers; launch again");
+        return ptrail_fail("the emulator has no room left for trace buffers; launch again");
     return NULL;
 }
 
 static void remove_ring(struct emulator *emulator, struct ptrail_channel_slot *slot) {
-    char *area = ring_area(emulator, &slot->ring);
     size_t index = (size_t)(slot - emulator->channel->slots);
-    if (area)
-        madvise(area, slot->ring.size, MADV_REMOVE);
+    if (is_sound(&slot->ring))
+        ptrail_channel_free_ring(emulator->memory, &slot->ring);
     if (index < emulator->copies.count)
         ptrail_ring_deinit(&emulator->copies.items[index].ring);
     *slot = (struct ptrail_channel_slot){.tid = slot->has_exited ? 0 : slot->tid};
@@ -91,7 +101,7 @@ static struct ptrail_error *start_thread(struct ptrail_recorder *recorder, uint6
     struct ptrail_channel_ring model;
     if (!slot)
         return ptrail_fail("the emulator does not know thread %" PRIu64, tid);
-    PTRAIL_TRY(describe_ring(options, &model));
+    PTRAIL_TRY(describe_ring(emulator, options, &model));
     remove_ring(emulator, slot);
     return add_ring(emulator, slot, &model);
 }
@@ -120,7 +130,7 @@ static struct ptrail_error *start_process(struct ptrail_recorder *recorder,
     struct ptrail_channel_ring model;
     if (options->per_cpu)
         return ptrail_fail("the emulator has no CPUs to trace; leave out --per-cpu-tracing");
-    PTRAIL_TRY(describe_ring(options, &model));
+    PTRAIL_TRY(describe_ring(emulator, options, &model));
     model.for_process = true;
     channel->new_threads = model;
     channel->total_size_limit = options->total_size_limit;
@@ -147,22 +157,49 @@ static struct ptrail_error *report_page(const struct ptrail_channel_page *page,
     return ptrail_live_code_add_page(code, page->address, page->bytes, replaced_at_tsc);
 }
 
-static struct ptrail_error *report_code(struct ptrail_recorder *recorder,
-                                        struct ptrail_live_code *code) {
-    struct emulator *emulator = (struct emulator *)recorder;
-    const char *log = (char *)emulator->channel + PTRAIL_CHANNEL_LOG_OFFSET;
-    uint64_t size = emulator->channel->log_size;
-    if (size > PTRAIL_CHANNEL_RINGS_OFFSET - PTRAIL_CHANNEL_LOG_OFFSET)
-        return fail_overwritten();
-    while (emulator->log_position < size) {
-        const struct ptrail_channel_page *page = (const void *)(log + emulator->log_position);
-        if (!page->address || page->path_size > PATH_MAX || page->path_size % 8 ||
+/* `log` holds the log's bytes from `start` up to `end`. */
+static struct ptrail_error *report_pages(struct emulator *emulator, const char *log, uint64_t start,
+                                         uint64_t end, struct ptrail_live_code *code) {
+    while (emulator->log_position < end) {
+        const struct ptrail_channel_page *page =
+            (const void *)(log + (emulator->log_position - start));
+        uint64_t left = end - emulator->log_position;
+        if (left < sizeof *page || !page->address ||
+            page->path_size > PTRAIL_MIN(PATH_MAX, left - sizeof *page) || page->path_size % 8 ||
             (page->path_size && page->path[page->path_size - 1]))
             return fail_overwritten();
         PTRAIL_TRY(report_page(page, code));
         emulator->log_position += sizeof *page + page->path_size;
     }
     return NULL;
+}
+
+static struct ptrail_error *report_code(struct ptrail_recorder *recorder,
+                                        struct ptrail_live_code *code) {
+    struct emulator *emulator = (struct emulator *)recorder;
+    uint64_t start = emulator->log_position - emulator->log_position % PTRAIL_CODE_PAGE_SIZE;
+    uint64_t end = emulator->channel->log_size;
+    char *log;
+    if (end > PTRAIL_CHANNEL_RINGS_OFFSET - PTRAIL_CHANNEL_LOG_OFFSET)
+        return fail_overwritten();
+    if (end <= emulator->log_position)
+        return NULL;
+    PTRAIL_TRY(map_part(emulator, PTRAIL_CHANNEL_LOG_OFFSET + start, end - start, &log));
+    struct ptrail_error *error = report_pages(emulator, log, start, end, code);
+    munmap(log, end - start);
+    return error;
+}
+
+static struct ptrail_error *copy_ring(const struct emulator *emulator,
+                                      const struct ptrail_channel_slot *slot,
+                                      struct ptrail_ring *copy) {
+    char *area;
+    if (!is_sound(&slot->ring))
+        return fail_overwritten();
+    PTRAIL_TRY(map_part(emulator, slot->ring.offset, slot->ring.size, &area));
+    struct ptrail_error *error = ptrail_ring_update(copy, area, slot->ring.size, slot->head);
+    munmap(area, slot->ring.size);
+    return error;
 }
 
 static struct ptrail_error *collect_slot(struct emulator *emulator, size_t index,
@@ -175,10 +212,7 @@ static struct ptrail_error *collect_slot(struct emulator *emulator, size_t index
     copy->offset = slot.ring.offset;
     if (!slot.ring.size)
         return NULL;
-    const char *area = ring_area(emulator, &slot.ring);
-    if (!area)
-        return fail_overwritten();
-    PTRAIL_TRY(ptrail_ring_update(&copy->ring, area, slot.ring.size, slot.head));
+    PTRAIL_TRY(copy_ring(emulator, &slot, &copy->ring));
     struct ptrail_recorded_thread *thread = ptrail_map_get(listed, slot.tid);
     if (!thread) {
         thread = &recording->threads.items[recording->threads.count++];
@@ -207,32 +241,17 @@ static struct ptrail_error *collect_slots(struct emulator *emulator,
     return error;
 }
 
-static struct ptrail_error *warn_of_refusals(struct ptrail_channel *channel,
-                                             struct ptrail_recording *recording) {
-    if (!channel->refused_count)
-        return NULL;
-    const char *warning = ptrail_text_format(
-        &recording->arena,
-        "Thread %" PRIu64 " can't be traced as the process trace size limit has been reached. "
-        "Consider retracing with a higher limit. Threads left out: %" PRIu64 ".",
-        channel->last_refused_tid, channel->refused_count);
-    channel->refused_count = 0;
-    return warning && PTRAIL_PUSH(&recording->warnings, warning) ? NULL : ptrail_out_of_memory();
-}
-
 static struct ptrail_error *collect(struct ptrail_recorder *recorder,
                                     struct ptrail_recording *recording) {
     struct emulator *emulator = (struct emulator *)recorder;
     recording->kind = PTRAIL_PER_THREAD;
-    /* LLDB's own decoder needs a CPU that it knows. The errata of this one concern only overflows.
-     */
+    /* LLDB's own decoder needs a CPU that it knows. This one's errata concern only overflows. */
     recording->cpu_model = (struct ptrail_cpu_model){true, 6, 0x9c, 0};
     recording->clock = (struct ptrail_clock){.has_conversion = true,
                                              .time_mult = 1,
                                              .time_shift = PTRAIL_CHANNEL_TSC_SHIFT,
                                              .time_zero = emulator->channel->start_ns};
-    PTRAIL_TRY(collect_slots(emulator, recording));
-    return warn_of_refusals(emulator->channel, recording);
+    return collect_slots(emulator, recording);
 }
 
 static void destroy(struct ptrail_recorder *recorder) {
@@ -242,8 +261,8 @@ static void destroy(struct ptrail_recorder *recorder) {
             syscall(SYS_pidfd_send_signal, emulator->process, SIGKILL, NULL, 0);
         close(emulator->process);
     }
-    if (emulator->channel != MAP_FAILED)
-        munmap(emulator->channel, PTRAIL_CHANNEL_SIZE);
+    if (emulator->channel)
+        munmap(emulator->channel, sizeof *emulator->channel);
     if (emulator->memory >= 0)
         close(emulator->memory);
     for (size_t i = 0; i < emulator->copies.count; i++)
@@ -280,13 +299,15 @@ static char *format_plugin_option(const char *plugin, int memory) {
 }
 
 static struct ptrail_error *open_channel(struct emulator *emulator, const char *plugin) {
+    /* Passing this limit would kill the debugger with SIGXFSZ. */
+    struct rlimit file_size;
+    if (!getrlimit(RLIMIT_FSIZE, &file_size) && file_size.rlim_cur < PTRAIL_CHANNEL_SIZE)
+        return ptrail_fail("the emulator keeps its traces in a huge, sparse file in memory, which "
+                           "the limit on file sizes forbids; lift that with 'ulimit -f unlimited'");
     if ((emulator->memory = memfd_create("ptrail", MFD_CLOEXEC)) < 0 ||
         ftruncate(emulator->memory, (off_t)PTRAIL_CHANNEL_SIZE) ||
-        (emulator->channel = mmap(NULL, PTRAIL_CHANNEL_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED,
-                                  emulator->memory, 0)) == MAP_FAILED)
-        return ptrail_fail_errno("cannot reserve addresses for the emulator's trace buffers "
-                                 "(is there a limit from 'ulimit -v'?)");
-    madvise(emulator->channel, PTRAIL_CHANNEL_SIZE, MADV_DONTDUMP);
+        !(emulator->channel = ptrail_channel_map(emulator->memory, 0, sizeof *emulator->channel)))
+        return ptrail_fail_errno("cannot create the memory that is shared with the emulator");
     emulator->channel->version = PTRAIL_CHANNEL_VERSION;
     emulator->plugin_option = format_plugin_option(plugin, emulator->memory);
     return emulator->plugin_option ? NULL : ptrail_out_of_memory();
@@ -296,7 +317,7 @@ struct ptrail_error *ptrail_emulator_create(const char *plugin, struct ptrail_re
     struct emulator *emulator = malloc(sizeof *emulator);
     if (!emulator)
         return ptrail_out_of_memory();
-    *emulator = (struct emulator){{&methods}, -1, -1, MAP_FAILED};
+    *emulator = (struct emulator){{&methods}, -1, -1};
     struct ptrail_error *error = open_channel(emulator, plugin);
     if (error)
         destroy(&emulator->recorder);
@@ -319,6 +340,4 @@ void ptrail_emulator_adopt_process(struct ptrail_recorder *recorder) {
     siginfo_t unused;
     if (pid > 0 && !waitid(P_PID, (id_t)pid, &unused, WEXITED | WNOHANG | WNOWAIT))
         emulator->process = (int)syscall(SYS_pidfd_open, pid, 0);
-    close(emulator->memory);
-    emulator->memory = -1;
 }

@@ -21,7 +21,7 @@ struct ptrail_error *ptrail_live_get(struct ptrail_call *call, struct ptrail_liv
     struct ptrail_live *state = ptrail_states_get(&call->target->states, &live_kind);
     if (!state)
         return ptrail_out_of_memory();
-    uint32_t process = call->host->live->moment(call->context).process;
+    uint32_t process = call->host->live->current_stop(call->context).process;
     /* Breakpoint commands and stop hooks can run before the launch returns. */
     if (state->is_launching && process != state->process)
         state->is_launching = false;
@@ -56,7 +56,7 @@ struct ptrail_error *ptrail_live_look(struct ptrail_call *call, struct ptrail_li
 static struct ptrail_error *refresh(struct ptrail_call *call, struct ptrail_recording **fresh) {
     struct ptrail_live *live;
     PTRAIL_TRY(ptrail_live_get(call, &live));
-    uint32_t stop = call->host->live->moment(call->context).stop;
+    uint32_t stop = call->host->live->current_stop(call->context).stop;
     if (!live->capture || (live->is_current && live->stop == stop))
         return NULL;
     struct ptrail_inferior inferior;

@@ -11,7 +11,7 @@
 struct ptrail_session;
 
 /* Which of the target's processes there is, and which of its stops. 0 stands for no process. */
-struct ptrail_moment {
+struct ptrail_stop_identity {
     uint32_t process, stop;
 };
 
@@ -33,7 +33,7 @@ struct ptrail_launch_facts {
 };
 
 struct ptrail_live_host {
-    struct ptrail_moment (*moment)(struct ptrail_context *context);
+    struct ptrail_stop_identity (*current_stop)(struct ptrail_context *context);
     enum ptrail_process_place (*process_place)(struct ptrail_context *context);
     /* Sets `pid`, the means to read memory and, if `with_code`, the code. */
     struct ptrail_error *(*describe)(struct ptrail_context *context, struct ptrail_arena *arena,

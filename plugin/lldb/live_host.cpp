@@ -22,7 +22,7 @@ namespace {
 
 using Code = std::vector<ptrail_inferior_code>;
 
-ptrail_moment moment(ptrail_context *context) {
+ptrail_stop_identity currentStop(ptrail_context *context) {
     lldb::SBProcess process = context->target.GetProcess();
     return {process.GetUniqueID(), process.GetStopID(true)};
 }
@@ -149,7 +149,7 @@ bool watchProcessEndings(lldb::SBDebugger &debugger, const std::shared_ptr<Sessi
 }
 
 const ptrail_live_host liveHost = {
-    .moment = moment,
+    .current_stop = currentStop,
     .process_place = processPlace,
     .describe = describe,
     .make_remote_link = remoteLink,

@@ -13,12 +13,18 @@ static void stand_still(struct flow *flow, enum block_exit state, uint64_t pc) {
     flow->block = &flow->stand_in;
 }
 
+void flow_deinit(struct flow *flow) {
+    if (flow->ring.size)
+        munmap(flow->packets.ring, flow->ring.size);
+}
+
 static void use_ring(struct flow *flow, struct ptrail_channel_ring ring) {
+    flow_deinit(flow);
     flow->ring = ring;
     flow->next_psb = ring.size ? 0 : UINT64_MAX;
     if (ring.size)
         flow->packets =
-            (struct packets){NO_TNT_BITS, shared_ring(&ring), ring.size - 1, &flow->slot->head};
+            (struct packets){NO_TNT_BITS, shared_map_ring(&ring), ring.size - 1, &flow->slot->head};
     else
         flow->packets = (struct packets){NO_TNT_BITS, &flow->unread_byte, 0, &flow->unread_head};
 }

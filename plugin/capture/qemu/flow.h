@@ -32,6 +32,7 @@ struct flow {
 };
 
 void flow_init(struct flow *flow, struct ptrail_channel_slot *slot);
+void flow_deinit(struct flow *flow);
 
 void flow_enter_slowly(struct flow *flow, const struct block *block);
 

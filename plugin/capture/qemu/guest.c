@@ -16,7 +16,7 @@ void guest_locate(uint64_t address, const void *bytes) {
     guest_base = (uintptr_t)bytes - address;
 }
 
-static void *host_address(uint64_t address) {
+void *guest_memory(uint64_t address) {
     return (void *)(guest_base + address); /* NOLINT(performance-no-int-to-ptr) */
 }
 
@@ -32,7 +32,7 @@ bool guest_force_write(uint64_t address, const void *bytes, size_t size) {
 void guest_unmask_stop(uint64_t address) {
     uint64_t mask = 0, stop = UINT64_C(1) << (SIGSTOP - 1);
     struct iovec to = {&mask, sizeof mask},
-                 from = {host_address(address + MASK_OFFSET), sizeof mask};
+                 from = {guest_memory(address + MASK_OFFSET), sizeof mask};
     if (address && process_vm_readv(getpid(), &to, 1, &from, 1, 0) > 0 && mask & stop)
         guest_force_write(address + MASK_OFFSET, &(uint64_t){mask & ~stop}, sizeof mask);
 }
@@ -43,7 +43,7 @@ void guest_align_signal_frame(struct registers *registers) {
         registers->rsi != frame + INFO_OFFSET)
         return;
     char copy[FRAME_SIZE];
-    memcpy(copy, host_address(frame), sizeof copy);
+    memcpy(copy, guest_memory(frame), sizeof copy);
     if (!guest_force_write(frame - SHIFT, copy, sizeof copy))
         return;
     registers->rsp -= SHIFT;

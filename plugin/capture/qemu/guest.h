@@ -13,6 +13,7 @@ struct registers {
 
 /* The program's `address` lies at `bytes` in QEMU's own memory, and all others accordingly. */
 void guest_locate(uint64_t address, const void *bytes);
+void *guest_memory(uint64_t address);
 
 /* Writes even to code, as the debugger must to run an expression. */
 bool guest_force_write(uint64_t address, const void *bytes, size_t size);

@@ -3,11 +3,14 @@
  * It takes `channel=<path>` (see channel.h), and then `probe=on` to exit with success as soon as
  * all that it needs of QEMU is seen to work. QEMU's callbacks carry no context, hence the globals
  * here. */
+#include "capture/qemu/escapes.h"
 #include "capture/qemu/imports.h"
 #include "capture/qemu/pages.h"
 #include "capture/qemu/shared.h"
+#include "capture/qemu/shelter.h"
 #include "capture/qemu/stub.h"
 #include "capture/qemu/threads.h"
+#include "capture/size_limit.h"
 
 #include <pthread.h>
 #include <setjmp.h>
@@ -71,13 +74,14 @@ static void enter_system_call(uint64_t id, unsigned vcpu, int64_t number, uint64
         pages_unmap(a5, a3);
     if (number == SYS_rt_sigaction)
         guest_unmask_stop(a2);
+    escapes_enter_system_call(number, a1, a2, a3);
     threads_enter_system_call(number);
 }
 
 static void leave_system_call(uint64_t id, unsigned vcpu, int64_t number, int64_t result) {
     (void)id, (void)vcpu;
     if (running_thread)
-        threads_leave_system_call(number, result);
+        threads_leave_system_call(number, escapes_leave_system_call(result));
 }
 
 /* Every exception leaves translated code by a long jump with the value 1. */
@@ -85,6 +89,15 @@ static _Noreturn void jump_for_qemu(sigjmp_buf target, int value) {
     if (running_thread && value == 1)
         flow_catch_exception(&running_thread->flow, running_thread->registers->rip);
     siglongjmp(target, value);
+}
+
+static void add_new_thread(void) {
+    threads_add_this();
+    if (!shared_was_refused(this_thread->flow.slot))
+        return;
+    char text[MAX_DESCRIPTION_SIZE];
+    snprintf(text, sizeof text, PTRAIL_PAST_SIZE_LIMIT_FORMAT, (uint64_t)this_thread->tid);
+    stub_tell(NEWS_STOPPED, text);
 }
 
 /* A new thread sets its signal mask before it runs. After that, and outside system calls, QEMU
@@ -100,7 +113,7 @@ static int set_signal_mask_for_qemu(int how, const sigset_t *set, sigset_t *old)
     }
     int result = sigprocmask(how, set, old);
     if (!this_thread) {
-        threads_add_this();
+        add_new_thread();
     } else if (this_thread->place == PLACE_RUNNING && sigismember(set, SIGSEGV)) {
         interrupt_flow();
         threads_enter_gate();
@@ -109,10 +122,14 @@ static int set_signal_mask_for_qemu(int how, const sigset_t *set, sigset_t *old)
 }
 
 static void become_child(void) {
+    if (is_child)
+        return;
     is_child = true;
     running_thread = NULL;
     threads_forget();
     stub_forget();
+    shelter_forget();
+    shared_close();
 }
 
 int qemu_plugin_install(uint64_t id, const void *info, int argc, char **argv) {
@@ -125,6 +142,7 @@ int qemu_plugin_install(uint64_t id, const void *info, int argc, char **argv) {
     if (!(IMPORTS_REPLACE("siglongjmp", jump_for_qemu) || has_checked_jump) ||
         !IMPORTS_REPLACE("sigprocmask", set_signal_mask_for_qemu) || !stub_install())
         give_up("this QEMU is built in a way that ptrail does not know");
+    escapes_install();
     shared_open(argv[0] + strlen(prefix));
     threads_add_this();
     if (pthread_atfork(NULL, NULL, become_child))

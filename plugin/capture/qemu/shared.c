@@ -1,26 +1,45 @@
 #include "capture/qemu/shared.h"
 
-#include <fcntl.h>
+#include "capture/qemu/shelter.h"
+
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/mman.h>
+#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
+enum { LOG_WINDOW_SIZE = 1 << 22 };
+
+static int memory;
+static ino_t memory_inode;
 static struct ptrail_channel *channel;
+/* The newest part of the log. Earlier windows stay mapped, as their entries are read again. */
+static uint8_t *log_window;
+static uint64_t log_window_offset;
 
 void give_up(const char *reason) {
     dprintf(STDERR_FILENO, "ptrail: %s\n", reason);
     _exit(EXIT_FAILURE);
 }
 
-/* Unused parts stay out of reach, or a program that calls mlockall() would fill them. */
-static uint8_t *unlock(uint64_t offset, uint64_t size) {
-    uint8_t *start = (uint8_t *)channel + offset;
-    uint64_t slack = offset % PTRAIL_CODE_PAGE_SIZE;
-    if (mprotect(start - slack, size + slack, PROT_READ | PROT_WRITE))
-        give_up("cannot map a trace buffer");
-    return start;
+static ino_t inode_of(int descriptor) {
+    struct stat status;
+    return fstat(descriptor, &status) ? 0 : status.st_ino;
+}
+
+/* A dup2() of the program's gets past the shelter, and we must not write to its files. */
+static int checked_memory(void) {
+    if (inode_of(memory) != memory_inode)
+        give_up("the program has replaced the descriptor of the trace buffers");
+    return memory;
+}
+
+static void *map_part(uint64_t offset, uint64_t size) {
+    void *part = ptrail_channel_map(checked_memory(), offset, size);
+    if (!part)
+        give_up("cannot map a trace buffer; raise the limit of 'ulimit -v', or choose a smaller "
+                "buffer");
+    return part;
 }
 
 static uint64_t monotonic_ns(void) {
@@ -33,17 +52,17 @@ void shared_open(const char *path) {
     int descriptor = open(path, O_RDWR | O_CLOEXEC);
     if (descriptor < 0)
         give_up("cannot open the memory shared with the debugger");
-    channel = mmap(NULL, PTRAIL_CHANNEL_SIZE, PROT_NONE, MAP_SHARED, descriptor, 0);
-    close(descriptor);
-    if (channel == MAP_FAILED)
-        give_up("cannot reserve addresses for the trace buffers");
-    madvise(channel, PTRAIL_CHANNEL_SIZE, MADV_DONTFORK);
-    madvise(channel, PTRAIL_CHANNEL_SIZE, MADV_DONTDUMP);
-    unlock(0, sizeof *channel);
+    memory = shelter_descriptor(descriptor);
+    memory_inode = inode_of(memory);
+    channel = map_part(0, sizeof *channel);
     if (channel->version != PTRAIL_CHANNEL_VERSION)
         give_up("the QEMU plug-in belongs to another version of ptrail");
     channel->pid = (uint64_t)getpid();
     channel->start_ns = monotonic_ns();
+}
+
+void shared_close(void) {
+    close(memory);
 }
 
 uint64_t shared_instruction_limit(void) {
@@ -58,13 +77,12 @@ uint64_t shared_tsc(void) {
     return (monotonic_ns() - channel->start_ns) << PTRAIL_CHANNEL_TSC_SHIFT;
 }
 
-uint8_t *shared_ring(const struct ptrail_channel_ring *ring) {
-    return unlock(ring->offset, ring->size);
+uint8_t *shared_map_ring(const struct ptrail_channel_ring *ring) {
+    return map_part(ring->offset, ring->size);
 }
 
 static void free_slot(struct ptrail_channel_slot *slot) {
-    if (slot->ring.size)
-        madvise(shared_ring(&slot->ring), slot->ring.size, MADV_REMOVE);
+    ptrail_channel_free_ring(checked_memory(), &slot->ring);
     *slot = (struct ptrail_channel_slot){0};
 }
 
@@ -108,12 +126,13 @@ struct ptrail_channel_slot *shared_add_thread(uint64_t tid) {
         give_up("the program has too many threads at once");
     channel->slot_count += slot == &channel->slots[channel->slot_count];
     slot->tid = tid;
-    if (channel->new_threads.size &&
-        !(has_room(&census) && ptrail_channel_add_ring(channel, slot, &channel->new_threads))) {
-        channel->refused_count++;
-        channel->last_refused_tid = tid;
-    }
+    if (channel->new_threads.size && has_room(&census))
+        ptrail_channel_add_ring(channel, slot, &channel->new_threads);
     return slot;
+}
+
+bool shared_was_refused(const struct ptrail_channel_slot *slot) {
+    return channel->new_threads.size && !slot->ring.size;
 }
 
 void shared_remove_thread(struct ptrail_channel_slot *slot) {
@@ -129,7 +148,11 @@ struct ptrail_channel_page *shared_begin_page(size_t path_size) {
     uint64_t offset = PTRAIL_CHANNEL_LOG_OFFSET + channel->log_size;
     if (offset + size > PTRAIL_CHANNEL_RINGS_OFFSET)
         give_up("the program has changed its code too often");
-    struct ptrail_channel_page *page = (void *)unlock(offset, size);
+    if (offset + size > log_window_offset + LOG_WINDOW_SIZE) {
+        log_window_offset = offset - offset % PTRAIL_CODE_PAGE_SIZE;
+        log_window = map_part(log_window_offset, LOG_WINDOW_SIZE);
+    }
+    struct ptrail_channel_page *page = (void *)(log_window + (offset - log_window_offset));
     page->path_size = padded;
     return page;
 }

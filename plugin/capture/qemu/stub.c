@@ -2,11 +2,12 @@
 
 #include "base/array.h"
 #include "capture/qemu/imports.h"
+#include "capture/qemu/kick.h"
 #include "capture/qemu/link.h"
 #include "capture/qemu/shared.h"
 #include "capture/qemu/shelter.h"
-#include "capture/qemu/threads.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -21,11 +22,13 @@ enum { NO_CONNECTION = INT_MIN };
 /* "x86_64-unknown-linux-gnu" */
 #define TRIPLE_IN_HEX "7838365f36342d756e6b6e6f776e2d6c696e75782d676e75"
 
-/* Only the thread that is past the gate uses these. */
 static int connection = NO_CONNECTION;
+static _Atomic bool is_detached;
+
+/* Only the thread that is past the gate uses these. */
 static bool is_serving; /* the debugger's requests, as the program is stopped */
-static bool is_detached;
 static unsigned stop_signal = STUB_SIGTRAP;
+static char description_in_hex[2 * MAX_DESCRIPTION_SIZE];
 static struct packet request, reply;
 static size_t request_position;
 
@@ -38,7 +41,11 @@ static uint8_t parse_byte(const char *digits) {
 }
 
 static void format_stop(pid_t tid, unsigned signal) {
-    packet_format(&reply, "T%02xthread:%x;", signal, tid);
+    if (signal && *description_in_hex)
+        packet_format(&reply, "T%02xthread:%x;reason:processor trace;description:%s;", signal, tid,
+                      description_in_hex);
+    else
+        packet_format(&reply, "T%02xthread:%x;", signal, tid);
 }
 
 static void send_reply(void) {
@@ -162,8 +169,23 @@ static unsigned signal_to_report(unsigned signal) {
     return signal;
 }
 
-static void take_stop(unsigned signal) {
-    signal = signal_to_report(signal);
+/* Gives what news there is for the stop that QEMU reports, and sets its description. */
+static enum news take_news(unsigned signal) {
+    enum news news = signal == STUB_SIGSTOP && !is_detached ? this_thread->news : NEWS_NONE;
+    *description_in_hex = '\0';
+    if (!news)
+        return news;
+    this_thread->news = NEWS_NONE;
+    for (size_t i = 0; this_thread->description[i]; i++)
+        snprintf(description_in_hex + 2 * i, 3, "%02x", (uint8_t)this_thread->description[i]);
+    return news;
+}
+
+static void take_stop(unsigned qemu_signal) {
+    enum news news = take_news(qemu_signal);
+    unsigned signal = signal_to_report(qemu_signal);
+    if (news)
+        signal = STUB_SIGSTOP;
     if (!signal)
         return;
     if (is_detached) {
@@ -171,6 +193,11 @@ static void take_stop(unsigned signal) {
         return;
     }
     threads_stop();
+    if (news == NEWS_KILLED) {
+        packet_format(&reply, "X09;description:%s;", description_in_hex);
+        send_reply();
+        link_kill_program();
+    }
     link_set_running(false);
     is_serving = true;
     stop_signal = signal;
@@ -240,7 +267,15 @@ bool stub_install(void) {
            IMPORTS_REPLACE("recv", receive_for_qemu) && IMPORTS_REPLACE("send", send_for_qemu);
 }
 
+bool stub_tell(enum news news, const char *description) {
+    if (connection == NO_CONNECTION || is_detached)
+        return false;
+    this_thread->news = news;
+    snprintf(this_thread->description, sizeof this_thread->description, "%s", description);
+    kick(this_thread);
+    return true;
+}
+
 void stub_forget(void) {
     connection = NO_CONNECTION;
-    shelter_forget();
 }

@@ -10,7 +10,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { SYSCALL_INSTRUCTION_SIZE = 2, QEMU_WILL_RESTART = -512, PATIENCE_SECONDS = 2 };
+enum { PATIENCE_SECONDS = 2 };
 
 _Thread_local struct thread *this_thread;
 
@@ -50,6 +50,7 @@ static void remove_thread(void *data) {
     while (*link != thread)
         link = &(*link)->next;
     *link = thread->next;
+    flow_deinit(&thread->flow);
     shared_remove_thread(thread->flow.slot);
     release_all_if_stuck();
     if (is_interrupted)

@@ -22,6 +22,11 @@ enum place {
     PLACE_AT_GATE,
 };
 
+/* What the plug-in itself wants the debugger to be told, once the thread reaches the stub. */
+enum news { NEWS_NONE, NEWS_STOPPED, NEWS_KILLED };
+
+enum { MAX_DESCRIPTION_SIZE = 512, SYSCALL_INSTRUCTION_SIZE = 2, QEMU_WILL_RESTART = -512 };
+
 struct thread {
     struct flow flow;
     struct registers *registers; /* null until it has run a block */
@@ -34,6 +39,8 @@ struct thread {
     bool needs_stub;  /* to carry out a step or a signal */
     bool was_held;    /* at the gate, so a breakpoint that brought it there may be gone */
     bool has_stepped; /* over a system call, which QEMU would not stop after */
+    enum news news;
+    char description[MAX_DESCRIPTION_SIZE]; /* of the news; empty if it is just a signal */
     volatile sig_atomic_t was_kicked;
     struct {
         uint64_t number, rip, rsp;

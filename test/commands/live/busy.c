@@ -39,6 +39,11 @@ static void *wait_for_ever(void *unused) {
     abort();
 }
 
+static void *count_and_wait(void *index) {
+    count((long)index);
+    return wait_for_ever(NULL);
+}
+
 static void hang(int signal) {
     ready();
     for (;;)
@@ -68,7 +73,9 @@ int main(int argc, char **argv) {
         while (!counts[0] || !counts[1] || !counts[2])
             usleep(1000);
     } else if (!strcmp(argv[1], "crowd")) {
-        start(4, wait_for_ever, threads);
+        start(4, count_and_wait, threads);
+        while (!counts[0] || !counts[1] || !counts[2] || !counts[3])
+            usleep(1000);
     } else if (!strcmp(argv[1], "handler")) {
         struct sigaction action = {.sa_handler = hang};
         sigfillset(&action.sa_mask);
@@ -78,6 +85,11 @@ int main(int argc, char **argv) {
         closefrom(3);
         for (int descriptor = 3; descriptor < 1024; descriptor++)
             close(descriptor);
+    } else if (!strcmp(argv[1], "exec")) {
+        execl("/no/such/program", "program", NULL);
+        execlp("touch", "touch", "touched", NULL);
+    } else if (!strcmp(argv[1], "raise")) {
+        status = raise(atoi(argv[2])) ? 1 : 6;
     } else if (!strcmp(argv[1], "rounds")) {
         run_in_fours(atoi(argv[2]));
     } else if (!strcmp(argv[1], "children")) {

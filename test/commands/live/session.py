@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import time
 import traceback
 from pathlib import Path
@@ -44,6 +45,10 @@ class Session:
 
     def addresses(self, thread, options="-f -a"):
         return [int(item["loadAddress"], 16) for item in self.items(thread, options)]
+
+    def stopped_thread(self, reason):
+        (thread,) = (thread for thread in self.process if thread.GetStopReason() == reason)
+        return thread
 
     def function(self, name):
         return self.target.FindFunctions(name)[0].function.addr.GetLoadAddress(self.target)
@@ -168,10 +173,48 @@ def check_exited_threads_are_kept_while_there_is_room(session):
     assert len(threads) == 32
 
 
-def check_threads_past_the_limit_are_named(session):
+def check_each_thread_past_the_limit_stops_the_process(session):
     session.launch("crowd", "-s 4k -l 12k")
-    assert "limit has been reached" in session.run("thread trace dump instructions -c 1")
-    assert session.addresses(session.process.GetThreadByIndexID(1), "-c 1")
+    for _ in range(2):
+        thread = session.stopped_thread(lldb.eStopReasonProcessorTrace)
+        assert f"Thread {thread.id} can't be traced as" in thread.GetStopDescription(200)
+        assert session.addresses(session.process.GetThreadByIndexID(1), "-c 1")
+        session.run("continue")
+    session.stopped_thread(lldb.eStopReasonBreakpoint)
+
+
+def check_an_exec_stops_the_program_and_then_ends_it(session):
+    session.launch("exec")
+    assert "/touch: 'detach'" in session.stopped_thread(
+        lldb.eStopReasonProcessorTrace
+    ).GetStopDescription(400)
+    assert "syscall" in session.run("thread trace dump instructions -c 1")
+    session.run("continue")
+    assert "cannot follow the exec of" in session.process.GetExitDescription()
+    eventually(lambda: is_gone(session.pid))
+    assert not Path("touched").exists()
+
+
+def check_a_detached_program_can_exec(session):
+    session.launch("exec")
+    session.run("process detach")
+    eventually(Path("touched").exists)
+
+
+def check_a_program_can_stop_itself(session):
+    for raised, stops in (signal.SIGSTOP, []), (signal.SIGTSTP, [signal.SIGTSTP]):
+        session.launch(f"raise {raised.value}")
+        for expected in [*stops, signal.SIGSTOP]:
+            thread = session.stopped_thread(lldb.eStopReasonSignal)
+            assert expected.name in thread.GetStopDescription(100)
+            session.run("continue")
+        session.run("continue")
+        assert session.process.GetExitStatus() == 6
+
+
+def check_a_program_can_kill_itself(session):
+    session.launch(f"raise {signal.SIGKILL.value}")
+    assert session.process.GetExitStatus() == signal.SIGKILL
 
 
 def check_a_detached_program_runs_to_its_end(session):
