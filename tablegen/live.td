@@ -17,8 +17,8 @@ def PsbPeriodOption : Number<"p", "psb-period", "period", [{
 defvar ProcessTraceOptions = [
   BufferSizeOption<"buffer-size">, TscOption, PsbPeriodOption,
   Size<"l", "total-size-limit", [{
-      The most that all buffers may take together; a thread that would exceed it is not traced.
-      By default 500MiB, or what the present threads need.}]>,
+      The most that all buffers may take together; a new thread that would exceed it stops the
+      process, and is not traced. By default 500MiB, or what the present threads need.}]>,
   Flag<"c", "per-cpu-tracing", [{
       Keep a buffer for each CPU instead of each thread, which suits programs with many threads.
       Implies --tsc. The emulator cannot do this.}]>,

@@ -25,7 +25,7 @@ struct ptrail_capture {
     enum following following;
     struct ptrail_capture_options followed;
     bool lacks_tsc;               /* in some buffer */
-    struct ptrail_error *refusal; /* of a thread that appeared; the next recording tells of it */
+    struct ptrail_error *refusal; /* of a thread that appeared */
     struct ptrail_live_code code;
     struct ptrail_code_scan scan;
 };
@@ -154,6 +154,12 @@ struct ptrail_error *ptrail_capture_notice(struct ptrail_capture *capture,
         return NULL;
     PTRAIL_TRY(notice_threads(capture, inferior));
     return scan_code(capture, inferior);
+}
+
+struct ptrail_error *ptrail_capture_take_refusal(struct ptrail_capture *capture) {
+    struct ptrail_error *refusal = capture->refusal;
+    capture->refusal = NULL;
+    return refusal;
 }
 
 struct ptrail_error *ptrail_capture_check_size(uint64_t size) {
@@ -329,8 +335,7 @@ static struct ptrail_error *build(struct ptrail_capture *capture,
     PTRAIL_TRY(ptrail_live_code_build(&capture->code, dated, builder));
     if (capture->refusal)
         PTRAIL_TRY(ptrail_builder_warn(builder, "%s", ptrail_error_message(capture->refusal)));
-    ptrail_error_destroy(capture->refusal);
-    capture->refusal = NULL;
+    ptrail_error_destroy(ptrail_capture_take_refusal(capture));
     return methods->collect(capture->recorder, builder->recording);
 }
 

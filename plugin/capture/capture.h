@@ -41,6 +41,9 @@ struct ptrail_error *ptrail_capture_stop_process(struct ptrail_capture *capture)
  * Unless the recorder sees these itself, the sooner after the event, the less is lost. */
 struct ptrail_error *ptrail_capture_notice(struct ptrail_capture *capture,
                                            const struct ptrail_inferior *inferior);
+/* Why a thread that appeared could not be traced, or null. If nobody takes this, the next snapshot
+ * has it as a warning. */
+struct ptrail_error *ptrail_capture_take_refusal(struct ptrail_capture *capture);
 /* All that the buffers hold now. It also works once the process has died. */
 struct ptrail_error *ptrail_capture_snapshot(struct ptrail_capture *capture,
                                              const struct ptrail_inferior *inferior,

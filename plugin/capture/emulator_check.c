@@ -70,6 +70,8 @@ struct ptrail_error *ptrail_emulator_check(const char *qemu, const char *plugin,
                                            const char *program) {
     if (access(plugin, R_OK))
         return ptrail_fail_errno("cannot read ptrail's plug-in for QEMU, %s", plugin);
+    if (access(program, X_OK))
+        return ptrail_fail_errno("cannot run %s", program);
     struct ptrail_recorder *recorder;
     PTRAIL_TRY(ptrail_emulator_create(plugin, &recorder));
     struct ptrail_arena arena = {0};

@@ -91,8 +91,9 @@ void ptrail_live_announce(struct ptrail_call *call, const struct ptrail_capture 
 }
 
 /* An error here comes up again, and is shown, at the next command that needs the trace. */
-void ptrail_live_notice(struct ptrail_session *session, struct ptrail_context *context,
-                        struct ptrail_target *target) {
+struct ptrail_error *ptrail_live_notice(struct ptrail_session *session,
+                                        struct ptrail_context *context,
+                                        struct ptrail_target *target) {
     struct ptrail_call call;
     struct ptrail_live *live = NULL;
     struct ptrail_inferior inferior;
@@ -101,6 +102,7 @@ void ptrail_live_notice(struct ptrail_session *session, struct ptrail_context *c
     if (!error && live->capture)
         error = ptrail_live_look(&call, live, &inferior);
     ptrail_error_destroy(ptrail_call_finish(&call, error));
+    return live && live->capture ? ptrail_capture_take_refusal(live->capture) : NULL;
 }
 
 void ptrail_live_forget_lost_process(struct ptrail_session *session, struct ptrail_context *context,

@@ -54,9 +54,11 @@ struct ptrail_live_host {
     bool (*resume)(struct ptrail_context *context);
 };
 
-/* For the host to call. */
-void ptrail_live_notice(struct ptrail_session *session, struct ptrail_context *context,
-                        struct ptrail_target *target);
+/* For the host to call. The first gives the reason if a new thread cannot be traced, for which the
+ * process should stop. */
+struct ptrail_error *ptrail_live_notice(struct ptrail_session *session,
+                                        struct ptrail_context *context,
+                                        struct ptrail_target *target);
 /* Gives back all that tracing holds if the process has died or been replaced. */
 void ptrail_live_forget_lost_process(struct ptrail_session *session, struct ptrail_context *context,
                                      struct ptrail_target *target);

@@ -57,7 +57,7 @@ static struct ptrail_error *prepare_stop(struct ptrail_call *call, struct ptrail
     if (call->host->live->process_place(call->context) == PTRAIL_PROCESS_IN_FILE)
         return ptrail_fail("Attempted to stop tracing without a live process.");
     PTRAIL_TRY(ptrail_live_get(call, live));
-    if (!(*live)->capture || !ptrail_capture_is_tracing((*live)->capture))
+    if (!(*live)->capture)
         return ptrail_fail("Process is not being traced.");
     return ptrail_live_look(call, *live, &inferior);
 }

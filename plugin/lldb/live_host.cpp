@@ -127,14 +127,20 @@ bool resume(ptrail_context *context) {
 
 } // namespace
 
-void watchedFunctionEntered(const lldb::SBTarget &target) {
+std::string watchedFunctionEntered(const lldb::SBTarget &target) {
     lldb::SBDebugger debugger = target.GetDebugger();
     std::shared_ptr<Session> session = Session::find(debugger.GetID());
     if (!session)
-        return;
+        return {};
     lldb::SBCommandReturnObject ignored;
     ptrail_context context(*session, {debugger, target, {}, ignored, ""});
-    ptrail_live_notice(&session->core, &context, session->stateOf(target));
+    ptrail_error *refusal = ptrail_live_notice(&session->core, &context, session->stateOf(target));
+    std::string reason = refusal ? ptrail_error_message(refusal) : "";
+    ptrail_error_destroy(refusal);
+    // LLDB announces a stop at an internal breakpoint without its reason.
+    if (FILE *errors = reason.empty() ? nullptr : debugger.GetErrorFileHandle())
+        fprintf(errors, "warning: %s\n", reason.c_str());
+    return reason;
 }
 
 bool watchProcessEndings(lldb::SBDebugger &debugger, const std::shared_ptr<Session> &session) {

@@ -8,7 +8,9 @@
 #include <lldb/Interpreter/CommandInterpreter.h>
 #include <lldb/Interpreter/CommandReturnObject.h>
 #include <lldb/Target/Process.h>
+#include <lldb/Target/StopInfo.h>
 #include <lldb/Target/Target.h>
+#include <lldb/Target/Thread.h>
 
 using namespace lldb_private;
 
@@ -18,8 +20,12 @@ namespace {
 constexpr const char *WATCH_KIND = "ptrail";
 
 bool onBreakpoint(void *, StoppointCallbackContext *context, lldb::user_id_t, lldb::user_id_t) {
-    watchedFunctionEntered(lldb::SBTarget(context->exe_ctx_ref.m_target_wp.lock()));
-    return false;
+    std::string reason =
+        watchedFunctionEntered(lldb::SBTarget(context->exe_ctx_ref.m_target_wp.lock()));
+    lldb::ThreadSP thread = context->exe_ctx_ref.m_thread_wp.lock();
+    if (!reason.empty() && thread && thread->m_stop_info_sp)
+        thread->m_stop_info_sp->m_description = reason;
+    return !reason.empty();
 }
 
 lldb::BreakpointSP findWatch(lldb::SBTarget &target) {

@@ -24,7 +24,8 @@ void discardOutput(lldb::SBCommandReturnObject &result);
 // Breakpoints that users neither see nor stop at, and that call watchedFunctionEntered().
 void watchFunctions(lldb::SBTarget &target, std::vector<const char *> names);
 void unwatchFunctions(lldb::SBTarget &target);
-void watchedFunctionEntered(const lldb::SBTarget &target);
+// Gives a reason to stop after all, or else nothing.
+std::string watchedFunctionEntered(const lldb::SBTarget &target);
 
 } // namespace ptrail
 

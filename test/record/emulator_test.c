@@ -101,7 +101,9 @@ static void the_check_names_what_is_missing(void **state) {
     assert_fails(ptrail_emulator_check(PTRAIL_QEMU_PROGRAM, "/no/such.so", *gauntlet),
                  "plug-in for QEMU, /no/such.so");
     assert_fails(ptrail_emulator_check(PTRAIL_QEMU_PROGRAM, QEMU_PLUGIN_PATH, "/dev/null"),
-                 "cannot trace /dev/null");
+                 "cannot run /dev/null: Permission denied");
+    assert_fails(ptrail_emulator_check(PTRAIL_QEMU_PROGRAM, QEMU_PLUGIN_PATH, "/"),
+                 "cannot trace /");
     assert_fails(ptrail_emulator_check("true", QEMU_PLUGIN_PATH, *gauntlet), "without a word");
 }
 

@@ -47,8 +47,7 @@ static void classify(struct block *block, const struct qemu_plugin_tb *tb, const
         if (last.raw.imm[0].is_relative)
             block->target = block->end + (uint64_t)last.raw.imm[0].value.s;
     } else if (block->count > 1) {
-        /* QEMU 7 lists part of an instruction that crosses a page, but leaves it to the next block.
-         */
+        /* QEMU 7 and 8 list part of an instruction that crosses a page, but do not run it. */
         block->end = block->last;
         block->last = qemu_plugin_insn_vaddr(qemu_plugin_tb_get_insn(tb, --block->count - 1));
     }

@@ -1,6 +1,5 @@
 #include "capture/qemu/escapes.h"
 
-#include "capture/qemu/imports.h"
 #include "capture/qemu/stub.h"
 
 #include <stdio.h>
@@ -10,16 +9,18 @@
 
 static _Thread_local bool has_stopped_at_exec, has_taken_signal;
 
-/* Gives whether the debugger hears of it, so that it need not be sent. */
-static bool take_signal(pid_t pid, int signal) {
-    if (!this_thread || pid != getpid() || (signal != SIGSTOP && signal != SIGKILL))
-        return false;
-    return stub_tell(signal == SIGKILL ? NEWS_KILLED : NEWS_STOPPED, "");
+static bool would_stop(int signal) {
+    struct sigaction action;
+    return (signal == SIGSTOP || signal == SIGTSTP || signal == SIGTTIN || signal == SIGTTOU) &&
+           !sigaction(signal, NULL, &action) && action.sa_handler == SIG_DFL;
 }
 
-/* QEMU stops itself for a SIGTSTP that the program does not handle. */
-static int kill_for_qemu(pid_t pid, int signal) {
-    return signal == SIGSTOP && take_signal(pid, signal) ? 0 : kill(pid, signal);
+/* A `pid` of 0 is the process group, whose other members must still get a SIGKILL. */
+static void take_signal(pid_t pid, int signal) {
+    if (signal == SIGKILL && pid == getpid())
+        has_taken_signal = stub_tell(NEWS_KILLED, "");
+    else if (would_stop(signal) && (!pid || pid == getpid()))
+        has_taken_signal = stub_tell(NEWS_STOPPED, "");
 }
 
 /* A search of PATH makes many calls that fail. */
@@ -37,21 +38,17 @@ static void take_exec(const char *program) {
     has_stopped_at_exec = true;
 }
 
-void escapes_install(void) {
-    IMPORTS_REPLACE("kill", kill_for_qemu);
-}
-
 void escapes_enter_system_call(int64_t number, uint64_t first, uint64_t second, uint64_t third) {
     if (number == SYS_execve && is_program(guest_memory(first)))
         take_exec(guest_memory(first));
     else if (number == SYS_execveat)
         take_exec("another program");
     else if (number == SYS_kill)
-        has_taken_signal = take_signal((pid_t)first, (int)second);
+        take_signal((pid_t)first, (int)second);
     else if (number == SYS_tkill && (pid_t)first == this_thread->tid)
-        has_taken_signal = take_signal(getpid(), (int)second);
+        take_signal(getpid(), (int)second);
     else if (number == SYS_tgkill)
-        has_taken_signal = take_signal((pid_t)first, (int)third);
+        take_signal((pid_t)first, (int)third);
 }
 
 int64_t escapes_leave_system_call(int64_t result) {

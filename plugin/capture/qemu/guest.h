@@ -1,4 +1,4 @@
-/* The program's registers and memory, and repairs to what QEMU 7 does with them. */
+/* The program's registers and memory, and repairs to what QEMU 7 and 8 do with them. */
 #ifndef PTRAIL_CAPTURE_QEMU_GUEST_H
 #define PTRAIL_CAPTURE_QEMU_GUEST_H
 
@@ -22,7 +22,7 @@ bool guest_force_write(uint64_t address, const void *bytes, size_t size);
  * mask block SIGSTOP, and so our kicks, while the handler runs; the kernel never does. */
 void guest_unmask_stop(uint64_t address);
 
-/* QEMU 7 enters a signal handler with the stack 8 bytes off the alignment that compilers rely on.
+/* QEMU 7 and 8 enter a handler with the stack 8 bytes off the alignment that compilers rely on.
  * This moves such a frame, and does nothing if the registers show none. */
 void guest_align_signal_frame(struct registers *registers);
 

@@ -1,5 +1,4 @@
-/* Standing in for libc functions that QEMU calls, where its plug-in interface tells us too little.
- */
+/* Standing in for libc functions that QEMU calls, where its plug-in interface falls short. */
 #ifndef PTRAIL_CAPTURE_QEMU_IMPORTS_H
 #define PTRAIL_CAPTURE_QEMU_IMPORTS_H
 

@@ -142,7 +142,6 @@ int qemu_plugin_install(uint64_t id, const void *info, int argc, char **argv) {
     if (!(IMPORTS_REPLACE("siglongjmp", jump_for_qemu) || has_checked_jump) ||
         !IMPORTS_REPLACE("sigprocmask", set_signal_mask_for_qemu) || !stub_install())
         give_up("this QEMU is built in a way that ptrail does not know");
-    escapes_install();
     shared_open(argv[0] + strlen(prefix));
     threads_add_this();
     if (pthread_atfork(NULL, NULL, become_child))

@@ -42,7 +42,7 @@ static uint8_t parse_byte(const char *digits) {
 
 static void format_stop(pid_t tid, unsigned signal) {
     if (signal && *description_in_hex)
-        packet_format(&reply, "T%02xthread:%x;reason:processor trace;description:%s;", signal, tid,
+        packet_format(&reply, "T00thread:%x;reason:processor trace;description:%s;", tid,
                       description_in_hex);
     else
         packet_format(&reply, "T%02xthread:%x;", signal, tid);

@@ -202,12 +202,10 @@ def check_a_detached_program_can_exec(session):
 
 
 def check_a_program_can_stop_itself(session):
-    for raised, stops in (signal.SIGSTOP, []), (signal.SIGTSTP, [signal.SIGTSTP]):
+    for raised in signal.SIGSTOP, signal.SIGTSTP:
         session.launch(f"raise {raised.value}")
-        for expected in [*stops, signal.SIGSTOP]:
-            thread = session.stopped_thread(lldb.eStopReasonSignal)
-            assert expected.name in thread.GetStopDescription(100)
-            session.run("continue")
+        assert "SIGSTOP" in session.stopped_thread(lldb.eStopReasonSignal).GetStopDescription(100)
+        session.run("continue")
         session.run("continue")
         assert session.process.GetExitStatus() == 6
 
