@@ -145,7 +145,8 @@ struct ptrail_error *ptrail_machine_cross_gap(struct ptrail_machine *machine,
     return push_stranger(machine, to);
 }
 
-/* Where a frame was waiting, going by where it resumes. An unwind does not tell, so that gives 0. */
+/* Where a frame was waiting, going by where it resumes. An unwind does not tell, so that gives 0.
+ */
 static uint64_t site_before(const struct ptrail_arrival *to, enum ptrail_lesson lesson) {
     if (lesson == PTRAIL_BY_UNWIND)
         return 0;

@@ -1,6 +1,7 @@
 #include "history/line_table.h"
 
 #include "base/map.h"
+#include "history/libdw_guard.h"
 #include "history/source_functions.h"
 
 #include <fcntl.h>
@@ -154,30 +155,38 @@ static bool find_unit(Dwarf *dwarf, Dwarf_Addr address, Dwarf_Die *unit) {
     return false;
 }
 
+struct lookup {
+    struct ptrail_debug_info *info;
+    uint64_t address;
+    struct ptrail_line_table *table; /* is in `info` only if the lookup succeeds */
+};
+
+static struct ptrail_error *find_table(void *context) {
+    struct lookup *lookup = context;
+    struct ptrail_debug_info *info = lookup->info;
+    Dwarf_Die unit;
+    if (!find_unit(info->dwarf, lookup->address - info->module->bias, &unit) ||
+        (lookup->table = ptrail_map_get(&info->tables, dwarf_dieoffset(&unit))))
+        return NULL;
+    if (!(lookup->table = calloc(1, sizeof *lookup->table)))
+        return ptrail_out_of_memory();
+    lookup->table->module = info->module;
+    PTRAIL_TRY(ptrail_source_functions_read(lookup->table, &unit));
+    PTRAIL_TRY(read_rows(lookup->table, &unit));
+    bool is_kept = ptrail_map_put(&info->tables, dwarf_dieoffset(&unit), lookup->table);
+    return is_kept ? NULL : ptrail_out_of_memory();
+}
+
 struct ptrail_error *ptrail_line_table_at(struct ptrail_debug_info *info, uint64_t address,
                                           const struct ptrail_line_table **table) {
-    Dwarf_Die unit;
-    if (!info->dwarf || !find_unit(info->dwarf, address - info->module->bias, &unit)) {
-        *table = NULL;
-        return NULL;
-    }
-    struct ptrail_line_table *found = ptrail_map_get(&info->tables, dwarf_dieoffset(&unit));
-    if (!found) {
-        if (!(found = calloc(1, sizeof *found)))
-            return ptrail_out_of_memory();
-        found->module = info->module;
-        struct ptrail_error *error = ptrail_source_functions_read(found, &unit);
-        if (!error)
-            error = read_rows(found, &unit);
-        if (!error && !ptrail_map_put(&info->tables, dwarf_dieoffset(&unit), found))
-            error = ptrail_out_of_memory();
-        if (error) {
-            destroy_table(found);
-            return error;
-        }
-    }
-    *table = found;
-    return NULL;
+    struct lookup lookup = {info, address};
+    struct ptrail_error *error =
+        info->dwarf ? ptrail_libdw_guard(info->dwarf, find_table, &lookup) : NULL;
+    if (error)
+        destroy_table(lookup.table);
+    else
+        *table = lookup.table;
+    return error;
 }
 
 /* How well a function's bare name fits one as typed, with scopes or mangled: the longer the better.

@@ -1,5 +1,7 @@
 #include "history/source_functions.h"
 
+#include "history/libdw_guard.h"
+
 #include <dwarf.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,6 +15,7 @@ struct extent {
 
 struct survey {
     struct ptrail_line_table *table;
+    Dwarf_Die *unit;
     PTRAIL_ARRAY(Dwarf_Die) copies; /* of functions, inlined or not */
     PTRAIL_ARRAY(struct extent) extents;
     PTRAIL_ARRAY(Dwarf_Die) path;
@@ -39,9 +42,9 @@ static bool note_entry(struct survey *survey, Dwarf_Die *entry, size_t *function
     return !is_copy || PTRAIL_PUSH(&survey->copies, *entry);
 }
 
-static bool survey_entries(struct survey *survey, Dwarf_Die *unit) {
+static bool survey_entries(struct survey *survey) {
     size_t function_depth = 0;
-    for (Dwarf_Die entry = *unit;;) {
+    for (Dwarf_Die entry = *survey->unit;;) {
         if (!PTRAIL_PUSH(&survey->path, entry) || !note_entry(survey, &entry, &function_depth))
             return false;
         if (!dwarf_child(&survey->path.items[survey->path.count - 1], &entry))
@@ -153,6 +156,14 @@ static bool list_scopes(struct ptrail_line_table *table, Dwarf_Die *copy) {
     return true;
 }
 
+static struct ptrail_error *survey_unit(void *context) {
+    struct survey *survey = context;
+    bool done = survey_entries(survey) && list_functions(survey);
+    for (size_t i = 0; done && i < survey->copies.count; i++)
+        done = list_scopes(survey->table, &survey->copies.items[i]);
+    return done ? NULL : ptrail_out_of_memory();
+}
+
 struct ptrail_error *ptrail_source_functions_read(struct ptrail_line_table *table,
                                                   Dwarf_Die *unit) {
     Dwarf_Die split;
@@ -160,12 +171,11 @@ struct ptrail_error *ptrail_source_functions_read(struct ptrail_line_table *tabl
     if (!dwarf_cu_info(unit->cu, NULL, &type, NULL, &split, NULL, NULL, NULL) &&
         type == DW_UT_skeleton && split.addr)
         unit = &split;
-    struct survey survey = {.table = table};
-    bool done = survey_entries(&survey, unit) && list_functions(&survey);
-    for (size_t i = 0; done && i < survey.copies.count; i++)
-        done = list_scopes(table, &survey.copies.items[i]);
+    struct survey survey = {table, unit};
+    struct ptrail_error *error =
+        ptrail_libdw_guard(dwarf_cu_getdwarf(unit->cu), survey_unit, &survey);
     free(survey.copies.items);
     free(survey.extents.items);
     free(survey.path.items);
-    return done ? NULL : ptrail_out_of_memory();
+    return error;
 }

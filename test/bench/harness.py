@@ -11,6 +11,8 @@ from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 ALL_CORES = sorted(os.sched_getaffinity(0))
+# Makes LLDB read and index every module's symbols, which is not ours to speed up.
+READ_SYMBOLS = "script lldb.debugger.GetSelectedTarget().FindFunctions('main')"
 
 
 @dataclass(frozen=True)
@@ -155,3 +157,11 @@ def report_ratio(what: str, ours: float, theirs: float, target: float | None = N
 
 def report_limit(what: str, value: float, unit: str, limit: float) -> None:
     report(what, f"{value:9.4g} {unit}", f"at most {limit:g}", value <= limit)
+
+
+def perf_data_of(bench: Bench, workload: Workload) -> Path:
+    path = workload.folder / "perf.data"
+    if not path.exists():
+        path = bench.scratch / f"{workload.name}.data"
+        run([bench.build / "test/bench/bundle_to_perf_data", workload.description, path], None)
+    return path

@@ -3,10 +3,18 @@
 import json
 import subprocess
 
-from harness import HERE, Bench, Workload, heading, quoted, report, report_limit, report_ratio
+from harness import (
+    HERE,
+    READ_SYMBOLS,
+    Bench,
+    Workload,
+    heading,
+    quoted,
+    report,
+    report_limit,
+    report_ratio,
+)
 
-# Makes LLDB read and index every module's symbols, which is not ours to speed up.
-READ_SYMBOLS = "script lldb.debugger.GetSelectedTarget().FindFunctions('main')"
 BACKTRACE = "thread trace backtrace"
 STEPS = [
     f"thread trace {name}{way}"

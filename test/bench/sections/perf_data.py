@@ -2,17 +2,8 @@
 
 import shutil
 from functools import partial
-from pathlib import Path
 
-from harness import Bench, Workload, heading, quoted, report, report_ratio, run
-
-
-def perf_data_of(bench: Bench, workload: Workload) -> Path:
-    path = workload.folder / "perf.data"
-    if not path.exists():
-        path = bench.scratch / f"{workload.name}.data"
-        run([bench.build / "test/bench/bundle_to_perf_data", workload.description, path], None)
-    return path
+from harness import Bench, heading, perf_data_of, quoted, report, report_ratio, run
 
 
 def measure(bench: Bench) -> None:

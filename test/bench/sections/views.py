@@ -3,10 +3,17 @@
 import os
 import shutil
 
-from harness import Bench, Workload, heading, quoted, report, report_ratio, run
-
-from sections.history import READ_SYMBOLS
-from sections.perf_data import perf_data_of
+from harness import (
+    READ_SYMBOLS,
+    Bench,
+    Workload,
+    heading,
+    perf_data_of,
+    quoted,
+    report,
+    report_ratio,
+    run,
+)
 
 
 def after_symbols(bench: Bench, workload: Workload, command: str) -> float:
