@@ -5,7 +5,11 @@
 #include "commands/core_file.h"
 #include "commands/load_host.h"
 
+#include <inttypes.h>
 #include <unistd.h>
+
+/* The debugger's time grows with the square of their number, and it cannot be interrupted. */
+enum { MOST_THREADS_IN_TARGET = 32768 };
 
 static bool is_32_bit(const struct ptrail_process *process) {
     return process->triple && process->triple[0] == 'i'; /* i386 to i686 */
@@ -56,6 +60,11 @@ static struct ptrail_error *describe_threads(struct ptrail_arena *arena,
         processes[recording->threads.items[index].process_index].thread_count++;
     for (size_t index = 0; index < recording->processes.count; index++) {
         struct ptrail_host_process *process = &processes[index];
+        if (process->thread_count > MOST_THREADS_IN_TARGET)
+            return ptrail_fail("process %" PRIu64
+                               " has %zu threads, but a target can have at most %d",
+                               recording->processes.items[index].pid, process->thread_count,
+                               MOST_THREADS_IN_TARGET);
         process->threads =
             ptrail_arena_allocate(arena, (process->thread_count + 1) * sizeof *process->threads);
         if (!process->threads)

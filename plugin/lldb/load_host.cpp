@@ -13,6 +13,7 @@ extern "C" {
 #include <lldb/API/SBProcess.h>
 
 #include <cstring>
+#include <pthread.h>
 
 namespace ptrail {
 namespace {
@@ -43,12 +44,9 @@ lldb::SBModule addModule(lldb::SBTarget &target, const ptrail_host_module &descr
 }
 
 // LLDB's Linux platform would set up Clang and build a type for each thread's signal, which is half
-// of a small load's time. The only other platform that accepts a Linux core stands in meanwhile.
-ptrail_error *addProcess(lldb::SBDebugger &debugger, lldb::SBTarget &target,
-                         const ptrail_host_process &described) {
-    std::string architecture(described.triple, strcspn(described.triple, "-"));
-    ScopedSetting accepted(debugger, "platform.plugin.qemu-user.architecture",
-                           architecture.c_str());
+// of a small load's time. The only other platform that accepts a Linux core stands in meanwhile;
+// addTargets() tells it the architecture.
+ptrail_error *addProcess(lldb::SBTarget &target, const ptrail_host_process &described) {
     lldb::SBPlatform usual = target.GetPlatform(), standIn("qemu-user");
     if (standIn.IsValid())
         setPlatform(target, standIn);
@@ -74,7 +72,7 @@ ptrail_error *fillTarget(lldb::SBDebugger &debugger, lldb::SBTarget &target,
     std::vector<lldb::SBModule> modules(described.module_count);
     for (size_t index = 0; index < modules.size(); index++)
         modules[index] = addModule(target, described.modules[index]);
-    PTRAIL_TRY(addProcess(debugger, target, described));
+    PTRAIL_TRY(addProcess(target, described));
     for (size_t index = 0; index < modules.size(); index++)
         if (described.modules[index].is_mapped)
             placeModule(target, modules[index], described.modules[index].bias);
@@ -93,12 +91,31 @@ ptrail_error *addTarget(lldb::SBDebugger &debugger, const ptrail_host_process &d
     return fillTarget(debugger, target, described);
 }
 
+// LLDB waits for ever if it cannot start a process's thread, and aborts if memory runs out.
+bool hasRoomForThread() {
+    constexpr size_t STACK_AND_HEAP_BYTES = 256 << 20;
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, STACK_AND_HEAP_BYTES);
+    pthread_t thread;
+    bool hasStarted =
+        !pthread_create(&thread, &attributes, [](void *none) { return none; }, nullptr);
+    pthread_attr_destroy(&attributes);
+    return hasStarted && !pthread_join(thread, nullptr);
+}
+
 ptrail_error *addTargets(ptrail_context *context, const ptrail_host_process *processes,
                          size_t count, const ptrail_progress *progress, ptrail_recording *recording,
                          std::vector<lldb::SBTarget> &targets) {
+    ScopedSetting standIn(context->debugger, "platform.plugin.qemu-user.architecture", "x86_64");
     std::vector<ptrail_target *> states;
     for (size_t index = 0; index < count; index++) {
         PTRAIL_TRY(ptrail_progress_report(progress, "Creating targets", index, count));
+        if (index && !hasRoomForThread())
+            return ptrail_fail(
+                "LLDB needs a thread for each of the trace's %zu processes, and this machine's "
+                "limits on memory or threads allow only %zu",
+                count, index);
         PTRAIL_TRY(addTarget(context->debugger, processes[index], targets));
         states.push_back(context->session.stateOf(targets.back()));
     }
