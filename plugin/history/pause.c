@@ -123,16 +123,20 @@ static struct ptrail_error *after_system_call(struct ptrail_machine *machine,
                               : ptrail_machine_cross_gap(machine, to);
 }
 
-/* An entry is where the code was interrupted, unless another signal was waiting. */
+/* An entry is where the code was interrupted, unless another signal was waiting. Only that
+ * function's return tells which. */
 static struct ptrail_error *resume_unknown(struct ptrail_machine *machine,
                                            const struct ptrail_arrival *to) {
-    struct ptrail_scout scout;
-    uint64_t return_address = 0;
-    ptrail_scout_init(&scout, machine, to);
-    if (ptrail_arrives_at_entry(to))
+    if (ptrail_arrives_at_entry(to)) {
+        struct ptrail_scout scout;
+        uint64_t return_address;
+        ptrail_scout_init(&scout, machine, to);
         PTRAIL_TRY(ptrail_scout_outer_return(&scout, &return_address));
-    if (return_address && scout.facts.action == PTRAIL_ACTION_SIGNAL_RETURN)
-        return enter_handler(machine, 0, to);
+        if (!return_address)
+            return ptrail_machine_cross_gap(machine, to);
+        if (scout.facts.action == PTRAIL_ACTION_SIGNAL_RETURN)
+            return enter_handler(machine, 0, to);
+    }
     return ptrail_machine_learn(machine, to, NULL, PTRAIL_BY_SIGNAL_RETURN);
 }
 

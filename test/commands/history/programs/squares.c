@@ -3,6 +3,7 @@
 #include "mark.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 static volatile int sink;
 
@@ -20,9 +21,9 @@ static inline int fourth_power(int x) {
 int main(int count, char **words) {
     begin();
     int total = 0;
-    for (int i = 0; i < count + 1; i++) {
+    for (int i = 0; i < count + 2; i++) {
         STAY();
-        total += i ? square(i) : words[0][0];
+        total += i ? square(i) : (int)strlen(words[0]);
     }
     total += fourth_power(sink);
     sink = total;
