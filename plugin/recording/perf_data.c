@@ -66,18 +66,14 @@ static struct ptrail_error *choose_kind(const struct ptrail_perf *perf,
     return NULL;
 }
 
-static int compare(uint64_t a, uint64_t b) {
-    return (a > b) - (a < b);
-}
-
 static int compare_rings(const void *a, const void *b) {
-    return compare((*(struct ptrail_perf_ring *const *)a)->id,
-                   (*(struct ptrail_perf_ring *const *)b)->id);
+    return PTRAIL_COMPARE((*(struct ptrail_perf_ring *const *)a)->id,
+                          (*(struct ptrail_perf_ring *const *)b)->id);
 }
 
 static int compare_changes(const void *first, const void *second) {
     const struct ptrail_perf_change *a = first, *b = second;
-    return a->ns != b->ns ? compare(a->ns, b->ns) : compare(a->order, b->order);
+    return a->ns != b->ns ? PTRAIL_COMPARE(a->ns, b->ns) : PTRAIL_COMPARE(a->order, b->order);
 }
 
 /* By process, with the target last since that one gets selected; then the main thread first. */
@@ -85,10 +81,10 @@ static int compare_tasks(const void *first, const void *second) {
     const struct ptrail_perf_task *a = *(struct ptrail_perf_task *const *)first,
                                   *b = *(struct ptrail_perf_task *const *)second;
     if (a->process != b->process)
-        return compare((uint64_t)a->process->is_target << 32 | a->process->pid,
-                       (uint64_t)b->process->is_target << 32 | b->process->pid);
-    return compare((uint64_t)(a->tid != a->process->pid) << 32 | a->tid,
-                   (uint64_t)(b->tid != b->process->pid) << 32 | b->tid);
+        return PTRAIL_COMPARE((uint64_t)a->process->is_target << 32 | a->process->pid,
+                              (uint64_t)b->process->is_target << 32 | b->process->pid);
+    return PTRAIL_COMPARE((uint64_t)(a->tid != a->process->pid) << 32 | a->tid,
+                          (uint64_t)(b->tid != b->process->pid) << 32 | b->tid);
 }
 
 static struct ptrail_error *keep_traced_rings(struct ptrail_perf *perf) {
