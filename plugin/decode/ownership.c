@@ -50,7 +50,10 @@ static void take_over(struct ptrail_walker *walker, uint32_t index, uint64_t tsc
 }
 
 static void hand_to(struct ptrail_walker *walker, uint32_t index, uint64_t tsc) {
-    if (index == walker->flow.owner.execution) {
+    /* Each stretch of a contested execution may turn out to be somebody else's. */
+    const struct ptrail_execution *execution = execution_at(walker, index);
+    bool may_differ = execution && execution->is_contested && !walker->flow.is_enabled;
+    if (index == walker->flow.owner.execution && !may_differ) {
         find_space(walker, tsc);
         return;
     }
@@ -59,16 +62,10 @@ static void hand_to(struct ptrail_walker *walker, uint32_t index, uint64_t tsc) 
         ptrail_emit_anchor(walker, walker->path->item_count, tsc);
 }
 
-static uint32_t uncontested(const struct ptrail_walker *walker, size_t index) {
-    const struct ptrail_execution *execution = execution_at(walker, index);
-    return execution && !execution->is_contested ? (uint32_t)index : PTRAIL_NO_EXECUTION;
-}
-
 static uint32_t running_at(const struct ptrail_walker *walker, uint64_t tsc) {
     size_t index = ptrail_schedule_find(walker->stream->schedule, tsc);
     const struct ptrail_execution *execution = execution_at(walker, index);
-    return execution && execution->start_tsc <= tsc ? uncontested(walker, index)
-                                                    : PTRAIL_NO_EXECUTION;
+    return execution && execution->start_tsc <= tsc ? (uint32_t)index : PTRAIL_NO_EXECUTION;
 }
 
 /* The idle task has no user code, and is never what tracing restarts for. */
@@ -82,7 +79,7 @@ static size_t skip_idle(const struct ptrail_walker *walker, size_t index) {
 static uint32_t restarted_at(const struct ptrail_walker *walker, uint64_t tsc) {
     size_t index = skip_idle(walker, ptrail_schedule_find(walker->stream->schedule, tsc));
     const struct ptrail_execution *next = execution_at(walker, index);
-    return next && next->start_tsc <= tsc + EARLY_RESTART_TSC ? uncontested(walker, index)
+    return next && next->start_tsc <= tsc + EARLY_RESTART_TSC ? (uint32_t)index
                                                               : running_at(walker, tsc);
 }
 
@@ -117,8 +114,8 @@ static bool has_rival(const struct ptrail_walker *walker, size_t index, uint64_t
                       bool same_process_only) {
     const struct ptrail_execution *own = execution_at(walker, index), *other;
     for (size_t i = index + 1; (other = execution_at(walker, i)) && other->start_tsc < tsc; i++)
-        if (i - index > MOST_RIVALS ||
-            (other->tid && (!same_process_only || other->pid == own->pid)))
+        if (i - index > MOST_RIVALS || (other->tid && other->end_tsc != own->end_tsc &&
+                                        (!same_process_only || other->pid == own->pid)))
             return true;
     return false;
 }
@@ -134,7 +131,7 @@ static uint32_t resumed_after(struct ptrail_walker *walker, uint64_t tsc, uint64
     uint64_t resolution = ptrail_timer_resolution(&walker->source.position.timer);
     uint64_t bound = resolution ? tsc + resolution : sequel->has_tsc ? sequel->tsc : UINT64_MAX;
     if (first->start_tsc <= tsc && !has_rival(walker, index, bound, false))
-        return uncontested(walker, index);
+        return (uint32_t)index;
 
     const struct ptrail_horizon *horizon = ptrail_look_ahead(walker);
     *latest_tsc = horizon->tsc;
@@ -151,7 +148,7 @@ static uint32_t resumed_after(struct ptrail_walker *walker, uint64_t tsc, uint64
     if (first->start_tsc > tsc && !horizon->is_enabled && !resolution)
         return PTRAIL_NO_EXECUTION;
     return first->start_tsc < end && !has_rival(walker, index, end, comes_back)
-               ? uncontested(walker, index)
+               ? (uint32_t)index
                : PTRAIL_NO_EXECUTION;
 }
 

@@ -33,6 +33,7 @@ static bool add_between(struct builder *builder, const struct ptrail_switch *ear
     struct ptrail_execution execution = {
         .start_tsc = earlier ? earlier->tsc : 0,
         .end_tsc = later ? later->tsc : UINT64_MAX,
+        .has_lost_records = has_lost_records,
         .is_contested = has_lost_records || (enters && leaves && !is_whole),
     };
     if (enters) {

@@ -14,7 +14,8 @@ struct ptrail_execution {
     uint32_t pid, tid;
     uint32_t thread; /* in the recording, or PTRAIL_NO_THREAD */
     bool has_switch_in, has_switch_out;
-    bool is_contested; /* other tasks may have run in the same time, so no packets are its own */
+    bool is_contested; /* other tasks may have run in the same time */
+    bool has_lost_records;
 };
 
 /* A time in which switch records were lost. */

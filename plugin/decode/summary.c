@@ -46,6 +46,7 @@ static bool note_marks(struct ptrail_summary *summary, struct ptrail_piece *piec
             piece->ends_gap = true;
             instructions_before_gap = is_gap ? instructions : UINT64_MAX;
         }
+        piece->has_disable |= mark->kind <= PTRAIL_EVENT_DISABLED_BY_HARDWARE;
         piece->has_flow |= mark->kind != PTRAIL_EVENT_CLOCK_TICK;
         if ((mark->kind == PTRAIL_EVENT_CLOCK_TICK &&
              !note_tick(summary, piece, id, mark->value)) ||

@@ -25,7 +25,7 @@ struct ptrail_piece {
 
     bool has_anchor, has_tick, has_flow; /* the last: an instruction, error or PSB */
     bool opens_in_gap; /* missing code comes before any instruction or other error */
-    bool ends_in_gap;
+    bool ends_in_gap, has_disable;
     bool ends_gap; /* it has an instruction or an error, so it decides `ends_in_gap` */
     uint64_t gap_id;
     struct ptrail_anchor first_anchor, last_anchor;

@@ -1,6 +1,7 @@
 #include "trace/correlation.h"
 
 #include "decode/problem.h"
+#include "trace/claims.h"
 
 #include <stdlib.h>
 
@@ -14,8 +15,8 @@ struct ptrail_turn {
 
 /* A piece, in the list of its turn. */
 struct ptrail_share {
-    const struct ptrail_summary *summary;
-    uint32_t piece, next;
+    struct ptrail_claim claim;
+    uint32_t next;
 };
 
 struct ptrail_error *ptrail_correlation_init(struct ptrail_correlation *correlation,
@@ -67,7 +68,7 @@ void ptrail_correlation_deinit(struct ptrail_correlation *correlation) {
 }
 
 static const struct ptrail_piece *piece_of(const struct ptrail_share *share) {
-    return &share->summary->pieces.items[share->piece];
+    return ptrail_claim_piece(&share->claim);
 }
 
 static uint64_t known_tsc(const struct ptrail_execution *execution) {
@@ -75,11 +76,11 @@ static uint64_t known_tsc(const struct ptrail_execution *execution) {
 }
 
 static bool add_share(struct ptrail_correlation *correlation, struct ptrail_turn *turn,
-                      const struct ptrail_summary *summary, size_t piece_index) {
-    if (!PTRAIL_PUSH(&correlation->shares, (struct ptrail_share){summary, (uint32_t)piece_index}))
+                      const struct ptrail_claim *claim) {
+    if (!PTRAIL_PUSH(&correlation->shares, (struct ptrail_share){*claim}))
         return false;
     uint32_t share = (uint32_t)correlation->shares.count;
-    const struct ptrail_piece *piece = &summary->pieces.items[piece_index];
+    const struct ptrail_piece *piece = ptrail_claim_piece(claim);
     if (turn->last_share) {
         correlation->shares.items[turn->last_share - 1].next = share;
     } else {
@@ -92,23 +93,21 @@ static bool add_share(struct ptrail_correlation *correlation, struct ptrail_turn
 }
 
 /* `turn_of` has the turn of each of the CPU's executions that a listed thread ran. */
-static bool deal_summary(struct ptrail_correlation *correlation,
-                         const struct ptrail_summary *summary, struct ptrail_turn **turn_of) {
-    uint64_t blocks = 0, attributed = 0, last_block = UINT64_MAX;
-    for (size_t i = 0; i < summary->segments.count; i++)
-        blocks += !summary->segments.items[i].checkpoint;
-    for (size_t i = 0; i < summary->pieces.count; i++) {
-        const struct ptrail_piece *piece = &summary->pieces.items[i];
-        uint64_t block = summary->segments.items[piece->segment].block_begin;
-        attributed += block != last_block;
-        last_block = block;
-        struct ptrail_turn *turn = turn_of[piece->execution];
-        if (turn && piece->item_count && !add_share(correlation, turn, summary, i))
-            return false;
+static bool deal_pieces(struct ptrail_correlation *correlation, size_t cpu_index,
+                        struct ptrail_turn **turn_of) {
+    struct ptrail_claims settled = {0};
+    bool has_memory = ptrail_claims_settle(&settled, &correlation->surveys[cpu_index],
+                                           &correlation->schedules[cpu_index]);
+    for (size_t i = 0; i < settled.claims.count && has_memory; i++) {
+        const struct ptrail_claim *claim = &settled.claims.items[i];
+        if (claim->execution != PTRAIL_NO_EXECUTION && turn_of[claim->execution] &&
+            ptrail_claim_piece(claim)->item_count)
+            has_memory = add_share(correlation, turn_of[claim->execution], claim);
     }
-    correlation->psb_blocks += blocks;
-    correlation->unattributed_psb_blocks += blocks - attributed;
-    return true;
+    correlation->psb_blocks += settled.psb_blocks;
+    correlation->unattributed_psb_blocks += settled.unattributed_psb_blocks;
+    free(settled.claims.items);
+    return has_memory;
 }
 
 /* `first_turns[thread + 1]` moves from the thread's first turn to its end as turns are added. */
@@ -123,9 +122,7 @@ static bool deal_cpu(struct ptrail_correlation *correlation, size_t cpu_index) {
         turn_of[i] = &correlation->turns[correlation->first_turns[execution->thread + 1]++];
         *turn_of[i] = (struct ptrail_turn){known_tsc(execution), execution, (uint32_t)cpu_index};
     }
-    const struct ptrail_survey *survey = &correlation->surveys[cpu_index];
-    for (size_t i = 0; i < survey->slices.count && has_memory; i++)
-        has_memory = deal_summary(correlation, &survey->slices.items[i]->summary, turn_of);
+    has_memory = has_memory && deal_pieces(correlation, cpu_index, turn_of);
     for (size_t i = 0; i < schedule->blind_spots.count && has_memory; i++)
         has_memory = PTRAIL_PUSH(&correlation->blind_spots, schedule->blind_spots.items[i]);
     free(turn_of);
@@ -225,13 +222,13 @@ static void emit_pieces(struct emission *emission, const struct ptrail_turn *tur
     for (uint32_t i = turn->first_share; i; i = correlation->shares.items[i - 1].next) {
         const struct ptrail_share *share = &correlation->shares.items[i - 1];
         const struct ptrail_segment *segment =
-            &share->summary->segments.items[piece_of(share)->segment];
+            &share->claim.summary->segments.items[piece_of(share)->segment];
         emission->indexer.index->statistics.psb_blocks +=
             stream != emission->last_stream ||
             segment->block_begin != emission->last_segment->block_begin;
         emission->last_stream = stream;
         emission->last_segment = segment;
-        ptrail_indexer_add_piece(&emission->indexer, stream, share->summary, piece_of(share));
+        ptrail_indexer_add_piece(&emission->indexer, stream, share->claim.summary, piece_of(share));
     }
 }
 
@@ -240,18 +237,22 @@ static void emit_turn(struct emission *emission, const struct ptrail_turn *turn,
     const struct ptrail_execution *execution = turn->execution;
     uint32_t cpu = emission->correlation->recording->cpus.items[turn->cpu_index].id;
     bool is_traced = has_packets(emission->correlation, turn);
-    if (emission->has_seen_packets)
+    /* What a contest has cost is reported even at the ends of the trace. */
+    bool is_contested = execution->is_contested, is_lost = execution->has_lost_records;
+    if (emission->has_seen_packets && !is_lost)
         report_blind_spot(emission, turn);
     ptrail_indexer_add_tick(indexer, PTRAIL_MIN(known_tsc(execution), turn->tsc));
     ptrail_indexer_add_cpu(indexer, cpu);
-    if (emission->has_seen_packets && !is_traced)
+    if (emission->has_seen_packets && !is_traced && !is_contested)
         ptrail_indexer_add_error(indexer, PTRAIL_PROBLEM_NO_DATA, cpu);
-    if (emission->has_seen_packets && !execution->has_switch_in)
-        ptrail_indexer_add_error(indexer, PTRAIL_PROBLEM_NO_SWITCH_IN, cpu);
+    if (!execution->has_switch_in && (is_contested || emission->has_seen_packets))
+        ptrail_indexer_add_error(
+            indexer, is_lost ? PTRAIL_PROBLEM_LOST_SWITCHES : PTRAIL_PROBLEM_NO_SWITCH_IN, cpu);
     emit_pieces(emission, turn);
     emission->has_seen_packets |= is_traced;
-    if (emission->has_seen_packets && !execution->has_switch_out && !is_last)
-        ptrail_indexer_add_error(indexer, PTRAIL_PROBLEM_NO_SWITCH_OUT, cpu);
+    if (!execution->has_switch_out && (is_contested || (emission->has_seen_packets && !is_last)))
+        ptrail_indexer_add_error(
+            indexer, is_lost ? PTRAIL_PROBLEM_LOST_SWITCHES : PTRAIL_PROBLEM_NO_SWITCH_OUT, cpu);
 }
 
 struct ptrail_error *ptrail_correlation_index(struct ptrail_correlation *correlation,

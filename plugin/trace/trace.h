@@ -12,7 +12,7 @@
 struct ptrail_error *ptrail_trace_create(struct ptrail_recording *recording,
                                          const struct ptrail_thresholds *thresholds,
                                          struct ptrail_trace *previous,
-                                         struct ptrail_trace **trace);
+                                         struct ptrail_trace **created);
 struct ptrail_trace *ptrail_trace_retain(struct ptrail_trace *trace);
 
 struct ptrail_recording *ptrail_trace_recording(const struct ptrail_trace *trace);

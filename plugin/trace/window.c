@@ -28,33 +28,33 @@ struct ptrail_error *ptrail_window_create(struct ptrail_thread *thread, bool tim
     uint64_t origin_tsc = 0;
     if (is_timed)
         PTRAIL_TRY(ptrail_thread_origin(thread, &origin_tsc));
-    struct window *window = malloc(sizeof *window);
-    if (!window)
+    struct window *whole = malloc(sizeof *whole);
+    if (!whole)
         return ptrail_out_of_memory();
-    *window = (struct window){.thread = thread, .is_timed = is_timed, .origin_tsc = origin_tsc};
+    *whole = (struct window){.thread = thread, .is_timed = is_timed, .origin_tsc = origin_tsc};
     ptrail_trace_retain(thread->trace);
-    *created = &window->shown;
+    *created = &whole->shown;
     return NULL;
 }
 
-static void unload(struct window *window) {
-    if (window->cached)
-        window->cached->users--;
-    window->cached = NULL;
-    window->entry = NULL;
-    window->shown = (struct ptrail_window){0};
-    window->marks.count = window->timeline.anchors.count = window->timeline.paces.count = 0;
+static void unload(struct window *whole) {
+    if (whole->cached)
+        whole->cached->users--;
+    whole->cached = NULL;
+    whole->entry = NULL;
+    whole->shown = (struct ptrail_window){0};
+    whole->marks.count = whole->timeline.anchors.count = whole->timeline.paces.count = 0;
 }
 
-void ptrail_window_destroy(struct ptrail_window *shown) {
-    struct window *window = (struct window *)shown;
-    if (!window)
+void ptrail_window_destroy(struct ptrail_window *window) {
+    struct window *whole = (struct window *)window;
+    if (!whole)
         return;
-    unload(window);
-    free(window->marks.items);
-    ptrail_timeline_deinit(&window->timeline);
-    ptrail_trace_release(window->thread->trace);
-    free(window);
+    unload(whole);
+    free(whole->marks.items);
+    ptrail_timeline_deinit(&whole->timeline);
+    ptrail_trace_release(whole->thread->trace);
+    free(whole);
 }
 
 uint64_t ptrail_window_item_count(const struct ptrail_window *window) {
@@ -80,11 +80,10 @@ static uint64_t renumber(const struct renumbering *ids, uint64_t id) {
     return id + ids->shift - (ids->dropped_tick < id) - (ids->dropped_gap < id);
 }
 
-static bool add_marks(struct window *window, const struct ptrail_cut *cut,
-                      struct renumbering *ids) {
-    const struct ptrail_index_entry *entry = window->entry;
+static bool add_marks(struct window *whole, const struct ptrail_cut *cut, struct renumbering *ids) {
+    const struct ptrail_index_entry *entry = whole->entry;
     for (size_t i = cut[0].mark; i < cut[1].mark; i++) {
-        struct ptrail_mark mark = window->cached->path.marks.items[i];
+        struct ptrail_mark mark = whole->cached->path.marks.items[i];
         if (entry->drops_first_tick && ids->dropped_tick == UINT64_MAX &&
             mark.kind == PTRAIL_EVENT_CLOCK_TICK) {
             ids->dropped_tick = mark.id;
@@ -94,84 +93,84 @@ static bool add_marks(struct window *window, const struct ptrail_cut *cut,
         } else {
             mark.id = renumber(ids, mark.id);
             mark.step -= (uint32_t)cut->step;
-            if (!PTRAIL_PUSH(&window->marks, mark))
+            if (!PTRAIL_PUSH(&whole->marks, mark))
                 return false;
         }
     }
     return true;
 }
 
-static bool add_anchors(struct window *window, const struct ptrail_cut *cut,
+static bool add_anchors(struct window *whole, const struct ptrail_cut *cut,
                         const struct renumbering *ids) {
     for (size_t i = cut[0].anchor; i < cut[1].anchor; i++) {
-        struct ptrail_anchor anchor = window->cached->path.anchors.items[i];
+        struct ptrail_anchor anchor = whole->cached->path.anchors.items[i];
         anchor.id = renumber(ids, anchor.id);
-        if (!PTRAIL_PUSH(&window->timeline.anchors, anchor))
+        if (!PTRAIL_PUSH(&whole->timeline.anchors, anchor))
             return false;
     }
     return true;
 }
 
-static struct ptrail_error *add_piece(struct window *window) {
-    struct ptrail_trace *trace = window->thread->trace;
-    const struct ptrail_index_entry *entry = window->entry;
+static struct ptrail_error *add_piece(struct window *whole) {
+    struct ptrail_trace *trace = whole->thread->trace;
+    const struct ptrail_index_entry *entry = whole->entry;
     PTRAIL_TRY(ptrail_cache_take(&trace->cache, &trace->crew.first, entry->stream, entry->segment,
-                                 window->is_timed ? PTRAIL_DETAIL_TIMES : PTRAIL_DETAIL_STEPS,
-                                 &trace->progress, &window->cached));
-    const struct ptrail_path *path = &window->cached->path;
+                                 whole->is_timed ? PTRAIL_DETAIL_TIMES : PTRAIL_DETAIL_STEPS,
+                                 &trace->progress, &whole->cached));
+    const struct ptrail_path *path = &whole->cached->path;
     if (entry->cut + 1 < path->cuts.count && path->steps.count <= UINT32_MAX) {
         const struct ptrail_cut *cut = &path->cuts.items[entry->cut];
         struct renumbering ids = {entry->first_id + entry->note_count - cut->id, UINT64_MAX,
                                   UINT64_MAX};
-        if (!add_marks(window, cut, &ids) || (window->is_timed && !add_anchors(window, cut, &ids)))
+        if (!add_marks(whole, cut, &ids) || (whole->is_timed && !add_anchors(whole, cut, &ids)))
             return ptrail_out_of_memory();
-        window->shown.step_count = cut[1].step - cut[0].step;
-        window->shown.steps = window->shown.step_count ? path->steps.items + cut->step : NULL;
-        if (renumber(&ids, cut[1].id) == window->shown.end_id)
+        whole->shown.step_count = cut[1].step - cut[0].step;
+        whole->shown.steps = whole->shown.step_count ? path->steps.items + cut->step : NULL;
+        if (renumber(&ids, cut[1].id) == whole->shown.end_id)
             return NULL;
     }
     return ptrail_fail("the trace has changed since it was decoded; load it again");
 }
 
-static struct ptrail_error *load(struct window *window, size_t position) {
-    const struct ptrail_index *index = &window->thread->index;
-    const struct ptrail_index_entry *entry = window->entry = &index->entries.items[position];
-    struct ptrail_window *shown = &window->shown;
-    shown->index = position;
-    shown->first_id = entry->first_id;
-    shown->end_id =
+static struct ptrail_error *load(struct window *whole, size_t position) {
+    const struct ptrail_index *index = &whole->thread->index;
+    const struct ptrail_index_entry *entry = whole->entry = &index->entries.items[position];
+    struct ptrail_window *window = &whole->shown;
+    window->index = position;
+    window->first_id = entry->first_id;
+    window->end_id =
         position + 1 < index->entries.count ? entry[1].first_id : index->statistics.items;
     for (size_t i = 0; i < entry->note_count; i++)
-        if (!PTRAIL_PUSH(&window->marks, index->notes.items[entry->first_note + i]))
+        if (!PTRAIL_PUSH(&whole->marks, index->notes.items[entry->first_note + i]))
             return ptrail_out_of_memory();
     if (entry->segment)
-        PTRAIL_TRY(add_piece(window));
-    shown->marks = window->marks.items;
-    shown->mark_count = window->marks.count;
-    shown->cpu = ptrail_window_cpu_at(shown, shown->end_id - 1);
-    return window->is_timed
-               ? ptrail_timeline_build(&window->timeline, shown, index,
-                                       &window->thread->trace->recording->clock, window->origin_tsc)
+        PTRAIL_TRY(add_piece(whole));
+    window->marks = whole->marks.items;
+    window->mark_count = whole->marks.count;
+    window->cpu = ptrail_window_cpu_at(window, window->end_id - 1);
+    return whole->is_timed
+               ? ptrail_timeline_build(&whole->timeline, window, index,
+                                       &whole->thread->trace->recording->clock, whole->origin_tsc)
                : NULL;
 }
 
-struct ptrail_error *ptrail_window_load(struct ptrail_window *shown, size_t index) {
-    struct window *window = (struct window *)shown;
-    if (window->entry && shown->index == index)
+struct ptrail_error *ptrail_window_load(struct ptrail_window *window, size_t index) {
+    struct window *whole = (struct window *)window;
+    if (whole->entry && window->index == index)
         return NULL;
-    unload(window);
-    struct ptrail_error *error = load(window, index);
+    unload(whole);
+    struct ptrail_error *error = load(whole, index);
     if (error)
-        unload(window);
+        unload(whole);
     return error;
 }
 
-uint32_t ptrail_window_cpu_at(const struct ptrail_window *shown, uint64_t id) {
-    const struct ptrail_index_entry *entry = ((const struct window *)shown)->entry;
+uint32_t ptrail_window_cpu_at(const struct ptrail_window *window, uint64_t id) {
+    const struct ptrail_index_entry *entry = ((const struct window *)window)->entry;
     uint32_t cpu = entry->cpu_before;
-    for (size_t i = 0; i < entry->note_count && shown->marks[i].id <= id; i++)
-        if (shown->marks[i].kind == PTRAIL_EVENT_CPU_CHANGED)
-            cpu = (uint32_t)shown->marks[i].value;
+    for (size_t i = 0; i < entry->note_count && window->marks[i].id <= id; i++)
+        if (window->marks[i].kind == PTRAIL_EVENT_CPU_CHANGED)
+            cpu = (uint32_t)window->marks[i].value;
     return cpu;
 }
 
@@ -180,9 +179,9 @@ bool ptrail_window_time(struct ptrail_window *window, uint64_t id, struct ptrail
 }
 
 /* What is skipped runs from the end of the piece to the next one that has an owner. */
-static struct ptrail_truncation truncation_of(const struct window *window) {
-    const struct ptrail_index_entry *entry = window->entry;
-    const struct ptrail_path *path = &window->cached->path;
+static struct ptrail_truncation truncation_of(const struct window *whole) {
+    const struct ptrail_index_entry *entry = whole->entry;
+    const struct ptrail_path *path = &whole->cached->path;
     const struct ptrail_cut *cut = &path->cuts.items[entry->cut];
     size_t resumed = PTRAIL_MIN(entry->cut + 2, path->cuts.count - 1);
     return (struct ptrail_truncation){
@@ -191,11 +190,11 @@ static struct ptrail_truncation truncation_of(const struct window *window) {
         entry->segment->block_end - entry->segment->block_begin};
 }
 
-const char *ptrail_window_error_text(struct ptrail_window *shown, const struct ptrail_mark *mark) {
-    struct window *window = (struct window *)shown;
+const char *ptrail_window_error_text(struct ptrail_window *window, const struct ptrail_mark *mark) {
+    struct window *whole = (struct window *)window;
     struct ptrail_truncation truncation = {0};
     if (mark->code == PTRAIL_PROBLEM_UNATTRIBUTED)
-        truncation = truncation_of(window);
-    ptrail_problem_describe(mark, &truncation, window->error_text);
-    return window->error_text;
+        truncation = truncation_of(whole);
+    ptrail_problem_describe(mark, &truncation, whole->error_text);
+    return whole->error_text;
 }

@@ -21,7 +21,7 @@ struct ptrail_window {
 /* Decodes the thread if need be, and retains its trace. The window holds nothing yet. A `timed`
  * one decodes a little more slowly and answers ptrail_window_time(). */
 struct ptrail_error *ptrail_window_create(struct ptrail_thread *thread, bool timed,
-                                          struct ptrail_window **window);
+                                          struct ptrail_window **created);
 void ptrail_window_destroy(struct ptrail_window *window);
 
 /* These three describe the whole thread. `id` is below the item count. */

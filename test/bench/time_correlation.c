@@ -51,7 +51,7 @@ static struct ptrail_recording *make_recording(uint32_t cpus, uint32_t turns) {
     for (uint32_t tid = 1; tid <= cpus * THREADS_PER_CPU; tid++)
         assert_ok(ptrail_builder_add_thread(&builder, process, tid, NULL, NULL, &thread));
     for (uint32_t id = 0; id < cpus; id++)
-        add_cpu(&builder, id, cpus * THREADS_PER_CPU, turns);
+        add_cpu(&builder, id, PTRAIL_MAX(cpus * THREADS_PER_CPU, 1), turns);
     assert_ok(ptrail_builder_finish(&builder, &recording));
     ptrail_builder_deinit(&builder);
     ptrail_data_release(syscall);
