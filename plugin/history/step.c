@@ -181,8 +181,10 @@ static struct ptrail_error *skip_prologue(struct stepper *stepper) {
 
 /* Whether a step that began at `base` goes on at a view in the same frame. Landing in the middle
  * of another line makes that the line to step through. */
-static bool stays_on_line(const struct view *view, struct view *base) {
-    if (same_line(view, base) || has_line_zero(view))
+static bool stays_on_line(const struct view *view, struct view *base, bool enters) {
+    /* GCC may leave part of an inlined call's line outside that call. */
+    struct view innermost = {view->spot, view->place, view->place->scope_count - 1};
+    if (same_line(view, base) || (!enters && same_line(&innermost, base)) || has_line_zero(view))
         return true;
     if (!same_file(view, base) || begins_line(view))
         return false;
@@ -207,7 +209,7 @@ static struct ptrail_error *step_forwards(struct stepper *stepper, bool enters) 
         if (relation == YOUNGER)
             PTRAIL_TRY(skip_prologue(stepper));
         bool is_level = relation == SAME_FRAME || (relation == SIBLING && !enters);
-        if (!(is_level ? stays_on_line(view, &base) : has_line_zero(view)))
+        if (!(is_level ? stays_on_line(view, &base, enters) : has_line_zero(view)))
             break;
         if (!is_level)
             base = *view;
@@ -227,6 +229,12 @@ static bool would_stop(const struct view *start, const struct view *before) {
     return relate(before, start) != SAME_FRAME || begins_line(start) || !same_file(before, start);
 }
 
+/* Going back: whether `view` is in a coroutine that ran while a call from `base` was waiting. A
+ * stack is named after its first instruction, before which nothing of it waits. */
+static bool ran_meanwhile(const struct view *view, const struct view *base) {
+    return view->spot.stack != base->spot.stack && base->spot.stack < ptrail_spot_id(&base->spot);
+}
+
 /* Goes to the start of this line or, from there, of the one that ran before. */
 static struct ptrail_error *find_line_start(struct stepper *stepper, bool enters) {
     struct view base = stepper->view, *view = &stepper->view;
@@ -236,8 +244,14 @@ static struct ptrail_error *find_line_start(struct stepper *stepper, bool enters
         if (view->level < base.level && is_within(view, &base))
             view->level = base.level;
         enum relation relation = relate(view, &base);
-        if (relation == YOUNGER && !(enters && is_worth_entering(view))) {
+        bool passes_over = !enters || !is_worth_entering(view);
+        if (passes_over && relation == YOUNGER) {
             PTRAIL_TRY(leave_frame(stepper));
+            continue;
+        }
+        if (passes_over && ran_meanwhile(view, &base)) {
+            PTRAIL_TRY(ptrail_track_leave(&stepper->track, base.spot.stack, base.spot.depth));
+            PTRAIL_TRY(look(stepper));
             continue;
         }
         if (!has_line_zero(view)) {

@@ -3,6 +3,7 @@
 import json
 import re
 import subprocess
+from collections import Counter
 from decimal import Decimal
 
 from driver import SCRATCH, ask, build, record
@@ -39,7 +40,11 @@ def named(slices, name):
 
 
 def weights(text):
-    return {stack: int(weight) for stack, weight in re.findall(r"(.*) (\d+)\n", text)}
+    """Functions may share a name, and so stacks a line's text, which viewers add up."""
+    stacks = Counter()
+    for stack, weight in re.findall(r"(.*) (\d+)\n", text):
+        stacks[stack] += int(weight)
+    return stacks
 
 
 program = build("names.c", "-O0", "-pthread", "-g0")
