@@ -59,8 +59,8 @@ struct ptrail_live_host {
 struct ptrail_error *ptrail_live_notice(struct ptrail_session *session,
                                         struct ptrail_context *context,
                                         struct ptrail_target *target);
-/* Gives back all that tracing holds if the process has died or been replaced. */
-void ptrail_live_forget_lost_process(struct ptrail_session *session, struct ptrail_context *context,
-                                     struct ptrail_target *target);
+/* Gives back all that tracing holds, once the process has been killed or let go. */
+void ptrail_live_forget_process(struct ptrail_session *session, struct ptrail_context *context,
+                                struct ptrail_target *target);
 
 #endif
