@@ -100,9 +100,10 @@ static bool deal_pieces(struct ptrail_correlation *correlation, size_t cpu_index
                                            &correlation->schedules[cpu_index]);
     for (size_t i = 0; i < settled.claims.count && has_memory; i++) {
         const struct ptrail_claim *claim = &settled.claims.items[i];
-        if (claim->execution != PTRAIL_NO_EXECUTION && turn_of[claim->execution] &&
-            ptrail_claim_piece(claim)->item_count)
-            has_memory = add_share(correlation, turn_of[claim->execution], claim);
+        struct ptrail_turn *turn =
+            claim->execution == PTRAIL_NO_EXECUTION ? NULL : turn_of[claim->execution];
+        if (turn && ptrail_claim_piece(claim)->item_count)
+            has_memory = add_share(correlation, turn, claim);
     }
     correlation->psb_blocks += settled.psb_blocks;
     correlation->unattributed_psb_blocks += settled.unattributed_psb_blocks;
