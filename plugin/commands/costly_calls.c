@@ -107,7 +107,7 @@ static struct ptrail_error *write_row(const struct ranking *ranking,
         const struct ptrail_label *label;
         PTRAIL_TRY(ptrail_view_label(view, call->excess[i], &label));
         ptrail_write_text(out, i ? " > " : "  ");
-        ptrail_write_snippet(out, label->text);
+        ptrail_write_kept_text(out, label->text);
     }
     ptrail_write_text(out, call->number ? "" : "  [entry not seen]");
     ptrail_write_text(out, call->is_unfinished ? "  [return not seen]\n" : "\n");

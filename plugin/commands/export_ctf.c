@@ -12,7 +12,7 @@ struct exporter {
     struct ptrail_view *view;
     const struct ptrail_export_ctf_options *options;
     struct ptrail_cost least;
-    const struct ptrail_snippet *track; /* the members "pid" and "tid" */
+    const struct ptrail_kept_text *track; /* the members "pid" and "tid" */
     uint64_t events, slices;
 };
 
@@ -92,12 +92,12 @@ static struct ptrail_error *write_slice(void *context, const struct ptrail_timel
         PTRAIL_TRY(ptrail_view_label(exporter->view, slice->function, &label));
     begin_event(exporter);
     if (label)
-        ptrail_write_snippet(out, label->json);
+        ptrail_write_kept_text(out, label->json);
     else
         ptrail_write_text(out, slice->kind == PTRAIL_SLICE_GAP ? "\"[gap]\"" : "\"[untraced]\"");
     write_microseconds(out, ",\"ph\":\"X\",\"ts\":", slice->start_ps);
     write_microseconds(out, ",\"dur\":", slice->end_ps - slice->start_ps);
-    ptrail_write_snippet(out, exporter->track);
+    ptrail_write_kept_text(out, exporter->track);
     if (exporter->options->ids || slice->kind == PTRAIL_SLICE_GAP)
         write_arguments(out, slice);
     ptrail_write_char(out, '}');

@@ -117,7 +117,7 @@ static struct ptrail_error *write_call(struct ptrail_view *view,
     struct ptrail_call_tree tree = {0};
     struct ptrail_selection selection = {.root = call, .most_levels = 1};
     struct ptrail_error *error = ptrail_call_tree_add(&tree, view->history, thread, &selection);
-    ptrail_write_snippet(out, label->text);
+    ptrail_write_kept_text(out, label->text);
     ptrail_write_format(out, number ? ", call #%" PRIu64 : ", entry not seen", number);
     const struct ptrail_call_node *node = tree.root.first_child;
     if (node)

@@ -66,7 +66,7 @@ static struct ptrail_error *write_row(struct outline *outline, const struct ptra
     const struct ptrail_label *label;
     PTRAIL_TRY(ptrail_view_label(outline->view, node->function, &label));
     ptrail_write_tree_indent(out, depth);
-    ptrail_write_snippet(out, label->text);
+    ptrail_write_kept_text(out, label->text);
     if (node->calls > 1) {
         ptrail_write_text(out, " x");
         ptrail_write_decimal(out, node->calls);

@@ -7,7 +7,7 @@
 
 /* What is said of an address, each part made when it is first needed. */
 struct spot {
-    const struct ptrail_snippet *as_first, *as_line, *as_offset;
+    const struct ptrail_kept_text *as_first, *as_line, *as_offset;
     const struct ptrail_function *function;
     const struct ptrail_space *space;
     uint64_t address;
@@ -122,9 +122,9 @@ static struct ptrail_error *write_ends(struct ptrail_view *view, struct spot *fi
     }
     if (!has_lines && !last->as_offset)
         PTRAIL_TRY(format_offset(view, last));
-    ptrail_write_snippet(&view->call->out, first->as_first);
+    ptrail_write_kept_text(&view->call->out, first->as_first);
     ptrail_write_text(&view->call->out, " to ");
-    ptrail_write_snippet(&view->call->out, has_lines ? last->as_line : last->as_offset);
+    ptrail_write_kept_text(&view->call->out, has_lines ? last->as_line : last->as_offset);
     return NULL;
 }
 

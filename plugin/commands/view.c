@@ -112,17 +112,17 @@ struct ptrail_source_reader ptrail_view_source(struct ptrail_view *view) {
 }
 
 struct ptrail_error *ptrail_view_keep(struct ptrail_view *view,
-                                      const struct ptrail_snippet **snippet) {
+                                      const struct ptrail_kept_text **result) {
     const char *text = ptrail_writer_text(&view->scratch);
     size_t size = view->scratch.size;
-    struct ptrail_snippet *kept =
+    struct ptrail_kept_text *kept =
         ptrail_arena_allocate(&view->call->arena, sizeof *kept + size + 1);
     if (!text || !kept)
         return ptrail_out_of_memory();
     kept->size = size;
     memcpy(kept->bytes, text, size);
     view->scratch.size = 0;
-    *snippet = kept;
+    *result = kept;
     return NULL;
 }
 
@@ -173,7 +173,7 @@ void ptrail_write_qualified_name(struct ptrail_writer *out, const char *module, 
 
 void ptrail_view_json_label(struct ptrail_view *view, const struct ptrail_label *label) {
     ptrail_json_begin_value(&view->json, "function");
-    ptrail_write_snippet(view->json.out, label->json);
+    ptrail_write_kept_text(view->json.out, label->json);
     ptrail_json_string(&view->json, "module", label->module);
 }
 

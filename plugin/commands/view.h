@@ -7,22 +7,22 @@
 #include "history/calls.h"
 
 /* Formatted text that lives as long as the call. */
-struct ptrail_snippet {
+struct ptrail_kept_text {
     size_t size;
     char bytes[];
 };
 
-static inline void ptrail_write_snippet(struct ptrail_writer *out,
-                                        const struct ptrail_snippet *snippet) {
-    ptrail_write(out, snippet->bytes, snippet->size);
+static inline void ptrail_write_kept_text(struct ptrail_writer *out,
+                                          const struct ptrail_kept_text *kept) {
+    ptrail_write(out, kept->bytes, kept->size);
 }
 
 /* A function's names. One with no symbol is named by its module and address. */
 struct ptrail_label {
     const char *name;
-    const char *module;                /* null outside all modules */
-    const struct ptrail_snippet *text; /* `name`, safe for a terminal */
-    const struct ptrail_snippet *json; /* `name`, quoted */
+    const char *module;                  /* null outside all modules */
+    const struct ptrail_kept_text *text; /* `name`, safe for a terminal */
+    const struct ptrail_kept_text *json; /* `name`, quoted */
 };
 
 struct ptrail_view {
@@ -66,9 +66,9 @@ const struct ptrail_space *ptrail_view_space_of(const struct ptrail_view *view,
 
 struct ptrail_source_reader ptrail_view_source(struct ptrail_view *view);
 
-/* Moves the text in `scratch` to a snippet. */
+/* Moves the text in `scratch` to where it is kept. */
 struct ptrail_error *ptrail_view_keep(struct ptrail_view *view,
-                                      const struct ptrail_snippet **snippet);
+                                      const struct ptrail_kept_text **result);
 
 struct ptrail_error *ptrail_view_label(struct ptrail_view *view,
                                        const struct ptrail_function *function,

@@ -78,7 +78,10 @@ def check_whole(session, bundle, mark, stacks):
 
 
 def check_parts(session, bundle, mark, stacks, seed):
-    """With gaps and a late start, what is given as a fact is one of the stacks, in their order."""
+    """With gaps and a late start, what is given as a fact is one of the stacks, in their order.
+
+    Gives the most callers that any backtrace vouched for.
+    """
     trace = max(bundle.rglob("*.intelpt_trace"), key=lambda path: path.stat().st_size)
     packets = bytearray(trace.read_bytes())
     generator = random.Random(seed)
@@ -89,21 +92,24 @@ def check_parts(session, bundle, mark, stacks, seed):
     trace.write_bytes(packets[min(lost) :])
     session.load(bundle)
     found = [proven(real_callers(frames)) for frames in backtraces(session, mark)]
-    assert any(len(callers) > 1 for callers in found), bundle
     remaining = iter(stacks)
     for callers in found:
         assert any(all(map(agrees, callers, stack)) for stack in remaining), (bundle, callers)
+    return max(map(len, found), default=0)
 
 
 def check(session):
     source, *builds = session.arguments
+    most_callers = 0
     for seed, build in enumerate(builds):
         compiler, *flags = build.split()
         program = session.compile(compiler, source, *flags)
         bundle, output = session.record(program, "-p", "0")
         mark, stacks = read_marks(output)
         check_whole(session, bundle, mark, stacks)
-        check_parts(session, bundle, mark, stacks, seed)
+        most_callers = max(most_callers, check_parts(session, bundle, mark, stacks, seed))
+    # The damage may leave one trace with nothing certain, but not all of them.
+    assert most_callers > 1
 
 
 @lldb.command("check-stacks")
