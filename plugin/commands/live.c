@@ -105,13 +105,13 @@ struct ptrail_error *ptrail_live_notice(struct ptrail_session *session,
     return live && live->capture ? ptrail_capture_take_refusal(live->capture) : NULL;
 }
 
-void ptrail_live_forget_process(struct ptrail_session *session, struct ptrail_context *context,
-                                struct ptrail_target *target) {
+void ptrail_live_tidy(struct ptrail_session *session, struct ptrail_context *context,
+                      struct ptrail_target *target, bool has_ended) {
     struct ptrail_call call;
     struct ptrail_live *live = NULL;
     ptrail_call_init(&call, session, context, target);
     struct ptrail_error *error = ptrail_live_get(&call, &live);
-    if (!error)
+    if (!error && has_ended)
         forget(&call, live);
     ptrail_error_destroy(ptrail_call_finish(&call, error));
 }

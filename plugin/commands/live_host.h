@@ -59,8 +59,8 @@ struct ptrail_live_host {
 struct ptrail_error *ptrail_live_notice(struct ptrail_session *session,
                                         struct ptrail_context *context,
                                         struct ptrail_target *target);
-/* Gives back all that tracing holds, once the process has been killed or let go. */
-void ptrail_live_forget_process(struct ptrail_session *session, struct ptrail_context *context,
-                                struct ptrail_target *target);
+/* Gives back all that tracing holds for earlier processes, and for this one if it `has_ended`. */
+void ptrail_live_tidy(struct ptrail_session *session, struct ptrail_context *context,
+                      struct ptrail_target *target, bool has_ended);
 
 #endif

@@ -144,17 +144,20 @@ std::string watchedFunctionEntered(const lldb::SBTarget &target) {
 }
 
 bool watchProcessEndings(lldb::SBDebugger &debugger, const std::shared_ptr<Session> &session) {
-    auto execute = [session](const Invocation &invocation) {
-        invocation.runOriginal(invocation.line, invocation.result);
-        // The process's state cannot tell, as it changes only when someone reads the event.
-        if (!invocation.result.Succeeded())
-            return;
-        ptrail_context context(*session, invocation);
-        if (ptrail_target *target = session->stateOf(invocation.target))
-            ptrail_live_forget_process(&session->core, &context, target);
+    auto tidyAfter = [&](const char *command, bool endsProcess) {
+        auto execute = [session, endsProcess](const Invocation &invocation) {
+            invocation.runOriginal(invocation.line, invocation.result);
+            // The process's state cannot tell, as it changes only when someone reads the event.
+            if (!invocation.result.Succeeded())
+                return;
+            ptrail_context context(*session, invocation);
+            if (ptrail_target *target = session->stateOf(invocation.target))
+                ptrail_live_tidy(&session->core, &context, target, endsProcess);
+        };
+        return wrapCommand(debugger, command, {execute});
     };
-    return wrapCommand(debugger, "process kill", {execute}) &&
-           wrapCommand(debugger, "process detach", {execute});
+    return tidyAfter("process kill", true) && tidyAfter("process detach", true) &&
+           tidyAfter("process launch", false);
 }
 
 const ptrail_live_host liveHost = {

@@ -229,6 +229,13 @@ def check_kill(session):
     eventually(lambda: is_gone(session.pid) and not held_files())
 
 
+def check_a_native_run_frees_the_trace(session):
+    session.launch("spin")
+    session.run("thread trace dump instructions")
+    session.run("run sleep")
+    eventually(lambda: is_gone(session.pid) and not held_files())
+
+
 def check_target_delete(session):
     session.launch("spin")
     session.run("thread trace dump instructions")
