@@ -75,7 +75,9 @@ static inline void packets_put_psb(struct packets *packets) {
     packets_flush_tnt(packets);
     for (int i = 0; i < 8; i++)
         packets_put(packets, 0x02, 0x82, 1);
-    packets->last_ip = 0;
+    /* No address is near this one, so the next is written in full. CPUs do so, and perf needs it.
+     */
+    packets->last_ip = UINT64_C(1) << 63;
 }
 
 static inline void packets_put_psb_end(struct packets *packets) {
