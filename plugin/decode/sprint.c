@@ -16,6 +16,7 @@ enum {
     OPCODE_LONG_TNT = 0xa3,
     OPCODE_MTC = 0x59,
     OPCODE_TIP = 0x0d,
+    MTC_BYTES = 2,
 };
 
 /* Kept apart from the walk, so that the compiler can hold it in registers. */
@@ -23,6 +24,7 @@ struct sprint {
     const uint8_t *next, *limit;
     uint64_t key, last_address, depth, items;
     uint64_t reserve; /* outcomes that do not fit the key, below a leading 1 */
+    const uint8_t *joined_begin, *joined_end; /* TNT packets that were taken ahead of their turn */
     const struct ptrail_block **step, **step_limit;
 };
 
@@ -34,6 +36,10 @@ static uint64_t read_u64(const uint8_t *bytes) {
 
 static unsigned bit_count(uint64_t bits) {
     return 63 - (unsigned)__builtin_clzll(bits);
+}
+
+static uint64_t join_bits(uint64_t older, uint64_t newer) {
+    return ((older - 1) << bit_count(newer)) + newer;
 }
 
 ALWAYS_INLINE void refill_from_reserve(struct sprint *sprint) {
@@ -87,7 +93,7 @@ ALWAYS_INLINE bool take_other(struct sprint *sprint, struct ptrail_walker *walke
     if (packet[0] == OPCODE_MTC) {
         struct ptrail_timer *timer = &walker->source.position.timer;
         ptrail_timer_take_mtc(timer, packet[1]);
-        sprint->next += 2;
+        sprint->next += MTC_BYTES;
         return timer->now.coarse_tsc < walker->flow.owner.until_tsc;
     }
     if (packet[0] != OPCODE_EXTENDED || packet[1] != OPCODE_LONG_TNT || read_u64(packet) >> 17 == 0)
@@ -95,6 +101,38 @@ ALWAYS_INLINE bool take_other(struct sprint *sprint, struct ptrail_walker *walke
     sprint->reserve = read_u64(packet) >> 16;
     sprint->next += 8;
     return true;
+}
+
+/* An MTC cuts a TNT short, which shifts all outcomes up to the next target into keys that are
+ * seldom seen. Joining them again keeps to the runs that are in the cache. */
+ALWAYS_INLINE void join_across_mtc(struct sprint *sprint, struct ptrail_walker *walker) {
+    enum { MOST_PACKETS = 9 };
+    sprint->reserve = *sprint->next++ >> 1;
+    if (sprint->limit - sprint->next < MTC_BYTES + MOST_PACKETS ||
+        walker->flow.owner.until_tsc != UINT64_MAX)
+        return;
+    const uint8_t *first = sprint->next + MTC_BYTES, *next = first;
+    for (; next < first + MOST_PACKETS && is_short_tnt(*next); next++)
+        sprint->reserve = join_bits(sprint->reserve, *next >> 1);
+    if (next == first)
+        return;
+    ptrail_timer_take_mtc(&walker->source.position.timer, first[-1]);
+    sprint->joined_begin = first;
+    sprint->next = sprint->joined_end = next;
+}
+
+/* Gives the outcomes that are left, less those of joined packets that have not been begun: the
+ * walker must find these where they are. To take their MTC twice does no harm. */
+ALWAYS_INLINE uint64_t unjoin(struct sprint *sprint) {
+    uint64_t bits = join_bits(sprint->key & PTRAIL_KEY_MASK, sprint->reserve);
+    if (sprint->next != sprint->joined_end)
+        return bits;
+    while (sprint->next > sprint->joined_begin &&
+           bit_count(bits) > bit_count(sprint->next[-1] >> 1))
+        bits >>= bit_count(*--sprint->next >> 1);
+    if (sprint->next == sprint->joined_begin)
+        sprint->next -= MTC_BYTES;
+    return bits;
 }
 
 /* Gives false unless the key then holds outcomes, or a target comes next. */
@@ -109,6 +147,11 @@ ALWAYS_INLINE bool find_branch_packet(struct sprint *sprint, struct ptrail_walke
             return false;
         unsigned opcode = *sprint->next;
         if (is_short_tnt(opcode)) {
+            if (detail != PTRAIL_DETAIL_TIMES && UNLIKELY(sprint->next[1] == OPCODE_MTC)) {
+                join_across_mtc(sprint, walker);
+                refill_from_reserve(sprint);
+                return true;
+            }
             sprint->key += (opcode >> 1) - PTRAIL_NO_BITS;
             sprint->next++;
             return true;
@@ -120,6 +163,8 @@ ALWAYS_INLINE bool find_branch_packet(struct sprint *sprint, struct ptrail_walke
 }
 
 ALWAYS_INLINE bool has_deferred_target(struct sprint *sprint, struct ptrail_walker *walker) {
+    if (sprint->next == sprint->joined_end)
+        return false;
     while (sprint->next < sprint->limit && *sprint->next == OPCODE_PAD)
         sprint->next++;
     if (sprint->next >= sprint->limit || !is_common_tip(*sprint->next))
@@ -243,9 +288,7 @@ ALWAYS_INLINE void sprint_with(struct ptrail_walker *walker, struct ptrail_runs 
 
     take_runs(&sprint, walker, runs, detail);
 
-    unsigned reserved = bit_count(sprint.reserve);
-    flow->bits = ((sprint.key & PTRAIL_KEY_MASK) - 1) << reserved;
-    flow->bits += sprint.reserve;
+    flow->bits = unjoin(&sprint);
     flow->depth = sprint.depth;
     position->offset += (uint64_t)(sprint.next - start);
     position->last_address = sprint.last_address;

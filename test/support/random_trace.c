@@ -113,7 +113,7 @@ static void write_filler(struct machine *machine) {
         write_packet(machine, (struct pt_packet){ppt_pad});
     if (!machine->style.has_timing)
         return;
-    if (one_in(machine, 10)) {
+    if (one_in(machine, 5)) {
         machine->tsc += TSC_PER_MTC;
         write_packet(machine, (struct pt_packet){
                                   ppt_mtc, .payload.mtc = {(uint8_t)(machine->tsc / TSC_PER_MTC)}});
@@ -147,7 +147,9 @@ static uint64_t here(const struct machine *machine) {
 
 static void add_outcome(struct machine *machine, bool taken) {
     machine->bits = machine->bits << 1 | taken;
-    if (machine->bits >> (machine->style.long_tnts ? 47 : 6))
+    /* Timing packets cut TNTs short. */
+    if (machine->bits >> (machine->style.long_tnts ? 47 : 6) ||
+        (machine->style.has_timing && one_in(machine, 4)))
         flush(machine);
 }
 
