@@ -37,14 +37,13 @@ struct ptrail_stream ptrail_stream_make(const struct ptrail_recording *recording
 }
 
 struct ptrail_error *ptrail_decoder_runs(struct ptrail_decoder *decoder,
-                                         const struct ptrail_code *code, bool keeps_steps,
+                                         const struct ptrail_code *code,
                                          struct ptrail_runs **runs) {
-    size_t index = 2 * code->index + keeps_steps;
-    while (decoder->memos.count <= index)
+    while (decoder->memos.count <= code->index)
         if (!PTRAIL_PUSH(&decoder->memos, (struct ptrail_runs){0}))
             return ptrail_out_of_memory();
-    *runs = &decoder->memos.items[index];
-    return ptrail_runs_prepare(*runs, keeps_steps);
+    *runs = &decoder->memos.items[code->index];
+    return ptrail_runs_prepare(*runs);
 }
 
 size_t ptrail_decoder_bytes(const struct ptrail_decoder *decoder) {

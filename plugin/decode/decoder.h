@@ -55,15 +55,14 @@ enum ptrail_route {
 /* One worker's memory of the code. A zeroed one is new; it serves one pair of thresholds. */
 struct ptrail_decoder {
     struct ptrail_graph graph;
-    PTRAIL_ARRAY(struct ptrail_runs) memos; /* for each code, one without steps and one with */
+    PTRAIL_ARRAY(struct ptrail_runs) memos; /* one for each code */
     struct ptrail_packets packets;
     enum ptrail_route route;
 };
 
 /* `*runs` lives until the next call. */
 struct ptrail_error *ptrail_decoder_runs(struct ptrail_decoder *decoder,
-                                         const struct ptrail_code *code, bool keeps_steps,
-                                         struct ptrail_runs **runs);
+                                         const struct ptrail_code *code, struct ptrail_runs **runs);
 size_t ptrail_decoder_bytes(const struct ptrail_decoder *decoder);
 void ptrail_decoder_deinit(struct ptrail_decoder *decoder);
 

@@ -22,30 +22,12 @@ static bool resize(struct ptrail_runs *runs, unsigned bits) {
     return true;
 }
 
-static bool make_room(struct ptrail_runs *runs) {
-    return PTRAIL_RESERVE(&runs->runs, 1) &&
-           (!runs->keeps_steps || (PTRAIL_RESERVE(&runs->run_steps, 1) &&
-                                   PTRAIL_RESERVE(&runs->steps, PTRAIL_RUN_STEPS)));
-}
-
-static void append(struct ptrail_runs *runs, struct ptrail_run run, struct ptrail_run_steps steps) {
-    runs->runs.items[runs->runs.count++] = run;
-    if (runs->keeps_steps) {
-        runs->run_steps.items[runs->run_steps.count++] = steps;
-        runs->steps.count += steps.count;
-    }
-}
-
-struct ptrail_error *ptrail_runs_prepare(struct ptrail_runs *runs, bool keeps_steps) {
+struct ptrail_error *ptrail_runs_prepare(struct ptrail_runs *runs) {
     if (runs->runs.count > MOST_RUNS)
         ptrail_runs_deinit(runs);
-    if (runs->runs.count)
-        return NULL;
-    runs->keeps_steps = keeps_steps;
-    if (!resize(runs, FIRST_SLOT_BITS) || !make_room(runs))
-        return ptrail_out_of_memory();
-    append(runs, (struct ptrail_run){0}, (struct ptrail_run_steps){0});
-    return NULL;
+    bool is_ready = runs->runs.count || (resize(runs, FIRST_SLOT_BITS) &&
+                                         PTRAIL_PUSH(&runs->runs, (struct ptrail_run){0}));
+    return is_ready ? NULL : ptrail_out_of_memory();
 }
 
 size_t ptrail_runs_bytes(const struct ptrail_runs *runs) {
@@ -119,26 +101,24 @@ static bool follow(struct draft *draft, const struct ptrail_block *block) {
     }
 }
 
-struct ptrail_error *ptrail_runs_add(struct ptrail_runs *runs, struct ptrail_graph *graph,
-                                     struct ptrail_code *code, uint64_t key, uint64_t give_up,
-                                     uint32_t *offset) {
-    bool is_crowded = runs->runs.count > slot_count(runs) / 2;
-    if ((is_crowded && !resize(runs, 64 - runs->shift + 1)) || !make_room(runs))
-        return ptrail_out_of_memory();
+/* `blocks` has room for PTRAIL_RUN_STEPS. */
+static inline struct ptrail_error *trace_run(struct ptrail_graph *graph, struct ptrail_code *code,
+                                             uint64_t key, uint64_t give_up,
+                                             const struct ptrail_block **blocks,
+                                             struct ptrail_run *traced,
+                                             struct ptrail_run_steps *traced_steps) {
     uint64_t start = ptrail_key_address(key);
     struct draft draft = {{.key = key}, start, start, key & PTRAIL_KEY_MASK};
     /* A run ends just after a branch that used the trace, since an event may come after that. */
     struct ptrail_run run = {.key = key, .exit = PTRAIL_RUN_NONE};
-    struct ptrail_run_steps steps = {.first = (uint32_t)runs->steps.count};
+    struct ptrail_run_steps steps = {0};
 
     for (const struct ptrail_block *block = NULL; draft.steps < PTRAIL_RUN_STEPS;) {
         PTRAIL_TRY(ptrail_graph_next(graph, code, draft.address, &block));
         if (!block || !follow(&draft, block) || !ptrail_key_can_hold(draft.address) ||
             (uint64_t)(draft.run.instructions - run.instructions) > give_up)
             break;
-        if (runs->keeps_steps)
-            runs->steps.items[steps.first + draft.steps] = block;
-        draft.steps++;
+        blocks[draft.steps++] = block;
         if (block->branch < PTRAIL_BRANCH_CONDITIONAL)
             continue;
         if (!steps.count)
@@ -153,7 +133,39 @@ struct ptrail_error *ptrail_runs_add(struct ptrail_runs *runs, struct ptrail_gra
             break;
     }
 
-    *offset = *ptrail_runs_probe(runs, key) = (uint32_t)(runs->runs.count * sizeof run);
-    append(runs, run, steps);
+    *traced = run;
+    *traced_steps = steps;
+    return NULL;
+}
+
+struct ptrail_error *ptrail_runs_add(struct ptrail_runs *runs, struct ptrail_graph *graph,
+                                     struct ptrail_code *code, uint64_t key, uint64_t give_up,
+                                     uint32_t *offset) {
+    bool is_crowded = runs->runs.count > slot_count(runs) / 2;
+    if ((is_crowded && !resize(runs, 64 - runs->shift + 1)) || !PTRAIL_RESERVE(&runs->runs, 1))
+        return ptrail_out_of_memory();
+    const struct ptrail_block *blocks[PTRAIL_RUN_STEPS];
+    struct ptrail_run_steps steps;
+    PTRAIL_TRY(
+        trace_run(graph, code, key, give_up, blocks, &runs->runs.items[runs->runs.count], &steps));
+    *offset = *ptrail_runs_probe(runs, key) =
+        (uint32_t)(runs->runs.count++ * sizeof(struct ptrail_run));
+    return NULL;
+}
+
+struct ptrail_error *ptrail_runs_list_steps(struct ptrail_runs *runs, struct ptrail_graph *graph,
+                                            struct ptrail_code *code, size_t index,
+                                            uint64_t give_up) {
+    while (runs->run_steps.count <= index)
+        if (!PTRAIL_PUSH(&runs->run_steps, (struct ptrail_run_steps){0}))
+            return ptrail_out_of_memory();
+    if (!PTRAIL_RESERVE(&runs->steps, PTRAIL_RUN_STEPS))
+        return ptrail_out_of_memory();
+    struct ptrail_run run;
+    struct ptrail_run_steps *steps = &runs->run_steps.items[index];
+    PTRAIL_TRY(trace_run(graph, code, runs->runs.items[index].key, give_up,
+                         runs->steps.items + runs->steps.count, &run, steps));
+    steps->first = (uint32_t)runs->steps.count;
+    runs->steps.count += steps->count;
     return NULL;
 }

@@ -56,11 +56,11 @@ struct ptrail_run {
     uint8_t calls, exit;
 };
 
-/* The blocks of the run with the same index. */
+/* The blocks of the run with the same index. The first pass has no use for them. */
 struct ptrail_run_steps {
     uint32_t first; /* in the memo's `steps` */
-    uint16_t count;
-    uint16_t lead; /* instructions before the first that the trace decides */
+    uint16_t count; /* 0 until they are listed */
+    uint16_t lead;  /* instructions before the first that the trace decides */
 };
 
 /* For one code. Run 0 matches no key, and stands for none. */
@@ -68,7 +68,6 @@ struct ptrail_runs {
     PTRAIL_ARRAY(struct ptrail_run) runs;
     uint32_t *slots; /* byte offsets among the runs */
     unsigned shift;  /* from a hash to a slot */
-    bool keeps_steps;
     PTRAIL_ARRAY(struct ptrail_run_steps) run_steps;
     PTRAIL_ARRAY(const struct ptrail_block *) steps; /* PTRAIL_RUN_STEPS may be read at any run */
 };
@@ -86,7 +85,7 @@ static inline uint32_t *ptrail_runs_probe(const struct ptrail_runs *runs, uint64
 }
 
 /* Also empties a memo that has grown past its limit. `runs` is zeroed at first. */
-struct ptrail_error *ptrail_runs_prepare(struct ptrail_runs *runs, bool keeps_steps);
+struct ptrail_error *ptrail_runs_prepare(struct ptrail_runs *runs);
 size_t ptrail_runs_bytes(const struct ptrail_runs *runs);
 void ptrail_runs_deinit(struct ptrail_runs *runs);
 
@@ -95,5 +94,10 @@ void ptrail_runs_deinit(struct ptrail_runs *runs);
 struct ptrail_error *ptrail_runs_add(struct ptrail_runs *runs, struct ptrail_graph *graph,
                                      struct ptrail_code *code, uint64_t key, uint64_t give_up,
                                      uint32_t *offset);
+
+/* Lists the blocks of a run whose exit is not PTRAIL_RUN_NONE. */
+struct ptrail_error *ptrail_runs_list_steps(struct ptrail_runs *runs, struct ptrail_graph *graph,
+                                            struct ptrail_code *code, size_t index,
+                                            uint64_t give_up);
 
 #endif

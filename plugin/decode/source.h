@@ -74,7 +74,7 @@ void ptrail_source_read_libipt(struct ptrail_source *source, struct ptrail_token
 /* Erratum SKD007: an overflow can cut a CYC after one byte, so that it seems to hold half the OVF.
  * Three bytes must be readable. */
 static inline bool ptrail_cyc_may_hide_overflow(const uint8_t *packet) {
-    return packet[1] == 0x02 && packet[2] == 0xf3;
+    return (packet[1] | packet[2] << 8) == 0xf302;
 }
 
 #endif

@@ -70,8 +70,8 @@ ALWAYS_INLINE bool take_cycles(struct sprint *sprint, struct ptrail_walker *walk
                                enum ptrail_detail detail) {
     const uint8_t *packet = sprint->next;
     uint64_t cycles = packet[0] >> 3;
-    unsigned has_more = packet[0] >> 2 & 1;
-    if (UNLIKELY(has_more & packet[1] || (has_more && ptrail_cyc_may_hide_overflow(packet))))
+    unsigned has_more = packet[0] >> 2 & 1; /* too erratic to branch on */
+    if (UNLIKELY(has_more & (packet[1] | ptrail_cyc_may_hide_overflow(packet))))
         return false;
     sprint->next += 1 + has_more;
     if (detail == PTRAIL_DETAIL_TIMES)
@@ -224,6 +224,16 @@ static uint32_t add_run(struct ptrail_walker *walker, struct ptrail_runs *runs, 
     return offset;
 }
 
+/* Gives false for a run that cannot be taken, and if the walk has failed. */
+ALWAYS_INLINE bool has_steps(struct ptrail_walker *walker, struct ptrail_runs *runs, size_t index) {
+    if (!UNLIKELY(index >= runs->run_steps.count || !runs->run_steps.items[index].count))
+        return true;
+    return runs->runs.items[index].exit != PTRAIL_RUN_NONE &&
+           ptrail_walker_check(walker,
+                               ptrail_runs_list_steps(runs, &walker->decoder->graph, walker->code,
+                                                      index, walker->stream->thresholds.give_up));
+}
+
 ALWAYS_INLINE void take_runs(struct sprint *sprint, struct ptrail_walker *walker,
                              struct ptrail_runs *runs, enum ptrail_detail detail) {
     struct ptrail_run *first = runs->runs.items, *previous = first;
@@ -248,6 +258,8 @@ ALWAYS_INLINE void take_runs(struct sprint *sprint, struct ptrail_walker *walker
             run = ptrail_run_at(first, offset);
         }
         previous = run;
+        if (detail != PTRAIL_DETAIL_COUNTS && !has_steps(walker, runs, (size_t)(run - first)))
+            return;
 
         if (run->exit == PTRAIL_RUN_DIRECT) {
             take_run(sprint, walker, runs, run, detail);
@@ -311,8 +323,7 @@ void ptrail_sprint(struct ptrail_walker *walker) {
         return;
     enum ptrail_detail detail = walker->path->detail;
     struct ptrail_runs *runs;
-    if (!ptrail_walker_check(walker, ptrail_decoder_runs(walker->decoder, walker->code,
-                                                         detail != PTRAIL_DETAIL_COUNTS, &runs)))
+    if (!ptrail_walker_check(walker, ptrail_decoder_runs(walker->decoder, walker->code, &runs)))
         return;
     if (detail == PTRAIL_DETAIL_COUNTS)
         sprint_with(walker, runs, PTRAIL_DETAIL_COUNTS);
