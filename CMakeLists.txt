@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.21)
-project(ptrail VERSION 0.1.0 DESCRIPTION "Intel Processor Trace for LLDB" LANGUAGES C CXX)
+project(ptrail VERSION 0.1.0 DESCRIPTION "Intel Processor Trace for LLDB" LANGUAGES C)
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
@@ -7,6 +7,11 @@ endif()
 set(PTRAIL_SANITIZE "" CACHE STRING "Sanitizers to build with, as -fsanitize takes them")
 option(PTRAIL_WERROR "Treat compiler warnings as errors" OFF)
 option(PTRAIL_TESTS "Build the tests and benchmarks" ON)
+option(PTRAIL_LLDB "Build the LLDB plug-in, and not only the C library" ON)
+if(PTRAIL_LLDB)
+  enable_language(CXX)
+  set(LLDB_ROOT /usr/lib/llvm-22 CACHE PATH "The prefix of the LLDB to build for")
+endif()
 
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_C_EXTENSIONS OFF)
@@ -29,6 +34,7 @@ if(PTRAIL_SANITIZE)
 endif()
 
 include(GNUInstallDirs)
+set(PTRAIL_PLUGIN_DIR ${CMAKE_INSTALL_LIBDIR}/ptrail) # the plug-in and its companions
 add_subdirectory(plugin)
 if(PTRAIL_TESTS)
   enable_testing()

@@ -7,20 +7,28 @@ find_library(ZYDIS_LIBRARY Zydis REQUIRED)
 find_path(ZYDIS_INCLUDE_DIR Zydis/Zydis.h REQUIRED)
 
 # Everything that needs no debugger. The plug-in, the C library and the tests all link this.
-file(GLOB core_sources CONFIGURE_DEPENDS
-  base/*.c recording/*.c capture/*.c decode/*.c trace/*.c history/*.c)
+set(core_folders base recording capture decode trace symbols stack values navigate analysis server)
+list(TRANSFORM core_folders APPEND /*.c)
+file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS ${core_folders})
+list(FILTER core_sources EXCLUDE REGEX /capture/qemu/)
 add_library(ptrail-internal STATIC ${core_sources})
 target_include_directories(ptrail-internal PUBLIC . include)
 target_include_directories(ptrail-internal SYSTEM PUBLIC ${IPT_INCLUDE_DIR} ${ZYDIS_INCLUDE_DIR})
 target_link_libraries(ptrail-internal PUBLIC
   PkgConfig::CORE_PACKAGES ${IPT_LIBRARY} ${ZYDIS_LIBRARY} Threads::Threads m)
 
-# A folder with targets of its own describes them itself.
-file(GLOB folder_lists CONFIGURE_DEPENDS capture/*/CMakeLists.txt lldb/CMakeLists.txt
-  python/CMakeLists.txt)
-foreach(list IN LISTS folder_lists)
+# All that is installed, without the tests.
+add_custom_target(product)
+
+file(GLOB program_lists CONFIGURE_DEPENDS capture/qemu/CMakeLists.txt valgrind/CMakeLists.txt)
+foreach(list IN LISTS program_lists)
   get_filename_component(folder ${list} DIRECTORY)
   add_subdirectory(${folder})
 endforeach()
+if(PTRAIL_LLDB)
+  add_subdirectory(commands)
+  add_subdirectory(lldb)
+  add_subdirectory(python)
+endif()
 
 include(install.cmake)

@@ -8,13 +8,7 @@ target_link_options(ptrail-core PRIVATE LINKER:--gc-sections,--as-needed,--no-un
 set_target_properties(ptrail-core PROPERTIES
   VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 
-# All that is installed, without the tests.
-add_custom_target(product)
-add_dependencies(product ptrail ptrail-qemu ptrail-core)
-
-set(plugin_dir ${CMAKE_INSTALL_LIBDIR}/ptrail)
-install(TARGETS ptrail ptrail-qemu LIBRARY DESTINATION ${plugin_dir})
-install(DIRECTORY python/ptrail DESTINATION ${plugin_dir}/ptrail-python PATTERN __pycache__ EXCLUDE)
+add_dependencies(product ptrail-core)
 install(TARGETS ptrail-core)
 install(FILES include/ptrail.h TYPE INCLUDE)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs/ TYPE DOC)
@@ -32,6 +26,10 @@ Cflags: -I${includedir}
 ]])
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/ptrail-core.pc
   DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+
+if(NOT PTRAIL_LLDB)
+  return()
+endif()
 
 # The plug-in links neither LLDB nor QEMU, so dpkg-shlibdeps cannot see that it needs them.
 file(STRINGS ${LLDB_ROOT}/include/llvm/Config/llvm-config.h lldb_major

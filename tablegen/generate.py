@@ -117,8 +117,8 @@ def c_struct(name: str, values: list[Record]) -> list[str]:
 
 def c_header(commands: list[Record], settings: list[Record]) -> list[str]:
     lines = [f"/* {NOTICE} */", "#ifndef PTRAIL_COMMANDS_TABLES_H"]
-    lines += ["#define PTRAIL_COMMANDS_TABLES_H", '#include "commands/options.h"']
-    lines += [f"#define PTRAIL_SETTINGS_PREFIX {c_string(SETTINGS_PREFIX)}", "struct ptrail_call;"]
+    lines += ["#define PTRAIL_COMMANDS_TABLES_H", '#include "commands/framework/options.h"']
+    lines += [f"#define PTRAIL_SETTINGS_PREFIX {c_string(SETTINGS_PREFIX)}", "struct ptrail_invocation;"]
     for setting in settings:
         names = [f"PTRAIL_{c_name(setting['Name'])}_{c_name(c)}" for c in setting["Choices"]]
         if names:
@@ -128,7 +128,7 @@ def c_header(commands: list[Record], settings: list[Record]) -> list[str]:
         name = command["!name"]
         lines += c_struct(f"ptrail_{name}_options", command["Options"])
         lines.append(
-            f"struct ptrail_error *ptrail_run_{name}(struct ptrail_call *call, "
+            f"struct ptrail_error *ptrail_run_{name}(struct ptrail_invocation *invocation, "
             f"const struct ptrail_{name}_options *options);"
         )
     return [*lines, "#endif"]
@@ -184,10 +184,10 @@ def c_command(command: Record) -> str:
 
 
 def c_source(commands: list[Record], settings: list[Record]) -> list[str]:
-    lines = [f"/* {NOTICE} */", '#include "commands/command.h"', '#include "commands/tables.h"']
+    lines = [f"/* {NOTICE} */", '#include "commands/framework/command.h"', '#include "commands/tables.h"']
     lines += [
-        f"static struct ptrail_error *run_{name}(struct ptrail_call *call, const void *options) "
-        f"{{ return ptrail_run_{name}(call, options); }}"
+        f"static struct ptrail_error *run_{name}(struct ptrail_invocation *invocation, const void *options) "
+        f"{{ return ptrail_run_{name}(invocation, options); }}"
         for name in (command["!name"] for command in commands)
     ]
     lines.append("const struct ptrail_command ptrail_commands[] = {")

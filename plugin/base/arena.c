@@ -5,21 +5,21 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { ALIGNMENT = 8, FIRST_CHUNK_BYTES = 4 << 10, LARGEST_CHUNK_BYTES = 1 << 20 };
+enum { ALIGNMENT = 8, FIRST_SLAB_BYTES = 4 << 10, LARGEST_SLAB_BYTES = 1 << 20 };
 
-struct ptrail_arena_chunk {
-    struct ptrail_arena_chunk *older;
+struct ptrail_arena_slab {
+    struct ptrail_arena_slab *older;
     char bytes[];
 };
 
-static bool add_chunk(struct ptrail_arena *arena, size_t least_size) {
-    size_t usual = PTRAIL_MIN(FIRST_CHUNK_BYTES + arena->total_bytes, LARGEST_CHUNK_BYTES);
+static bool add_slab(struct ptrail_arena *arena, size_t least_size) {
+    size_t usual = PTRAIL_MIN(FIRST_SLAB_BYTES + arena->total_bytes, LARGEST_SLAB_BYTES);
     size_t size = PTRAIL_MAX(least_size, usual);
-    struct ptrail_arena_chunk *chunk = calloc(1, sizeof *chunk + size);
-    if (!chunk)
+    struct ptrail_arena_slab *slab = calloc(1, sizeof *slab + size);
+    if (!slab)
         return false;
-    chunk->older = arena->newest;
-    *arena = (struct ptrail_arena){chunk, chunk->bytes, size, arena->total_bytes + size};
+    slab->older = arena->newest;
+    *arena = (struct ptrail_arena){slab, slab->bytes, size, arena->total_bytes + size};
     return true;
 }
 
@@ -27,7 +27,7 @@ void *ptrail_arena_allocate(struct ptrail_arena *arena, size_t size) {
     if (size > SIZE_MAX / 2)
         return NULL;
     size = (size + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
-    if ((!arena->next || size > arena->room) && !add_chunk(arena, size))
+    if ((!arena->next || size > arena->room) && !add_slab(arena, size))
         return NULL;
     void *object = arena->next;
     arena->next += size;
@@ -43,9 +43,9 @@ char *ptrail_arena_copy_string(struct ptrail_arena *arena, const char *text) {
 
 void ptrail_arena_deinit(struct ptrail_arena *arena) {
     while (arena->newest) {
-        struct ptrail_arena_chunk *chunk = arena->newest;
-        arena->newest = chunk->older;
-        free(chunk);
+        struct ptrail_arena_slab *slab = arena->newest;
+        arena->newest = slab->older;
+        free(slab);
     }
     *arena = (struct ptrail_arena){0};
 }

@@ -5,7 +5,7 @@
 #include <stddef.h>
 
 struct ptrail_arena {
-    struct ptrail_arena_chunk *newest;
+    struct ptrail_arena_slab *newest;
     char *next;
     size_t room, total_bytes;
 };

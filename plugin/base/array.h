@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 #define PTRAIL_COUNT_OF(array) (sizeof(array) / sizeof *(array))
 #define PTRAIL_MIN(a, b) ((a) < (b) ? (a) : (b))
@@ -27,6 +28,15 @@
                        sizeof *(array)->items))
 #define PTRAIL_PUSH(array, ...)                                                                    \
     (PTRAIL_RESERVE(array, 1) && ((array)->items[(array)->count] = (__VA_ARGS__), ++(array)->count))
+
+/* For tables by index: adds zeroed items until `index` is valid.
+ * Gives false if memory runs out. */
+#define PTRAIL_REACH(array, index)                                                                 \
+    ((index) < (array)->count ||                                                                   \
+     (PTRAIL_RESERVE(array, (index) + (size_t)1 - (array)->count) &&                               \
+      (memset((array)->items + (array)->count, 0,                                                  \
+              ((index) + (size_t)1 - (array)->count) * sizeof *(array)->items),                    \
+       (array)->count = (index) + (size_t)1)))
 
 #define PTRAIL_BYTES(array) ((array)->capacity * sizeof *(array)->items)
 

@@ -1,6 +1,6 @@
 #include "capture/code_scan.h"
 
-#include "recording/text.h"
+#include "base/text.h"
 
 #include <fcntl.h>
 #include <inttypes.h>

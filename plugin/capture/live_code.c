@@ -1,7 +1,7 @@
 #include "capture/live_code.h"
 
+#include "base/text.h"
 #include "recording/limits.h"
-#include "recording/text.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -16,25 +16,25 @@ struct ptrail_code_file {
     struct stat status;
 };
 
-struct ptrail_code_piece {
+struct ptrail_code_version {
     size_t index;
     uint64_t start, end, offset;
     uint64_t replaced_at_tsc;
     struct ptrail_module module; /* holds a reference to its data */
 };
 
-static struct ptrail_error *add_piece(struct ptrail_live_code *code,
-                                      struct ptrail_code_piece model) {
-    struct ptrail_code_piece *piece = ptrail_arena_allocate(&code->arena, sizeof *piece);
+static struct ptrail_error *add_version(struct ptrail_live_code *code,
+                                        struct ptrail_code_version model) {
+    struct ptrail_code_version *version = ptrail_arena_allocate(&code->arena, sizeof *version);
     bool is_page = model.end - model.start == PTRAIL_CODE_PAGE_SIZE;
-    if (!piece || !model.module.system_path || !PTRAIL_RESERVE(&code->pieces, 1) ||
-        !(is_page ? ptrail_map_put(&code->pages, model.start, piece)
-                  : PTRAIL_PUSH(&code->ranges, piece)))
+    if (!version || !model.module.system_path || !PTRAIL_RESERVE(&code->versions, 1) ||
+        !(is_page ? ptrail_map_put(&code->pages, model.start, version)
+                  : PTRAIL_PUSH(&code->ranges, version)))
         return ptrail_out_of_memory();
-    *piece = model;
-    piece->index = code->pieces.count;
-    code->pieces.items[code->pieces.count++] = piece;
-    ptrail_data_retain(piece->module.data);
+    *version = model;
+    version->index = code->versions.count;
+    code->versions.items[code->versions.count++] = version;
+    ptrail_data_retain(version->module.data);
     return NULL;
 }
 
@@ -83,12 +83,12 @@ static struct ptrail_error *add_elf(struct ptrail_live_code *code, const struct 
                                     const struct ptrail_code_region *region, uint64_t load_address,
                                     uint64_t replaced_at_tsc) {
     const char *path = ptrail_arena_copy_string(&code->arena, region->path);
-    return add_piece(
-        code, (struct ptrail_code_piece){.start = region->start,
-                                         .end = region->end,
-                                         .offset = region->offset,
-                                         .replaced_at_tsc = replaced_at_tsc,
-                                         .module = ptrail_module_of_elf(path, elf, load_address)});
+    return add_version(code, (struct ptrail_code_version){
+                                 .start = region->start,
+                                 .end = region->end,
+                                 .offset = region->offset,
+                                 .replaced_at_tsc = replaced_at_tsc,
+                                 .module = ptrail_module_of_elf(path, elf, load_address)});
 }
 
 struct ptrail_error *ptrail_live_code_add_file(struct ptrail_live_code *code,
@@ -114,21 +114,21 @@ struct ptrail_error *ptrail_live_code_add_image(struct ptrail_live_code *code,
 struct ptrail_error *ptrail_live_code_add_page(struct ptrail_live_code *code, uint64_t address,
                                                const uint8_t bytes[PTRAIL_CODE_PAGE_SIZE],
                                                uint64_t replaced_at_tsc) {
-    struct ptrail_code_piece piece = {
+    struct ptrail_code_version version = {
         .start = address,
         .end = address + PTRAIL_CODE_PAGE_SIZE,
         .replaced_at_tsc = replaced_at_tsc,
         .module = {.system_path =
                        ptrail_text_format(&code->arena, "[code at 0x%" PRIx64 "]", address),
                    .load_address = address}};
-    PTRAIL_TRY(ptrail_data_copy(bytes, PTRAIL_CODE_PAGE_SIZE, &piece.module.data));
-    struct ptrail_error *error = add_piece(code, piece);
-    ptrail_data_release(piece.module.data);
+    PTRAIL_TRY(ptrail_data_copy(bytes, PTRAIL_CODE_PAGE_SIZE, &version.module.data));
+    struct ptrail_error *error = add_version(code, version);
+    ptrail_data_release(version.module.data);
     return error;
 }
 
-static struct ptrail_code_piece doubt(uint64_t start, uint64_t end, const char *problem) {
-    return (struct ptrail_code_piece){
+static struct ptrail_code_version doubt(uint64_t start, uint64_t end, const char *problem) {
+    return (struct ptrail_code_version){
         .start = start,
         .end = end,
         .module = {.system_path = "[replaced code]", .problem = problem, .load_address = start}};
@@ -136,23 +136,23 @@ static struct ptrail_code_piece doubt(uint64_t start, uint64_t end, const char *
 
 struct ptrail_error *ptrail_live_code_add_doubt(struct ptrail_live_code *code, uint64_t start,
                                                 uint64_t end, uint64_t replaced_at_tsc) {
-    struct ptrail_code_piece piece = doubt(start, end, "it changed between two stops");
-    piece.replaced_at_tsc = replaced_at_tsc;
-    return add_piece(code, piece);
+    struct ptrail_code_version version = doubt(start, end, "it changed between two stops");
+    version.replaced_at_tsc = replaced_at_tsc;
+    return add_version(code, version);
 }
 
 bool ptrail_live_code_has_held(const struct ptrail_live_code *code, uint64_t start, uint64_t end) {
-    for (size_t i = 0; i < code->pieces.count; i++)
-        if (code->pieces.items[i]->start < end && start < code->pieces.items[i]->end)
+    for (size_t i = 0; i < code->versions.count; i++)
+        if (code->versions.items[i]->start < end && start < code->versions.items[i]->end)
             return true;
     return false;
 }
 
-static const struct ptrail_code_piece *find_newest(const struct ptrail_live_code *code,
-                                                   uint64_t address) {
-    const struct ptrail_code_piece *page = ptrail_map_get(&code->pages, address);
+static const struct ptrail_code_version *find_newest(const struct ptrail_live_code *code,
+                                                     uint64_t address) {
+    const struct ptrail_code_version *page = ptrail_map_get(&code->pages, address);
     for (size_t i = code->ranges.count; i--;) {
-        const struct ptrail_code_piece *range = code->ranges.items[i];
+        const struct ptrail_code_version *range = code->ranges.items[i];
         if (page && page->index > range->index)
             break;
         if (range->start <= address && address < range->end)
@@ -163,9 +163,9 @@ static const struct ptrail_code_piece *find_newest(const struct ptrail_live_code
 
 bool ptrail_live_code_read_page(const struct ptrail_live_code *code, uint64_t address,
                                 uint8_t bytes[PTRAIL_CODE_PAGE_SIZE]) {
-    const struct ptrail_code_piece *piece = find_newest(code, address);
-    struct ptrail_data *data = piece ? piece->module.data : NULL;
-    uint64_t offset = data ? piece->offset + (address - piece->start) : 0;
+    const struct ptrail_code_version *version = find_newest(code, address);
+    struct ptrail_data *data = version ? version->module.data : NULL;
+    uint64_t offset = data ? version->offset + (address - version->start) : 0;
     if (!data || offset >= data->size)
         return false;
     memset(bytes, 0, PTRAIL_CODE_PAGE_SIZE);
@@ -176,33 +176,33 @@ bool ptrail_live_code_read_page(const struct ptrail_live_code *code, uint64_t ad
     return is_read;
 }
 
-static struct ptrail_error *map_piece(struct ptrail_builder *builder,
-                                      const struct ptrail_code_piece *piece, uint64_t tsc) {
-    struct ptrail_mapping mapping = {piece->start, piece->end, piece->offset};
-    PTRAIL_TRY(ptrail_builder_add_module(builder, 0, &piece->module, &mapping.module));
+static struct ptrail_error *map_version(struct ptrail_builder *builder,
+                                        const struct ptrail_code_version *version, uint64_t tsc) {
+    struct ptrail_mapping mapping = {version->start, version->end, version->offset};
+    PTRAIL_TRY(ptrail_builder_add_module(builder, 0, &version->module, &mapping.module));
     return ptrail_builder_map(builder, 0, mapping, tsc);
 }
 
-/* Maps the first `count` pieces with no regard to time, leaving out all that was replaced. */
+/* Maps the first `count` versions with no regard to time, leaving out all that was replaced. */
 static struct ptrail_error *build_undated(const struct ptrail_live_code *code, size_t count,
                                           const char *problem, struct ptrail_builder *builder) {
     for (size_t i = 0; i < count; i++)
-        PTRAIL_TRY(map_piece(builder, code->pieces.items[i], 0));
+        PTRAIL_TRY(map_version(builder, code->versions.items[i], 0));
     for (size_t i = 0; i < count; i++) {
-        const struct ptrail_code_piece *piece = code->pieces.items[i];
-        struct ptrail_code_piece hole = doubt(piece->start, piece->end, problem);
-        if (piece->replaced_at_tsc)
-            PTRAIL_TRY(map_piece(builder, &hole, 0));
+        const struct ptrail_code_version *version = code->versions.items[i];
+        struct ptrail_code_version hole = doubt(version->start, version->end, problem);
+        if (version->replaced_at_tsc)
+            PTRAIL_TRY(map_version(builder, &hole, 0));
     }
     return NULL;
 }
 
-/* How many of the oldest pieces must give up their epochs for the rest to fit. */
+/* How many of the oldest versions must give up their epochs for the rest to fit. */
 static size_t count_too_old(const struct ptrail_live_code *code) {
     size_t room = MAPPING_BUDGET / (2 * (code->pages.count + code->ranges.count) + 1);
     room = PTRAIL_MIN(room, MAX_EPOCHS);
-    for (size_t i = code->pieces.count; i--;)
-        if (code->pieces.items[i]->replaced_at_tsc && !room--)
+    for (size_t i = code->versions.count; i--;)
+        if (code->versions.items[i]->replaced_at_tsc && !room--)
             return i + 1;
     return 0;
 }
@@ -210,25 +210,25 @@ static size_t count_too_old(const struct ptrail_live_code *code) {
 struct ptrail_error *ptrail_live_code_build(const struct ptrail_live_code *code, bool dated,
                                             struct ptrail_builder *builder) {
     if (!dated)
-        return build_undated(code, code->pieces.count,
+        return build_undated(code, code->versions.count,
                              "it was replaced while tracing; trace with --tsc to see both versions",
                              builder);
     size_t too_old = count_too_old(code);
     PTRAIL_TRY(build_undated(code, too_old, "it has been replaced too often since", builder));
-    uint64_t tsc = too_old ? code->pieces.items[too_old - 1]->replaced_at_tsc : 0;
-    for (size_t i = 0; i < code->pieces.count; i++) {
-        tsc = PTRAIL_MAX(tsc, code->pieces.items[i]->replaced_at_tsc);
-        PTRAIL_TRY(map_piece(builder, code->pieces.items[i], tsc));
+    uint64_t tsc = too_old ? code->versions.items[too_old - 1]->replaced_at_tsc : 0;
+    for (size_t i = 0; i < code->versions.count; i++) {
+        tsc = PTRAIL_MAX(tsc, code->versions.items[i]->replaced_at_tsc);
+        PTRAIL_TRY(map_version(builder, code->versions.items[i], tsc));
     }
     return NULL;
 }
 
 void ptrail_live_code_deinit(struct ptrail_live_code *code) {
-    for (size_t i = 0; i < code->pieces.count; i++)
-        ptrail_data_release(code->pieces.items[i]->module.data);
+    for (size_t i = 0; i < code->versions.count; i++)
+        ptrail_data_release(code->versions.items[i]->module.data);
     for (size_t i = 0; i < code->files.count; i++)
         ptrail_elf_destroy(code->files.items[i]->elf);
-    free(code->pieces.items);
+    free(code->versions.items);
     free(code->ranges.items);
     free(code->files.items);
     ptrail_map_deinit(&code->pages);

@@ -1,8 +1,8 @@
 /* The code that a live process has had over time: files where it is as they have it, else copies.
  *
- * Each piece covers those before it. One that takes the place of code that may have run says from
- * when, as `replaced_at_tsc`; for any other that is 0. Pieces keep their data objects from stop to
- * stop, so that what was decoded from them stays valid. A zeroed history is empty. */
+ * Each version covers those before it. One that takes the place of code that may have run says from
+ * when, as `replaced_at_tsc`; for any other that is 0. Versions keep their data objects from stop
+ * to stop, so that what was decoded from them stays valid. A zeroed history is empty. */
 #ifndef PTRAIL_CAPTURE_LIVE_CODE_H
 #define PTRAIL_CAPTURE_LIVE_CODE_H
 
@@ -10,10 +10,10 @@
 #include "recording/builder.h"
 
 struct ptrail_live_code {
-    PTRAIL_ARRAY(struct ptrail_code_piece *) pieces; /* oldest first */
+    PTRAIL_ARRAY(struct ptrail_code_version *) versions; /* oldest first */
     /* The same again, to find an address by: single pages in the map, and the rest in the list. */
     struct ptrail_map pages;
-    PTRAIL_ARRAY(struct ptrail_code_piece *) ranges;
+    PTRAIL_ARRAY(struct ptrail_code_version *) ranges;
     PTRAIL_ARRAY(struct ptrail_code_file *) files;
     struct ptrail_arena arena;
 };

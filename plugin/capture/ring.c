@@ -4,40 +4,40 @@
 #include <string.h>
 #include <sys/random.h>
 
-/* A chunk is freed only once all of it is overwritten, so this bounds the waste. */
-enum { MAX_CHUNK_SIZE = 1 << 20, SMALL_CHUNK_SIZE = 4096 };
+/* A part is freed only once all of it is overwritten, so this bounds the waste. */
+enum { MAX_PART_SIZE = 1 << 20, SMALL_PART_SIZE = 4096 };
 
 static void forget_before(struct ptrail_ring *ring, uint64_t origin) {
     size_t gone = 0;
-    while (gone < ring->chunks.count && ring->origin < origin) {
-        struct ptrail_data_part *chunk = &ring->chunks.items[gone];
-        uint64_t cut = PTRAIL_MIN(chunk->size, origin - ring->origin);
-        chunk->offset += cut;
-        chunk->size -= cut;
+    while (gone < ring->parts.count && ring->origin < origin) {
+        struct ptrail_data_part *part = &ring->parts.items[gone];
+        uint64_t cut = PTRAIL_MIN(part->size, origin - ring->origin);
+        part->offset += cut;
+        part->size -= cut;
         ring->origin += cut;
-        if (!chunk->size) {
-            ptrail_data_release(chunk->data);
+        if (!part->size) {
+            ptrail_data_release(part->data);
             gone++;
         }
     }
-    ring->chunks.count -= gone;
+    ring->parts.count -= gone;
     if (gone)
-        memmove(ring->chunks.items, ring->chunks.items + gone,
-                ring->chunks.count * sizeof *ring->chunks.items);
+        memmove(ring->parts.items, ring->parts.items + gone,
+                ring->parts.count * sizeof *ring->parts.items);
     ring->origin = PTRAIL_MAX(ring->origin, origin);
     ring->head = PTRAIL_MAX(ring->head, origin);
 }
 
-/* Each single step adds a few bytes. Copying a small last chunk again keeps the list short. */
-static void reopen_small_chunk(struct ptrail_ring *ring) {
-    if (!ring->chunks.count)
+/* Each single step adds a few bytes. Copying a small last part again keeps the list short. */
+static void reopen_small_part(struct ptrail_ring *ring) {
+    if (!ring->parts.count)
         return;
-    struct ptrail_data_part *last = &ring->chunks.items[ring->chunks.count - 1];
-    if (last->size >= SMALL_CHUNK_SIZE)
+    struct ptrail_data_part *last = &ring->parts.items[ring->parts.count - 1];
+    if (last->size >= SMALL_PART_SIZE)
         return;
     ring->head -= last->size;
     ptrail_data_release(last->data);
-    ring->chunks.count--;
+    ring->parts.count--;
 }
 
 struct ptrail_error *ptrail_ring_update(struct ptrail_ring *ring, const void *area, uint64_t size,
@@ -50,16 +50,16 @@ struct ptrail_error *ptrail_ring_update(struct ptrail_ring *ring, const void *ar
     if (head == ring->head)
         return NULL;
     forget_before(ring, head > size ? head - size : 0);
-    reopen_small_chunk(ring);
+    reopen_small_part(ring);
     while (ring->head < head) {
         uint64_t offset = ring->head & (size - 1);
-        struct ptrail_data_part chunk = {.size = PTRAIL_MIN(head - ring->head, size - offset)};
-        chunk.size = PTRAIL_MIN(chunk.size, MAX_CHUNK_SIZE);
-        if (!PTRAIL_RESERVE(&ring->chunks, 1))
+        struct ptrail_data_part part = {.size = PTRAIL_MIN(head - ring->head, size - offset)};
+        part.size = PTRAIL_MIN(part.size, MAX_PART_SIZE);
+        if (!PTRAIL_RESERVE(&ring->parts, 1))
             return ptrail_out_of_memory();
-        PTRAIL_TRY(ptrail_data_copy((const char *)area + offset, chunk.size, &chunk.data));
-        ring->chunks.items[ring->chunks.count++] = chunk;
-        ring->head += chunk.size;
+        PTRAIL_TRY(ptrail_data_copy((const char *)area + offset, part.size, &part.data));
+        ring->parts.items[ring->parts.count++] = part;
+        ring->head += part.size;
     }
     return NULL;
 }
@@ -70,13 +70,12 @@ static struct ptrail_error *is_intact_from(const struct ptrail_ring *ring, const
     char copy[1 << 14];
     uint64_t start = ring->origin;
     *intact = true;
-    for (size_t i = 0; i < ring->chunks.count && *intact; i++) {
-        const struct ptrail_data_part *chunk = &ring->chunks.items[i];
-        uint64_t end = start + chunk->size;
+    for (size_t i = 0; i < ring->parts.count && *intact; i++) {
+        const struct ptrail_data_part *part = &ring->parts.items[i];
+        uint64_t end = start + part->size;
         while (position < end && *intact) {
             size_t length = PTRAIL_MIN(end - position, sizeof copy);
-            PTRAIL_TRY(
-                ptrail_data_read(chunk->data, chunk->offset + position - start, length, copy));
+            PTRAIL_TRY(ptrail_data_read(part->data, part->offset + position - start, length, copy));
             *intact = !memcmp(copy, area + (position & (size - 1)), length);
             position += length;
         }
@@ -100,15 +99,15 @@ struct ptrail_error *ptrail_ring_update_at_offset(struct ptrail_ring *ring, cons
 
 struct ptrail_error *ptrail_ring_share(const struct ptrail_ring *ring,
                                        struct ptrail_buffer *buffer) {
-    PTRAIL_TRY(ptrail_data_join(ring->chunks.items, ring->chunks.count, &buffer->data));
+    PTRAIL_TRY(ptrail_data_join(ring->parts.items, ring->parts.count, &buffer->data));
     buffer->stream_id = ring->stream_id;
     buffer->origin = ring->origin;
     return NULL;
 }
 
 void ptrail_ring_deinit(struct ptrail_ring *ring) {
-    for (size_t i = 0; i < ring->chunks.count; i++)
-        ptrail_data_release(ring->chunks.items[i].data);
-    free(ring->chunks.items);
+    for (size_t i = 0; i < ring->parts.count; i++)
+        ptrail_data_release(ring->parts.items[i].data);
+    free(ring->parts.items);
     *ring = (struct ptrail_ring){0};
 }

@@ -1,6 +1,6 @@
 /* Our copy of a ring of packets that a producer keeps overwriting.
  *
- * The copy is a list of immutable chunks, so a stop copies only the bytes written since the last
+ * The copy is a list of immutable parts, so a stop copies only the bytes written since the last
  * one, and a recording stays readable when the producer goes on or is gone. The producer must
  * stand still during an update. A zeroed ring is empty. */
 #ifndef PTRAIL_CAPTURE_RING_H
@@ -9,8 +9,8 @@
 #include "recording/recording.h"
 
 struct ptrail_ring {
-    PTRAIL_ARRAY(struct ptrail_data_part) chunks; /* oldest first */
-    uint64_t origin, head;                        /* the copy's bounds in the producer's stream */
+    PTRAIL_ARRAY(struct ptrail_data_part) parts; /* oldest first */
+    uint64_t origin, head;                       /* the copy's bounds in the producer's stream */
     uint64_t stream_id;
 };
 

@@ -1,4 +1,4 @@
-#include "decode/walker.h"
+#include "decode/walker/walker.h"
 
 #include <stdlib.h>
 
@@ -36,106 +36,106 @@ struct ptrail_stream ptrail_stream_make(const struct ptrail_recording *recording
     return stream;
 }
 
-struct ptrail_error *ptrail_decoder_runs(struct ptrail_decoder *decoder,
-                                         const struct ptrail_code *code,
-                                         struct ptrail_runs **runs) {
-    while (decoder->memos.count <= code->index)
-        if (!PTRAIL_PUSH(&decoder->memos, (struct ptrail_runs){0}))
+struct ptrail_error *ptrail_decoder_run_cache(struct ptrail_decoder *decoder,
+                                              const struct ptrail_code *code,
+                                              struct ptrail_run_cache **runs) {
+    while (decoder->run_caches.count <= code->index)
+        if (!PTRAIL_PUSH(&decoder->run_caches, (struct ptrail_run_cache){0}))
             return ptrail_out_of_memory();
-    *runs = &decoder->memos.items[code->index];
-    return ptrail_runs_prepare(*runs);
+    *runs = &decoder->run_caches.items[code->index];
+    return ptrail_run_cache_prepare(*runs);
 }
 
 size_t ptrail_decoder_bytes(const struct ptrail_decoder *decoder) {
     size_t bytes = ptrail_graph_bytes(&decoder->graph) + PTRAIL_BYTES(&decoder->packets.bytes);
-    for (size_t i = 0; i < decoder->memos.count; i++)
-        bytes += ptrail_runs_bytes(&decoder->memos.items[i]);
+    for (size_t i = 0; i < decoder->run_caches.count; i++)
+        bytes += ptrail_run_cache_bytes(&decoder->run_caches.items[i]);
     return bytes;
 }
 
 void ptrail_decoder_deinit(struct ptrail_decoder *decoder) {
     ptrail_graph_deinit(&decoder->graph);
-    for (size_t i = 0; i < decoder->memos.count; i++)
-        ptrail_runs_deinit(&decoder->memos.items[i]);
-    free(decoder->memos.items);
+    for (size_t i = 0; i < decoder->run_caches.count; i++)
+        ptrail_run_cache_deinit(&decoder->run_caches.items[i]);
+    free(decoder->run_caches.items);
     ptrail_packets_deinit(&decoder->packets);
 }
 
-static void resume(struct ptrail_walker *walker, const struct ptrail_checkpoint *checkpoint) {
-    walker->source.position = checkpoint->position;
-    walker->flow = checkpoint->flow;
+static void resume(struct ptrail_walker *walker, const struct ptrail_resume_point *resume_point) {
+    walker->reader.position = resume_point->position;
+    walker->flow = resume_point->flow;
     ptrail_walker_jump(walker, walker->flow.address, true);
     ptrail_emit_cut(walker, walker->flow.owner.execution);
-    const struct ptrail_moment *now = &checkpoint->position.timer.now;
+    const struct ptrail_moment *now = &resume_point->position.timer.now;
     /* Only an MTC can be recent enough to stand for this moment. */
-    if (ptrail_timer_resolution(&checkpoint->position.timer))
+    if (ptrail_timer_resolution(&resume_point->position.timer))
         ptrail_emit_anchor(walker, 0, now->coarse_tsc);
     walker->anchored_tsc = now->fine_tsc;
 }
 
-static void walk_segment(struct ptrail_walker *walker, const struct ptrail_walker *start,
-                         bool uses_libipt) {
-    const struct ptrail_segment *segment = start->segment;
+static void walk_chunk(struct ptrail_walker *walker, const struct ptrail_walker *start,
+                       bool uses_libipt) {
+    const struct ptrail_chunk *chunk = start->chunk;
     *walker = *start;
-    walker->source =
-        (struct ptrail_source){&walker->decoder->packets, segment->block_begin, segment->block_end};
+    walker->reader = (struct ptrail_token_reader){&walker->decoder->packets, chunk->block_begin,
+                                                  chunk->block_end};
     ptrail_path_clear(walker->path);
-    if (uses_libipt && !ptrail_walker_check(walker, ptrail_source_use_libipt(
-                                                        &walker->source, &walker->stream->errata,
+    if (uses_libipt && !ptrail_walker_check(walker, ptrail_token_reader_use_libipt(
+                                                        &walker->reader, &walker->stream->errata,
                                                         walker->path->time_failures)))
         return;
-    if (segment->checkpoint)
-        resume(walker, segment->checkpoint);
+    if (chunk->resume_point)
+        resume(walker, chunk->resume_point);
     else
         ptrail_walker_start(walker);
     ptrail_walker_run(walker);
-    pt_qry_free_decoder(walker->source.libipt);
-    if (walker->outcome == PTRAIL_DECODED && segment->sequel.is_gap)
+    pt_qry_free_decoder(walker->reader.libipt);
+    if (walker->outcome == PTRAIL_DECODED && chunk->next_block.is_gap)
         ptrail_emit_mark(walker, PTRAIL_MARK_ERROR, PTRAIL_PROBLEM_LOST_DATA, 0);
     if (walker->outcome == PTRAIL_DECODED)
-        walker->source.position.offset = segment->block_end;
+        walker->reader.position.offset = chunk->block_end;
     ptrail_emit_cut(walker, PTRAIL_NO_EXECUTION);
 }
 
 static void decode(struct ptrail_walker *walker, const struct ptrail_walker *start) {
-    const struct ptrail_segment *segment = start->segment;
-    bool is_whole = !segment->checkpoint && segment->end == segment->block_end;
-    walk_segment(walker, start, is_whole && start->decoder->route == PTRAIL_ROUTE_LIBIPT);
+    const struct ptrail_chunk *chunk = start->chunk;
+    bool is_whole = !chunk->resume_point && chunk->end == chunk->block_end;
+    walk_chunk(walker, start, is_whole && start->decoder->route == PTRAIL_ROUTE_LIBIPT);
     if (is_whole && walker->outcome == PTRAIL_RARE && !walker->failure)
-        walk_segment(walker, start, true);
+        walk_chunk(walker, start, true);
 }
 
 struct ptrail_error *ptrail_decode_first(struct ptrail_decoder *decoder,
                                          const struct ptrail_stream *stream,
-                                         struct ptrail_segment *segment,
+                                         struct ptrail_chunk *chunk,
                                          const struct ptrail_progress *progress,
-                                         struct ptrail_path *path, struct ptrail_segment *rest,
+                                         struct ptrail_path *path, struct ptrail_chunk *rest,
                                          enum ptrail_outcome *outcome) {
     struct ptrail_walker walker;
-    decode(&walker, &(struct ptrail_walker){decoder, stream, segment, progress, path});
+    decode(&walker, &(struct ptrail_walker){decoder, stream, chunk, progress, path});
     PTRAIL_TRY(walker.failure);
     *outcome = walker.outcome;
     if (walker.outcome != PTRAIL_PAUSED)
         return NULL;
-    struct ptrail_checkpoint *checkpoint = malloc(sizeof *checkpoint);
-    if (!checkpoint)
+    struct ptrail_resume_point *resume_point = malloc(sizeof *resume_point);
+    if (!resume_point)
         return ptrail_out_of_memory();
-    *checkpoint = (struct ptrail_checkpoint){walker.source.position, walker.flow};
-    segment->end = walker.source.position.offset;
-    *rest = *segment;
-    rest->begin = segment->end;
-    rest->checkpoint = checkpoint;
+    *resume_point = (struct ptrail_resume_point){walker.reader.position, walker.flow};
+    chunk->end = walker.reader.position.offset;
+    *rest = *chunk;
+    rest->begin = chunk->end;
+    rest->resume_point = resume_point;
     return NULL;
 }
 
 struct ptrail_error *ptrail_decode_again(struct ptrail_decoder *decoder,
                                          const struct ptrail_stream *stream,
-                                         const struct ptrail_segment *segment,
+                                         const struct ptrail_chunk *chunk,
                                          const struct ptrail_progress *progress,
                                          struct ptrail_path *path) {
-    uint64_t end = PTRAIL_MIN(segment->block_end, segment->end + 2 * PTRAIL_LOOK_AHEAD_BYTES);
-    PTRAIL_TRY(ptrail_packets_load(&decoder->packets, stream->buffer, segment->begin, end));
+    uint64_t end = PTRAIL_MIN(chunk->block_end, chunk->end + 2 * PTRAIL_LOOK_AHEAD_BYTES);
+    PTRAIL_TRY(ptrail_packets_load(&decoder->packets, stream->buffer, chunk->begin, end));
     struct ptrail_walker walker;
-    decode(&walker, &(struct ptrail_walker){decoder, stream, segment, progress, path});
+    decode(&walker, &(struct ptrail_walker){decoder, stream, chunk, progress, path});
     return walker.failure;
 }

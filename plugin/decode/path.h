@@ -80,9 +80,9 @@ enum ptrail_mark_kind {
 struct ptrail_mark {
     uint64_t id; /* its own if it is an item, else the next item's */
     uint64_t value;
-    uint32_t step; /* how many steps come before it */
-    uint8_t kind;  /* enum ptrail_event or enum ptrail_mark_kind */
-    uint8_t code;  /* of an error: its enum ptrail_problem */
+    uint32_t block_index; /* how many blocks come before it */
+    uint8_t kind;         /* enum ptrail_event or enum ptrail_mark_kind */
+    uint8_t code;         /* of an error: its enum ptrail_problem */
 };
 
 static inline bool ptrail_mark_is_item(const struct ptrail_mark *mark) {
@@ -101,20 +101,20 @@ struct ptrail_cut {
     uint32_t execution; /* in the CPU's schedule; always 0 in a thread's own buffer */
     uint64_t offset;    /* in the buffer */
     uint64_t id;
-    size_t step, mark, anchor;
+    size_t block_index, mark, anchor;
 };
 
 enum ptrail_detail {
-    PTRAIL_DETAIL_COUNTS, /* no steps, and anchors at clock ticks only */
-    PTRAIL_DETAIL_STEPS,
-    PTRAIL_DETAIL_TIMES, /* steps, and an anchor wherever a timing packet gives one */
+    PTRAIL_DETAIL_COUNTS, /* no blocks, and anchors at clock ticks only */
+    PTRAIL_DETAIL_BLOCKS,
+    PTRAIL_DETAIL_TIMES, /* blocks, and an anchor wherever a timing packet gives one */
 };
 
-/* One decoded segment of a buffer. Its ids count from 0, and its last cut only marks its end. */
+/* One decoded chunk of a buffer. Its ids count from 0, and its last cut only marks its end. */
 struct ptrail_path {
     enum ptrail_detail detail;
     uint64_t item_count;
-    PTRAIL_ARRAY(const struct ptrail_block *) steps;
+    PTRAIL_ARRAY(const struct ptrail_block *) blocks;
     PTRAIL_ARRAY(struct ptrail_mark) marks;
     PTRAIL_ARRAY(struct ptrail_anchor) anchors;
     PTRAIL_ARRAY(struct ptrail_cut) cuts;

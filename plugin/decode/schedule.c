@@ -57,9 +57,9 @@ static bool add_cpu(struct builder *builder, const struct ptrail_cpu *cpu) {
             has_lost_records = true;
             continue;
         }
-        struct ptrail_blind_spot spot = {earlier ? earlier->tsc : 0,
-                                         later ? later->tsc : UINT64_MAX, cpu->id};
-        if ((has_lost_records && !PTRAIL_PUSH(&builder->schedule->blind_spots, spot)) ||
+        struct ptrail_lost_interval interval = {earlier ? earlier->tsc : 0,
+                                                later ? later->tsc : UINT64_MAX, cpu->id};
+        if ((has_lost_records && !PTRAIL_PUSH(&builder->schedule->lost_intervals, interval)) ||
             !add_between(builder, earlier, later, has_lost_records))
             return false;
         earlier = later;
@@ -87,6 +87,6 @@ struct ptrail_error *ptrail_schedules_init(struct ptrail_schedule *schedules,
 
 void ptrail_schedule_deinit(struct ptrail_schedule *schedule) {
     free(schedule->executions.items);
-    free(schedule->blind_spots.items);
+    free(schedule->lost_intervals.items);
     *schedule = (struct ptrail_schedule){0};
 }

@@ -19,14 +19,14 @@ struct ptrail_execution {
 };
 
 /* A time in which switch records were lost. */
-struct ptrail_blind_spot {
+struct ptrail_lost_interval {
     uint64_t start_tsc, end_tsc;
     uint32_t cpu;
 };
 
 struct ptrail_schedule {
     PTRAIL_ARRAY(struct ptrail_execution) executions; /* in order of their ends */
-    PTRAIL_ARRAY(struct ptrail_blind_spot) blind_spots;
+    PTRAIL_ARRAY(struct ptrail_lost_interval) lost_intervals;
 };
 
 /* Fills `schedules`, which is zeroed and has an element for each of the recording's CPUs. */

@@ -7,7 +7,7 @@
 /* A tally of this kind counts failures to work out a time, with libipt's code. */
 enum { PTRAIL_TALLY_TIME_FAILURE = UINT8_MAX };
 
-/* How often one kind of event or error occurs in a piece. */
+/* How often one kind of event or error occurs in a fragment. */
 struct ptrail_tally {
     uint64_t first_id;
     uint32_t count;
@@ -15,11 +15,11 @@ struct ptrail_tally {
 };
 
 /* The items between two cuts of a path. Its ids count from its own start. */
-struct ptrail_piece {
+struct ptrail_fragment {
     uint64_t item_count, byte_count;
     uint32_t execution;
-    uint32_t segment; /* in its summary */
-    uint32_t cut;     /* in the segment's path */
+    uint32_t chunk; /* in its summary */
+    uint32_t cut;   /* in the chunk's path */
     uint32_t first_tally;
     uint8_t tally_count;
 
@@ -35,17 +35,17 @@ struct ptrail_piece {
 
 /* Some PSB blocks in a row. A zeroed summary is empty. */
 struct ptrail_summary {
-    PTRAIL_ARRAY(struct ptrail_segment) segments;
-    PTRAIL_ARRAY(struct ptrail_piece) pieces;
+    PTRAIL_ARRAY(struct ptrail_chunk) chunks;
+    PTRAIL_ARRAY(struct ptrail_fragment) fragments;
     PTRAIL_ARRAY(struct ptrail_tally) tallies;
 };
 
-/* Takes over the segment's checkpoint, even on failure. */
+/* Takes over the chunk's resume point, even on failure. */
 struct ptrail_error *ptrail_summary_add(struct ptrail_summary *summary,
-                                        const struct ptrail_segment *segment,
+                                        const struct ptrail_chunk *chunk,
                                         const struct ptrail_path *path);
-/* Forgets all but the first `segment_count` segments. */
-void ptrail_summary_truncate(struct ptrail_summary *summary, size_t segment_count);
+/* Forgets all but the first `chunk_count` chunks. */
+void ptrail_summary_truncate(struct ptrail_summary *summary, size_t chunk_count);
 size_t ptrail_summary_bytes(const struct ptrail_summary *summary);
 void ptrail_summary_deinit(struct ptrail_summary *summary);
 

@@ -1,7 +1,7 @@
 #include "lldb/commands.h"
 
 extern "C" {
-#include "commands/settings.h"
+#include "commands/settings/settings.h"
 }
 
 #include <cstring>
@@ -71,12 +71,12 @@ void completeSetting(const Completion &completion) {
 
 bool wrapSettingsCommand(lldb::SBDebugger &debugger, const ptrail_command &command,
                          const std::shared_ptr<Session> &session) {
-    auto run = [&command, session](const Invocation &call) {
+    auto run = [&command, session](const Invocation &invocation) {
         // The value of another setting is not for us to split, which would evaluate its backticks.
-        if (&command == &ptrail_settings_set && !strstr(call.line, PTRAIL_SETTINGS_PREFIX))
-            call.runOriginal(call.line, call.result);
+        if (&command == &ptrail_settings_set && !strstr(invocation.line, PTRAIL_SETTINGS_PREFIX))
+            invocation.runOriginal(invocation.line, invocation.result);
         else
-            execute(command, *session, call);
+            execute(command, *session, invocation);
     };
     return wrapCommand(debugger, command.path, {run, completeSetting});
 }
@@ -87,7 +87,9 @@ bool addCommands(lldb::SBDebugger &debugger, const std::shared_ptr<Session> &ses
     for (size_t index = 0; index < ptrail_command_count; index++) {
         const ptrail_command &command = ptrail_commands[index];
         Handler handler{
-            [&command, session](const Invocation &call) { execute(command, *session, call); },
+            [&command, session](const Invocation &invocation) {
+                execute(command, *session, invocation);
+            },
             [&command](const Completion &completion) { complete(command, completion); }};
         CommandDescription description{command.path, command.summary, command.syntax, command.help,
                                        repeatOption(command.on_enter)};

@@ -1,6 +1,6 @@
 // The entry point that `plugin load` calls.
 #include "lldb/commands.h"
-#include "lldb/host.h"
+#include "lldb/host/host.h"
 #include "lldb/python.h"
 
 #include <lldb/API/SBFile.h>

@@ -1,5 +1,5 @@
 // How scripts get from an SBThread to the C API.
-#include "lldb/host.h"
+#include "lldb/host/host.h"
 
 #include <lldb/API/SBProcess.h>
 

@@ -1,6 +1,6 @@
 #include "lldb/session.h"
 
-#include "lldb/host.h"
+#include "lldb/host/host.h"
 
 namespace ptrail {
 namespace {

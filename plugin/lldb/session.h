@@ -2,11 +2,11 @@
 #ifndef PTRAIL_LLDB_SESSION_H
 #define PTRAIL_LLDB_SESSION_H
 
-#include "lldb/internals.h"
-#include "lldb/overlay.h"
+#include "lldb/internals/internals.h"
+#include "lldb/internals/overlay.h"
 
 extern "C" {
-#include "commands/command.h"
+#include "commands/framework/command.h"
 }
 
 #include <lldb/API/SBModule.h>

@@ -1,8 +1,8 @@
 /* A recording's processes, threads, CPUs and modules. layout.c places the modules. */
 #include "recording/builder.h"
 
+#include "base/text.h"
 #include "recording/limits.h"
-#include "recording/text.h"
 
 #include <inttypes.h>
 #include <stdio.h>

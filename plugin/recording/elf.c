@@ -1,6 +1,6 @@
 #include "recording/elf.h"
 
-#include "recording/text.h"
+#include "base/text.h"
 
 #include <elfutils/libdwelf.h>
 #include <fcntl.h>

@@ -1,8 +1,8 @@
 #include "recording/loader.h"
 
-#include "recording/bundle.h"
-#include "recording/perf_file.h"
-#include "recording/text.h"
+#include "base/text.h"
+#include "recording/bundle/bundle.h"
+#include "recording/perf_data/file.h"
 
 #include <errno.h>
 #include <libgen.h>

@@ -1,7 +1,7 @@
 #include "recording/switches.h"
 
 #include "recording/limits.h"
-#include "recording/perf_file.h"
+#include "recording/perf_data/file.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -22,11 +22,11 @@ void ptrail_cache_deinit(struct ptrail_cache *cache) {
 }
 
 static struct ptrail_cached_path *find(const struct ptrail_cache *cache,
-                                       const struct ptrail_segment *segment,
+                                       const struct ptrail_chunk *chunk,
                                        enum ptrail_detail detail) {
     for (size_t i = 0; i < cache->paths.count; i++) {
         struct ptrail_cached_path *cached = cache->paths.items[i];
-        if (cached->segment == segment && cached->path.detail >= detail)
+        if (cached->chunk == chunk && cached->path.detail >= detail)
             return cached;
     }
     return NULL;
@@ -55,19 +55,18 @@ static struct ptrail_cached_path *vacate(struct ptrail_cache *cache, size_t cpu_
 
 struct ptrail_error *ptrail_cache_take(struct ptrail_cache *cache, struct ptrail_decoder *decoder,
                                        const struct ptrail_stream *stream,
-                                       const struct ptrail_segment *segment,
-                                       enum ptrail_detail detail,
+                                       const struct ptrail_chunk *chunk, enum ptrail_detail detail,
                                        const struct ptrail_progress *progress,
                                        struct ptrail_cached_path **cached) {
-    struct ptrail_cached_path *found = find(cache, segment, detail);
+    struct ptrail_cached_path *found = find(cache, chunk, detail);
     if (!found) {
         found = vacate(cache, stream->recording->cpus.count);
         if (!found)
             return ptrail_out_of_memory();
-        found->segment = NULL;
+        found->chunk = NULL;
         found->path.detail = detail;
-        PTRAIL_TRY(ptrail_decode_again(decoder, stream, segment, progress, &found->path));
-        found->segment = segment;
+        PTRAIL_TRY(ptrail_decode_again(decoder, stream, chunk, progress, &found->path));
+        found->chunk = chunk;
     }
     found->last_use = ++cache->uses;
     found->users++;

@@ -1,4 +1,4 @@
-/* The few segments that were decoded last, so that windows on one segment share the work. */
+/* The few chunks that were decoded last, so that windows on one chunk share the work. */
 #ifndef PTRAIL_TRACE_CACHE_H
 #define PTRAIL_TRACE_CACHE_H
 
@@ -6,7 +6,7 @@
 
 struct ptrail_cached_path {
     struct ptrail_path path;
-    const struct ptrail_segment *segment; /* null if it holds nothing */
+    const struct ptrail_chunk *chunk; /* null if it holds nothing */
     uint64_t last_use;
     size_t users; /* who takes one gives it back by lowering this */
 };
@@ -19,8 +19,7 @@ struct ptrail_cache {
 
 struct ptrail_error *ptrail_cache_take(struct ptrail_cache *cache, struct ptrail_decoder *decoder,
                                        const struct ptrail_stream *stream,
-                                       const struct ptrail_segment *segment,
-                                       enum ptrail_detail detail,
+                                       const struct ptrail_chunk *chunk, enum ptrail_detail detail,
                                        const struct ptrail_progress *progress,
                                        struct ptrail_cached_path **cached);
 size_t ptrail_cache_bytes(const struct ptrail_cache *cache);

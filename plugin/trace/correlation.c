@@ -1,7 +1,7 @@
 #include "trace/correlation.h"
 
 #include "decode/problem.h"
-#include "trace/claims.h"
+#include "trace/attribution.h"
 
 #include <stdlib.h>
 
@@ -13,9 +13,9 @@ struct ptrail_turn {
     uint32_t first_share, last_share; /* counted from 1, so 0 is none */
 };
 
-/* A piece, in the list of its turn. */
+/* A fragment, in the list of its turn. */
 struct ptrail_share {
-    struct ptrail_claim claim;
+    struct ptrail_attribution attribution;
     uint32_t next;
 };
 
@@ -23,13 +23,13 @@ struct ptrail_error *ptrail_correlation_init(struct ptrail_correlation *correlat
                                              const struct ptrail_recording *recording,
                                              struct ptrail_thresholds thresholds) {
     size_t count = recording->cpus.count;
-    *correlation =
-        (struct ptrail_correlation){.recording = recording,
-                                    .schedules = calloc(count + 1, sizeof *correlation->schedules),
-                                    .streams = calloc(count + 1, sizeof *correlation->streams),
-                                    .surveys = calloc(count + 1, sizeof *correlation->surveys)};
+    *correlation = (struct ptrail_correlation){
+        .recording = recording,
+        .schedules = calloc(count + 1, sizeof *correlation->schedules),
+        .streams = calloc(count + 1, sizeof *correlation->streams),
+        .first_passes = calloc(count + 1, sizeof *correlation->first_passes)};
     struct ptrail_error *error =
-        correlation->schedules && correlation->streams && correlation->surveys
+        correlation->schedules && correlation->streams && correlation->first_passes
             ? ptrail_schedules_init(correlation->schedules, recording)
             : ptrail_out_of_memory();
     if (error) {
@@ -45,13 +45,13 @@ struct ptrail_error *ptrail_correlation_init(struct ptrail_correlation *correlat
 }
 
 static void forget_decoding(struct ptrail_correlation *correlation) {
-    for (size_t i = 0; correlation->surveys && i < correlation->recording->cpus.count; i++)
-        ptrail_survey_deinit(&correlation->surveys[i]);
+    for (size_t i = 0; correlation->first_passes && i < correlation->recording->cpus.count; i++)
+        ptrail_first_pass_deinit(&correlation->first_passes[i]);
     free(correlation->turns);
     free(correlation->first_turns);
     correlation->turns = NULL;
     correlation->first_turns = NULL;
-    correlation->shares.count = correlation->blind_spots.count = 0;
+    correlation->shares.count = correlation->lost_intervals.count = 0;
     correlation->psb_blocks = correlation->unattributed_psb_blocks = 0;
 }
 
@@ -61,14 +61,14 @@ void ptrail_correlation_deinit(struct ptrail_correlation *correlation) {
         ptrail_schedule_deinit(&correlation->schedules[i]);
     free(correlation->schedules);
     free(correlation->streams);
-    free(correlation->surveys);
+    free(correlation->first_passes);
     free(correlation->shares.items);
-    free(correlation->blind_spots.items);
+    free(correlation->lost_intervals.items);
     *correlation = (struct ptrail_correlation){0};
 }
 
-static const struct ptrail_piece *piece_of(const struct ptrail_share *share) {
-    return ptrail_claim_piece(&share->claim);
+static const struct ptrail_fragment *fragment_of(const struct ptrail_share *share) {
+    return ptrail_attribution_fragment(&share->attribution);
 }
 
 static uint64_t known_tsc(const struct ptrail_execution *execution) {
@@ -76,38 +76,39 @@ static uint64_t known_tsc(const struct ptrail_execution *execution) {
 }
 
 static bool add_share(struct ptrail_correlation *correlation, struct ptrail_turn *turn,
-                      const struct ptrail_claim *claim) {
-    if (!PTRAIL_PUSH(&correlation->shares, (struct ptrail_share){*claim}))
+                      const struct ptrail_attribution *attribution) {
+    if (!PTRAIL_PUSH(&correlation->shares, (struct ptrail_share){*attribution}))
         return false;
     uint32_t share = (uint32_t)correlation->shares.count;
-    const struct ptrail_piece *piece = ptrail_claim_piece(claim);
+    const struct ptrail_fragment *fragment = ptrail_attribution_fragment(attribution);
     if (turn->last_share) {
         correlation->shares.items[turn->last_share - 1].next = share;
     } else {
         turn->first_share = share;
-        turn->tsc = piece->has_anchor ? piece->first_anchor.tsc : turn->tsc;
-        turn->tsc = piece->has_tick ? PTRAIL_MIN(piece->first_tick.tsc, turn->tsc) : turn->tsc;
+        turn->tsc = fragment->has_anchor ? fragment->first_anchor.tsc : turn->tsc;
+        turn->tsc =
+            fragment->has_tick ? PTRAIL_MIN(fragment->first_tick.tsc, turn->tsc) : turn->tsc;
     }
     turn->last_share = share;
     return true;
 }
 
 /* `turn_of` has the turn of each of the CPU's executions that a listed thread ran. */
-static bool deal_pieces(struct ptrail_correlation *correlation, size_t cpu_index,
-                        struct ptrail_turn **turn_of) {
-    struct ptrail_claims settled = {0};
-    bool has_memory = ptrail_claims_settle(&settled, &correlation->surveys[cpu_index],
-                                           &correlation->schedules[cpu_index]);
-    for (size_t i = 0; i < settled.claims.count && has_memory; i++) {
-        const struct ptrail_claim *claim = &settled.claims.items[i];
+static bool deal_fragments(struct ptrail_correlation *correlation, size_t cpu_index,
+                           struct ptrail_turn **turn_of) {
+    struct ptrail_attributions settled = {0};
+    bool has_memory = ptrail_attribute_fragments(&settled, &correlation->first_passes[cpu_index],
+                                                 &correlation->schedules[cpu_index]);
+    for (size_t i = 0; i < settled.attributions.count && has_memory; i++) {
+        const struct ptrail_attribution *attribution = &settled.attributions.items[i];
         struct ptrail_turn *turn =
-            claim->execution == PTRAIL_NO_EXECUTION ? NULL : turn_of[claim->execution];
-        if (turn && ptrail_claim_piece(claim)->item_count)
-            has_memory = add_share(correlation, turn, claim);
+            attribution->execution == PTRAIL_NO_EXECUTION ? NULL : turn_of[attribution->execution];
+        if (turn && ptrail_attribution_fragment(attribution)->item_count)
+            has_memory = add_share(correlation, turn, attribution);
     }
     correlation->psb_blocks += settled.psb_blocks;
     correlation->unattributed_psb_blocks += settled.unattributed_psb_blocks;
-    free(settled.claims.items);
+    free(settled.attributions.items);
     return has_memory;
 }
 
@@ -123,9 +124,9 @@ static bool deal_cpu(struct ptrail_correlation *correlation, size_t cpu_index) {
         turn_of[i] = &correlation->turns[correlation->first_turns[execution->thread + 1]++];
         *turn_of[i] = (struct ptrail_turn){known_tsc(execution), execution, (uint32_t)cpu_index};
     }
-    has_memory = has_memory && deal_pieces(correlation, cpu_index, turn_of);
-    for (size_t i = 0; i < schedule->blind_spots.count && has_memory; i++)
-        has_memory = PTRAIL_PUSH(&correlation->blind_spots, schedule->blind_spots.items[i]);
+    has_memory = has_memory && deal_fragments(correlation, cpu_index, turn_of);
+    for (size_t i = 0; i < schedule->lost_intervals.count && has_memory; i++)
+        has_memory = PTRAIL_PUSH(&correlation->lost_intervals, schedule->lost_intervals.items[i]);
     free(turn_of);
     return has_memory;
 }
@@ -149,27 +150,27 @@ static bool allot_turns(struct ptrail_correlation *correlation) {
     return correlation->turns;
 }
 
-static int compare_spots(const void *left, const void *right) {
-    const struct ptrail_blind_spot *a = left, *b = right;
+static int compare_intervals(const void *left, const void *right) {
+    const struct ptrail_lost_interval *a = left, *b = right;
     return a->start_tsc != b->start_tsc ? PTRAIL_COMPARE(a->start_tsc, b->start_tsc)
                                         : PTRAIL_COMPARE(a->cpu, b->cpu);
 }
 
-static void order_blind_spots(struct ptrail_blind_spot *spots, size_t count) {
+static void order_lost_intervals(struct ptrail_lost_interval *intervals, size_t count) {
     if (count)
-        qsort(spots, count, sizeof *spots, compare_spots);
+        qsort(intervals, count, sizeof *intervals, compare_intervals);
     for (size_t i = 1; i < count; i++)
-        if (spots[i].end_tsc < spots[i - 1].end_tsc)
-            spots[i] = (struct ptrail_blind_spot){spots[i].start_tsc, spots[i - 1].end_tsc,
-                                                  spots[i - 1].cpu};
+        if (intervals[i].end_tsc < intervals[i - 1].end_tsc)
+            intervals[i] = (struct ptrail_lost_interval){
+                intervals[i].start_tsc, intervals[i - 1].end_tsc, intervals[i - 1].cpu};
 }
 
 static struct ptrail_error *correlate(struct ptrail_correlation *correlation,
-                                      struct ptrail_crew *crew,
+                                      struct ptrail_workers *workers,
                                       const struct ptrail_progress *progress) {
     size_t cpu_count = correlation->recording->cpus.count;
-    PTRAIL_TRY(ptrail_survey_streams(crew, correlation->streams, correlation->surveys, cpu_count,
-                                     progress));
+    PTRAIL_TRY(ptrail_first_pass_run(workers, correlation->streams, correlation->first_passes,
+                                     cpu_count, progress));
     double start = ptrail_seconds();
     bool has_memory = allot_turns(correlation);
     for (size_t i = 0; i < cpu_count && has_memory; i++)
@@ -178,7 +179,7 @@ static struct ptrail_error *correlate(struct ptrail_correlation *correlation,
         forget_decoding(correlation);
         return ptrail_out_of_memory();
     }
-    order_blind_spots(correlation->blind_spots.items, correlation->blind_spots.count);
+    order_lost_intervals(correlation->lost_intervals.items, correlation->lost_intervals.count);
     correlation->seconds = ptrail_seconds() - start;
     return NULL;
 }
@@ -194,42 +195,43 @@ static int compare_turns(const void *left, const void *right) {
 struct emission {
     const struct ptrail_correlation *correlation;
     struct ptrail_indexer indexer;
-    const struct ptrail_segment *last_segment;
+    const struct ptrail_chunk *last_chunk;
     const struct ptrail_stream *last_stream;
     bool has_seen_packets; /* gaps before that are only the start of the trace */
 };
 
 /* The thread may have run unrecorded between two of its executions. */
-static void report_blind_spot(struct emission *emission, const struct ptrail_turn *turn) {
-    const struct ptrail_blind_spot *spots = emission->correlation->blind_spots.items;
-    size_t begun = PTRAIL_COUNT_UP_TO(spots, emission->correlation->blind_spots.count, start_tsc,
-                                      PTRAIL_MAX(turn->execution->start_tsc, 1) - 1);
-    if (begun && spots[begun - 1].end_tsc > turn[-1].execution->end_tsc)
+static void report_lost_interval(struct emission *emission, const struct ptrail_turn *turn) {
+    const struct ptrail_lost_interval *intervals = emission->correlation->lost_intervals.items;
+    size_t begun = PTRAIL_COUNT_UP_TO(intervals, emission->correlation->lost_intervals.count,
+                                      start_tsc, PTRAIL_MAX(turn->execution->start_tsc, 1) - 1);
+    if (begun && intervals[begun - 1].end_tsc > turn[-1].execution->end_tsc)
         ptrail_indexer_add_error(&emission->indexer, PTRAIL_PROBLEM_LOST_SWITCHES,
-                                 spots[begun - 1].cpu);
+                                 intervals[begun - 1].cpu);
 }
 
 static bool has_packets(const struct ptrail_correlation *correlation,
                         const struct ptrail_turn *turn) {
     for (uint32_t i = turn->first_share; i; i = correlation->shares.items[i - 1].next)
-        if (piece_of(&correlation->shares.items[i - 1])->has_flow)
+        if (fragment_of(&correlation->shares.items[i - 1])->has_flow)
             return true;
     return false;
 }
 
-static void emit_pieces(struct emission *emission, const struct ptrail_turn *turn) {
+static void emit_fragments(struct emission *emission, const struct ptrail_turn *turn) {
     const struct ptrail_correlation *correlation = emission->correlation;
     const struct ptrail_stream *stream = &correlation->streams[turn->cpu_index];
     for (uint32_t i = turn->first_share; i; i = correlation->shares.items[i - 1].next) {
         const struct ptrail_share *share = &correlation->shares.items[i - 1];
-        const struct ptrail_segment *segment =
-            &share->claim.summary->segments.items[piece_of(share)->segment];
+        const struct ptrail_chunk *chunk =
+            &share->attribution.summary->chunks.items[fragment_of(share)->chunk];
         emission->indexer.index->statistics.psb_blocks +=
             stream != emission->last_stream ||
-            segment->block_begin != emission->last_segment->block_begin;
+            chunk->block_begin != emission->last_chunk->block_begin;
         emission->last_stream = stream;
-        emission->last_segment = segment;
-        ptrail_indexer_add_piece(&emission->indexer, stream, share->claim.summary, piece_of(share));
+        emission->last_chunk = chunk;
+        ptrail_indexer_add_fragment(&emission->indexer, stream, share->attribution.summary,
+                                    fragment_of(share));
     }
 }
 
@@ -241,7 +243,7 @@ static void emit_turn(struct emission *emission, const struct ptrail_turn *turn,
     /* What a contest has cost is reported even at the ends of the trace. */
     bool is_contested = execution->is_contested, is_lost = execution->has_lost_records;
     if (emission->has_seen_packets && !is_lost)
-        report_blind_spot(emission, turn);
+        report_lost_interval(emission, turn);
     ptrail_indexer_add_tick(indexer, PTRAIL_MIN(known_tsc(execution), turn->tsc));
     ptrail_indexer_add_cpu(indexer, cpu);
     if (emission->has_seen_packets && !is_traced && !is_contested)
@@ -249,7 +251,7 @@ static void emit_turn(struct emission *emission, const struct ptrail_turn *turn,
     if (!execution->has_switch_in && (is_contested || emission->has_seen_packets))
         ptrail_indexer_add_error(
             indexer, is_lost ? PTRAIL_PROBLEM_LOST_SWITCHES : PTRAIL_PROBLEM_NO_SWITCH_IN, cpu);
-    emit_pieces(emission, turn);
+    emit_fragments(emission, turn);
     emission->has_seen_packets |= is_traced;
     if (!execution->has_switch_out && (is_contested || (emission->has_seen_packets && !is_last)))
         ptrail_indexer_add_error(
@@ -257,11 +259,11 @@ static void emit_turn(struct emission *emission, const struct ptrail_turn *turn,
 }
 
 struct ptrail_error *ptrail_correlation_index(struct ptrail_correlation *correlation,
-                                              struct ptrail_crew *crew,
+                                              struct ptrail_workers *workers,
                                               const struct ptrail_progress *progress, size_t thread,
                                               struct ptrail_index *index) {
     if (!correlation->turns)
-        PTRAIL_TRY(correlate(correlation, crew, progress));
+        PTRAIL_TRY(correlate(correlation, workers, progress));
     struct ptrail_turn *turns = correlation->turns + correlation->first_turns[thread];
     size_t count = correlation->first_turns[thread + 1] - correlation->first_turns[thread];
     qsort(turns, count, sizeof *turns, compare_turns);

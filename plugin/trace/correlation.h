@@ -1,8 +1,8 @@
-/* Dealing the pieces of a per-CPU recording out to its threads. */
+/* Dealing the fragments of a per-CPU recording out to its threads. */
 #ifndef PTRAIL_TRACE_CORRELATION_H
 #define PTRAIL_TRACE_CORRELATION_H
 
-#include "decode/survey.h"
+#include "decode/first_pass.h"
 #include "trace/index.h"
 
 struct ptrail_turn;
@@ -13,11 +13,12 @@ struct ptrail_correlation {
     const struct ptrail_recording *recording;
     struct ptrail_schedule *schedules;
     struct ptrail_stream *streams;
-    struct ptrail_survey *surveys;
+    struct ptrail_first_pass *first_passes;
     PTRAIL_ARRAY(struct ptrail_share) shares;
-    PTRAIL_ARRAY(struct ptrail_blind_spot) blind_spots; /* by start; ends are the latest so far */
-    struct ptrail_turn *turns;                          /* the executions of each thread in a row */
-    size_t *first_turns;                                /* for each thread, and one more */
+    PTRAIL_ARRAY(struct ptrail_lost_interval)
+    lost_intervals;            /* by start; ends are the latest so far */
+    struct ptrail_turn *turns; /* the executions of each thread in a row */
+    size_t *first_turns;       /* for each thread, and one more */
     uint64_t executions, psb_blocks, unattributed_psb_blocks;
     double seconds;
 };
@@ -30,7 +31,7 @@ void ptrail_correlation_deinit(struct ptrail_correlation *correlation);
 
 /* The first call decodes every CPU. */
 struct ptrail_error *ptrail_correlation_index(struct ptrail_correlation *correlation,
-                                              struct ptrail_crew *crew,
+                                              struct ptrail_workers *workers,
                                               const struct ptrail_progress *progress, size_t thread,
                                               struct ptrail_index *index);
 

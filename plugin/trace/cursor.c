@@ -1,4 +1,4 @@
-/* A cursor keeps one window, and spells out the addresses of a few of its steps at a time. */
+/* A cursor keeps one window, and spells out the addresses of a few of its blocks at a time. */
 #include "trace/internals.h"
 
 #include <emmintrin.h>
@@ -14,7 +14,7 @@ enum {
 
 /* A step of the window, and the id of its first instruction. */
 struct place {
-    size_t step;
+    size_t block_index;
     uint64_t id;
 };
 
@@ -95,15 +95,16 @@ struct stretch {
 };
 
 static struct stretch stretch_before(const struct ptrail_window *window, size_t mark_index) {
-    struct stretch stretch = {{0, window->first_id}, {window->step_count, window->end_id}};
+    struct stretch stretch = {{0, window->first_id}, {window->block_count, window->end_id}};
     if (!window->marks)
         return stretch;
     if (mark_index) {
         const struct ptrail_mark *mark = &window->marks[mark_index - 1];
-        stretch.begin = (struct place){mark->step, mark->id + ptrail_mark_is_item(mark)};
+        stretch.begin = (struct place){mark->block_index, mark->id + ptrail_mark_is_item(mark)};
     }
     if (mark_index < window->mark_count)
-        stretch.end = (struct place){window->marks[mark_index].step, window->marks[mark_index].id};
+        stretch.end =
+            (struct place){window->marks[mark_index].block_index, window->marks[mark_index].id};
     return stretch;
 }
 
@@ -112,19 +113,19 @@ static uint64_t distance(uint64_t a, uint64_t b) {
 }
 
 /* Walks to the step that holds `id`, from the nearest place that is known. */
-static struct place find_step(const struct cursor *cursor, struct stretch stretch, uint64_t id) {
+static struct place find_block(const struct cursor *cursor, struct stretch stretch, uint64_t id) {
     const struct place known[] = {stretch.end, cursor->batch_begin, cursor->batch_end};
-    const struct ptrail_block *const *steps = cursor->window->steps;
+    const struct ptrail_block *const *blocks = cursor->window->blocks;
     struct place place = stretch.begin;
     for (size_t i = 0; i < PTRAIL_COUNT_OF(known); i++)
         if (known[i].id > stretch.begin.id && known[i].id <= stretch.end.id &&
-            known[i].step > stretch.begin.step &&
+            known[i].block_index > stretch.begin.block_index &&
             distance(known[i].id, id) < distance(place.id, id))
             place = known[i];
     while (place.id > id)
-        place.id -= steps[--place.step]->count;
-    while (place.id + steps[place.step]->count <= id)
-        place.id += steps[place.step++]->count;
+        place.id -= blocks[--place.block_index]->count;
+    while (place.id + blocks[place.block_index]->count <= id)
+        place.id += blocks[place.block_index++]->count;
     return place;
 }
 
@@ -141,13 +142,14 @@ static inline void widen(uint64_t base, const uint8_t *offsets, uint64_t *addres
     _mm_storeu_si128(out + 3, _mm_add_epi64(bases, _mm_unpackhi_epi32(high, zero)));
 }
 
-/* Spells out the steps from `begin` on, and at least `wanted` instructions. */
+/* Spells out the blocks from `begin` on, and at least `wanted` instructions. */
 static void fill_forwards(struct cursor *cursor, struct place begin, uint64_t wanted) {
-    const struct ptrail_block *const *steps = cursor->window->steps, *const *step =
-                                                                         steps + begin.step;
+    const struct ptrail_block *const *blocks = cursor->window->blocks, *const *block_index =
+                                                                           blocks +
+                                                                           begin.block_index;
     uint64_t *first = cursor->addresses, *next = first;
     while (next < first + wanted) {
-        const struct ptrail_block *block = *step++;
+        const struct ptrail_block *block = *block_index++;
         uint64_t base = block->address;
         size_t count = block->count;
         widen(base, block->offsets, next);
@@ -156,17 +158,18 @@ static void fill_forwards(struct cursor *cursor, struct place begin, uint64_t wa
         next += count;
     }
     cursor->batch_begin = begin;
-    cursor->batch_end = (struct place){(size_t)(step - steps), begin.id + (uint64_t)(next - first)};
+    cursor->batch_end =
+        (struct place){(size_t)(block_index - blocks), begin.id + (uint64_t)(next - first)};
     cursor->shown.ready_addresses = first;
 }
 
-/* The same for the steps before `end`. What is written in excess comes from a block's head. */
+/* The same for the blocks before `end`. What is written in excess comes from a block's head. */
 static void fill_backwards(struct cursor *cursor, struct place end, uint64_t wanted) {
-    const struct ptrail_block *const *steps = cursor->window->steps, *const *step =
-                                                                         steps + end.step;
+    const struct ptrail_block *const *blocks = cursor->window->blocks, *const *block_index =
+                                                                           blocks + end.block_index;
     uint64_t *last = cursor->addresses + BATCH_ROOM, *next = last;
     while (next > last - wanted) {
-        const struct ptrail_block *block = *--step;
+        const struct ptrail_block *block = *--block_index;
         uint64_t base = block->address;
         size_t count = block->count;
         const uint8_t *after =
@@ -176,18 +179,19 @@ static void fill_backwards(struct cursor *cursor, struct place end, uint64_t wan
             widen(base, after - done - WIDTH, next - done - WIDTH);
         next -= count;
     }
-    cursor->batch_begin = (struct place){(size_t)(step - steps), end.id - (uint64_t)(last - next)};
+    cursor->batch_begin =
+        (struct place){(size_t)(block_index - blocks), end.id - (uint64_t)(last - next)};
     cursor->batch_end = end;
     cursor->shown.ready_addresses = next;
 }
 
 /* Spells out a batch that holds `id` and lies ahead of the cursor. */
 static void fill_batch(struct cursor *cursor, struct stretch stretch, uint64_t id) {
-    struct place place = find_step(cursor, stretch, id);
+    struct place place = find_block(cursor, stretch, id);
     if (cursor->shown.stride > 0) {
         fill_forwards(cursor, place, PTRAIL_MIN(stretch.end.id - place.id, BATCH_ITEMS));
     } else {
-        place.id += cursor->window->steps[place.step++]->count;
+        place.id += cursor->window->blocks[place.block_index++]->count;
         fill_backwards(cursor, place, PTRAIL_MIN(place.id - stretch.begin.id, BATCH_ITEMS));
     }
     cursor->shown.ready_id = (int64_t)cursor->batch_begin.id;
@@ -196,7 +200,8 @@ static void fill_batch(struct cursor *cursor, struct stretch stretch, uint64_t i
 
 static const struct ptrail_mark *find_ptwrite(const struct ptrail_window *window, size_t first) {
     for (size_t i = first;
-         i < window->mark_count && window->marks[i].step == window->marks[first].step; i++)
+         i < window->mark_count && window->marks[i].block_index == window->marks[first].block_index;
+         i++)
         if (window->marks[i].kind == PTRAIL_MARK_PTWRITE)
             return &window->marks[i];
     return NULL;
@@ -244,13 +249,13 @@ struct ptrail_error *ptrail_cursor_read(struct ptrail_cursor *shown, struct ptra
 
 const struct ptrail_space *ptrail_cursor_space(const struct ptrail_cursor *cursor) {
     const struct cursor *whole = (const struct cursor *)cursor;
-    const struct ptrail_block *const *steps = whole->window->steps;
+    const struct ptrail_block *const *blocks = whole->window->blocks;
     struct place place = whole->batch_begin;
-    if (steps[place.step]->space != steps[whole->batch_end.step - 1]->space)
-        while (place.step + 1 < whole->batch_end.step &&
-               place.id + steps[place.step]->count <= (uint64_t)cursor->id)
-            place.id += steps[place.step++]->count;
-    return steps[place.step]->space;
+    if (blocks[place.block_index]->space != blocks[whole->batch_end.block_index - 1]->space)
+        while (place.block_index + 1 < whole->batch_end.block_index &&
+               place.id + blocks[place.block_index]->count <= (uint64_t)cursor->id)
+            place.id += blocks[place.block_index++]->count;
+    return blocks[place.block_index]->space;
 }
 
 struct ptrail_error *ptrail_cursor_time(struct ptrail_cursor *shown, bool *known,

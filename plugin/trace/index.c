@@ -95,55 +95,57 @@ void ptrail_indexer_add_error(struct ptrail_indexer *indexer, unsigned code, uin
     add_note(indexer, PTRAIL_MARK_ERROR, code, value);
 }
 
-/* The thread's id for an id within the piece that is being added. */
-static uint64_t place(const struct ptrail_indexer *indexer, const struct ptrail_piece *piece,
+/* The thread's id for an id within the fragment that is being added. */
+static uint64_t place(const struct ptrail_indexer *indexer, const struct ptrail_fragment *fragment,
                       uint64_t id) {
     const struct ptrail_index_entry *entry = &indexer->open;
     return entry->first_id + entry->note_count + id -
-           (entry->drops_first_tick && piece->first_tick.id < id) -
-           (entry->drops_first_gap && piece->gap_id < id);
+           (entry->drops_first_tick && fragment->first_tick.id < id) -
+           (entry->drops_first_gap && fragment->gap_id < id);
 }
 
-static void count_piece(struct ptrail_indexer *indexer, const struct ptrail_summary *summary,
-                        const struct ptrail_piece *piece) {
+static void count_fragment(struct ptrail_indexer *indexer, const struct ptrail_summary *summary,
+                           const struct ptrail_fragment *fragment) {
     struct ptrail_statistics *statistics = &indexer->index->statistics;
     const struct ptrail_index_entry *entry = &indexer->open;
-    add_items(statistics, piece->item_count - entry->drops_first_tick - entry->drops_first_gap);
-    for (size_t i = 0; i < piece->tally_count; i++) {
-        struct ptrail_tally tally = summary->tallies.items[piece->first_tally + i];
-        tally.first_id = place(indexer, piece, tally.first_id);
+    add_items(statistics, fragment->item_count - entry->drops_first_tick - entry->drops_first_gap);
+    for (size_t i = 0; i < fragment->tally_count; i++) {
+        struct ptrail_tally tally = summary->tallies.items[fragment->first_tally + i];
+        tally.first_id = place(indexer, fragment, tally.first_id);
         tally.count -= entry->drops_first_tick && tally.kind == PTRAIL_EVENT_CLOCK_TICK;
         tally.count -=
             entry->drops_first_gap && tally.kind == PTRAIL_MARK_ERROR && tally.code == pte_nomap;
         count(statistics, tally);
     }
-    if (piece->has_tick && indexer->has_ticked && piece->first_tick.tsc < indexer->last_tick_tsc)
+    if (fragment->has_tick && indexer->has_ticked &&
+        fragment->first_tick.tsc < indexer->last_tick_tsc)
         statistics->tsc_errors[pte_bad_packet]++;
-    statistics->raw_bytes += piece->byte_count;
+    statistics->raw_bytes += fragment->byte_count;
 }
 
-void ptrail_indexer_add_piece(struct ptrail_indexer *indexer, const struct ptrail_stream *stream,
-                              const struct ptrail_summary *summary,
-                              const struct ptrail_piece *piece) {
+void ptrail_indexer_add_fragment(struct ptrail_indexer *indexer, const struct ptrail_stream *stream,
+                                 const struct ptrail_summary *summary,
+                                 const struct ptrail_fragment *fragment) {
     struct ptrail_index_entry *entry = &indexer->open;
     entry->stream = stream;
-    entry->segment = &summary->segments.items[piece->segment];
-    entry->cut = piece->cut;
-    entry->drops_first_tick = piece->has_tick && repeats_tick(indexer, piece->first_tick.tsc);
-    entry->drops_first_gap = piece->opens_in_gap && indexer->is_in_gap;
-    count_piece(indexer, summary, piece);
+    entry->chunk = &summary->chunks.items[fragment->chunk];
+    entry->cut = fragment->cut;
+    entry->drops_first_tick = fragment->has_tick && repeats_tick(indexer, fragment->first_tick.tsc);
+    entry->drops_first_gap = fragment->opens_in_gap && indexer->is_in_gap;
+    count_fragment(indexer, summary, fragment);
 
-    if (piece->has_anchor) {
-        add_reading(indexer, place(indexer, piece, piece->first_anchor.id),
-                    piece->first_anchor.tsc);
-        add_reading(indexer, place(indexer, piece, piece->last_anchor.id), piece->last_anchor.tsc);
+    if (fragment->has_anchor) {
+        add_reading(indexer, place(indexer, fragment, fragment->first_anchor.id),
+                    fragment->first_anchor.tsc);
+        add_reading(indexer, place(indexer, fragment, fragment->last_anchor.id),
+                    fragment->last_anchor.tsc);
     }
-    if (piece->has_tick) {
+    if (fragment->has_tick) {
         indexer->has_ticked = true;
-        indexer->last_tick_tsc = piece->last_tick_tsc;
+        indexer->last_tick_tsc = fragment->last_tick_tsc;
     }
-    if (piece->ends_gap)
-        indexer->is_in_gap = piece->ends_in_gap;
+    if (fragment->ends_gap)
+        indexer->is_in_gap = fragment->ends_in_gap;
     close_entry(indexer);
 }
 

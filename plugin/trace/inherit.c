@@ -31,7 +31,7 @@ struct ptrail_error *ptrail_trace_inherit(struct ptrail_trace *trace,
     for (size_t i = 0; i < previous->recording->threads.count && !error; i++) {
         struct ptrail_thread *thread = &previous->threads[i];
         uint64_t id = thread->recorded->buffer.stream_id;
-        if (id && thread->survey.slices.count && !ptrail_map_put(&by_stream, id, thread))
+        if (id && thread->first_pass.batches.count && !ptrail_map_put(&by_stream, id, thread))
             error = ptrail_out_of_memory();
     }
     for (size_t i = 0; i < trace->recording->threads.count && !error; i++) {
@@ -39,7 +39,7 @@ struct ptrail_error *ptrail_trace_inherit(struct ptrail_trace *trace,
         const struct ptrail_thread *earlier =
             ptrail_map_get(&by_stream, thread->recorded->buffer.stream_id);
         if (earlier && same_code(thread->stream.process, earlier->stream.process))
-            error = ptrail_survey_share(&earlier->survey, &thread->survey);
+            error = ptrail_first_pass_share(&earlier->first_pass, &thread->first_pass);
     }
     ptrail_map_deinit(&by_stream);
     return error;

@@ -10,8 +10,8 @@
 struct ptrail_thread {
     struct ptrail_trace *trace;
     const struct ptrail_recorded_thread *recorded;
-    struct ptrail_stream stream; /* these two are unused in per-CPU recordings */
-    struct ptrail_survey survey; /* until it is decoded, what an earlier stop left */
+    struct ptrail_stream stream;         /* these two are unused in per-CPU recordings */
+    struct ptrail_first_pass first_pass; /* until it is decoded, what an earlier stop left */
     struct ptrail_index index;
     bool is_decoded;
 };
@@ -23,7 +23,7 @@ struct ptrail_trace {
     struct ptrail_progress progress;
     struct ptrail_thread *threads;
     struct ptrail_correlation correlation;
-    struct ptrail_crew crew;
+    struct ptrail_workers workers;
     struct ptrail_cache cache;
     bool has_origin;
     uint64_t origin_tsc; /* UINT64_MAX if no buffer begins with a time */

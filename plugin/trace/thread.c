@@ -1,4 +1,4 @@
-#include "decode/blocks.h"
+#include "decode/psb_search.h"
 #include "trace/internals.h"
 
 struct ptrail_trace *ptrail_thread_trace(const struct ptrail_thread *thread) {
@@ -27,18 +27,18 @@ bool ptrail_thread_is_traced(const struct ptrail_thread *thread) {
 
 static struct ptrail_error *index_own_buffer(struct ptrail_thread *thread) {
     struct ptrail_trace *trace = thread->trace;
-    PTRAIL_TRY(
-        ptrail_survey_streams(&trace->crew, &thread->stream, &thread->survey, 1, &trace->progress));
+    PTRAIL_TRY(ptrail_first_pass_run(&trace->workers, &thread->stream, &thread->first_pass, 1,
+                                     &trace->progress));
     struct ptrail_indexer indexer = ptrail_indexer_start(&thread->index);
-    for (size_t i = 0; i < thread->survey.slices.count; i++) {
-        const struct ptrail_summary *summary = &thread->survey.slices.items[i]->summary;
-        for (size_t piece = 0; piece < summary->pieces.count; piece++)
-            ptrail_indexer_add_piece(&indexer, &thread->stream, summary,
-                                     &summary->pieces.items[piece]);
+    for (size_t i = 0; i < thread->first_pass.batches.count; i++) {
+        const struct ptrail_summary *summary = &thread->first_pass.batches.items[i]->summary;
+        for (size_t fragment = 0; fragment < summary->fragments.count; fragment++)
+            ptrail_indexer_add_fragment(&indexer, &thread->stream, summary,
+                                        &summary->fragments.items[fragment]);
     }
     PTRAIL_TRY(ptrail_indexer_finish(&indexer));
     thread->index.statistics.raw_bytes = thread->recorded->buffer.data->size;
-    thread->index.statistics.index_bytes += ptrail_survey_bytes(&thread->survey);
+    thread->index.statistics.index_bytes += ptrail_first_pass_bytes(&thread->first_pass);
     return NULL;
 }
 
@@ -47,7 +47,7 @@ static struct ptrail_error *index_executions(struct ptrail_thread *thread) {
     if (!trace->correlation.recording)
         PTRAIL_TRY(
             ptrail_correlation_init(&trace->correlation, trace->recording, trace->thresholds));
-    return ptrail_correlation_index(&trace->correlation, &trace->crew, &trace->progress,
+    return ptrail_correlation_index(&trace->correlation, &trace->workers, &trace->progress,
                                     ptrail_thread_index(thread), &thread->index);
 }
 
@@ -68,7 +68,7 @@ struct ptrail_error *ptrail_thread_statistics(struct ptrail_thread *thread,
     PTRAIL_TRY(ptrail_thread_decode(thread));
     *statistics = thread->index.statistics;
     statistics->graph_bytes =
-        ptrail_crew_bytes(&thread->trace->crew) + ptrail_cache_bytes(&thread->trace->cache);
+        ptrail_workers_bytes(&thread->trace->workers) + ptrail_cache_bytes(&thread->trace->cache);
     return NULL;
 }
 
@@ -81,8 +81,9 @@ static struct ptrail_error *find_origin(struct ptrail_trace *trace) {
             is_per_cpu(trace) ? &trace->correlation.streams[i] : &trace->threads[i].stream;
         uint64_t tsc = UINT64_MAX;
         struct ptrail_error *error =
-            stream->buffer->data ? ptrail_stream_first_tsc(stream, &trace->crew.first.packets, &tsc)
-                                 : NULL;
+            stream->buffer->data
+                ? ptrail_stream_first_tsc(stream, &trace->workers.first.packets, &tsc)
+                : NULL;
         if (error == ptrail_out_of_memory())
             return error;
         /* A file that cannot be read is its own thread's loss, and is reported there. */

@@ -54,19 +54,19 @@ void ptrail_trace_release(struct ptrail_trace *trace) {
     if (!trace || atomic_fetch_sub(&trace->references, 1) != 1)
         return;
     for (size_t i = 0; i < trace->recording->threads.count; i++) {
-        ptrail_survey_deinit(&trace->threads[i].survey);
+        ptrail_first_pass_deinit(&trace->threads[i].first_pass);
         ptrail_index_deinit(&trace->threads[i].index);
     }
     free(trace->threads);
     ptrail_correlation_deinit(&trace->correlation);
     ptrail_cache_deinit(&trace->cache);
-    ptrail_crew_deinit(&trace->crew);
+    ptrail_workers_deinit(&trace->workers);
     ptrail_recording_release(trace->recording);
     free(trace);
 }
 
 void ptrail_trace_set_workers(struct ptrail_trace *trace, unsigned count) {
-    trace->crew.size = count;
+    trace->workers.size = count;
 }
 
 void ptrail_trace_set_progress(struct ptrail_trace *trace, struct ptrail_progress progress) {

@@ -1,6 +1,6 @@
 #include "decode/problem.h"
 #include "trace/internals.h"
-#include "trace/timeline.h"
+#include "trace/item_times.h"
 
 #include <stdlib.h>
 
@@ -12,7 +12,7 @@ struct window {
     PTRAIL_ARRAY(struct ptrail_mark) marks;
     bool is_timed;
     uint64_t origin_tsc;
-    struct ptrail_timeline timeline;
+    struct ptrail_item_times item_times;
     char error_text[PTRAIL_PROBLEM_TEXT_SIZE];
 };
 
@@ -43,7 +43,7 @@ static void unload(struct window *whole) {
     whole->cached = NULL;
     whole->entry = NULL;
     whole->shown = (struct ptrail_window){0};
-    whole->marks.count = whole->timeline.anchors.count = whole->timeline.paces.count = 0;
+    whole->marks.count = whole->item_times.anchors.count = whole->item_times.paces.count = 0;
 }
 
 void ptrail_window_destroy(struct ptrail_window *window) {
@@ -52,7 +52,7 @@ void ptrail_window_destroy(struct ptrail_window *window) {
         return;
     unload(whole);
     free(whole->marks.items);
-    ptrail_timeline_deinit(&whole->timeline);
+    ptrail_item_times_deinit(&whole->item_times);
     ptrail_trace_release(whole->thread->trace);
     free(whole);
 }
@@ -92,7 +92,7 @@ static bool add_marks(struct window *whole, const struct ptrail_cut *cut, struct
             ids->dropped_gap = mark.id;
         } else {
             mark.id = renumber(ids, mark.id);
-            mark.step -= (uint32_t)cut->step;
+            mark.block_index -= (uint32_t)cut->block_index;
             if (!PTRAIL_PUSH(&whole->marks, mark))
                 return false;
         }
@@ -105,27 +105,28 @@ static bool add_anchors(struct window *whole, const struct ptrail_cut *cut,
     for (size_t i = cut[0].anchor; i < cut[1].anchor; i++) {
         struct ptrail_anchor anchor = whole->cached->path.anchors.items[i];
         anchor.id = renumber(ids, anchor.id);
-        if (!PTRAIL_PUSH(&whole->timeline.anchors, anchor))
+        if (!PTRAIL_PUSH(&whole->item_times.anchors, anchor))
             return false;
     }
     return true;
 }
 
-static struct ptrail_error *add_piece(struct window *whole) {
+static struct ptrail_error *add_fragment(struct window *whole) {
     struct ptrail_trace *trace = whole->thread->trace;
     const struct ptrail_index_entry *entry = whole->entry;
-    PTRAIL_TRY(ptrail_cache_take(&trace->cache, &trace->crew.first, entry->stream, entry->segment,
-                                 whole->is_timed ? PTRAIL_DETAIL_TIMES : PTRAIL_DETAIL_STEPS,
+    PTRAIL_TRY(ptrail_cache_take(&trace->cache, &trace->workers.first, entry->stream, entry->chunk,
+                                 whole->is_timed ? PTRAIL_DETAIL_TIMES : PTRAIL_DETAIL_BLOCKS,
                                  &trace->progress, &whole->cached));
     const struct ptrail_path *path = &whole->cached->path;
-    if (entry->cut + 1 < path->cuts.count && path->steps.count <= UINT32_MAX) {
+    if (entry->cut + 1 < path->cuts.count && path->blocks.count <= UINT32_MAX) {
         const struct ptrail_cut *cut = &path->cuts.items[entry->cut];
         struct renumbering ids = {entry->first_id + entry->note_count - cut->id, UINT64_MAX,
                                   UINT64_MAX};
         if (!add_marks(whole, cut, &ids) || (whole->is_timed && !add_anchors(whole, cut, &ids)))
             return ptrail_out_of_memory();
-        whole->shown.step_count = cut[1].step - cut[0].step;
-        whole->shown.steps = whole->shown.step_count ? path->steps.items + cut->step : NULL;
+        whole->shown.block_count = cut[1].block_index - cut[0].block_index;
+        whole->shown.blocks =
+            whole->shown.block_count ? path->blocks.items + cut->block_index : NULL;
         if (renumber(&ids, cut[1].id) == whole->shown.end_id)
             return NULL;
     }
@@ -143,14 +144,14 @@ static struct ptrail_error *load(struct window *whole, size_t position) {
     for (size_t i = 0; i < entry->note_count; i++)
         if (!PTRAIL_PUSH(&whole->marks, index->notes.items[entry->first_note + i]))
             return ptrail_out_of_memory();
-    if (entry->segment)
-        PTRAIL_TRY(add_piece(whole));
+    if (entry->chunk)
+        PTRAIL_TRY(add_fragment(whole));
     window->marks = whole->marks.items;
     window->mark_count = whole->marks.count;
     window->cpu = ptrail_window_cpu_at(window, window->end_id - 1);
     return whole->is_timed
-               ? ptrail_timeline_build(&whole->timeline, window, index,
-                                       &whole->thread->trace->recording->clock, whole->origin_tsc)
+               ? ptrail_item_times_build(&whole->item_times, window, index,
+                                         &whole->thread->trace->recording->clock, whole->origin_tsc)
                : NULL;
 }
 
@@ -175,10 +176,10 @@ uint32_t ptrail_window_cpu_at(const struct ptrail_window *window, uint64_t id) {
 }
 
 bool ptrail_window_time(struct ptrail_window *window, uint64_t id, struct ptrail_time *time) {
-    return ptrail_timeline_time(&((struct window *)window)->timeline, id, time);
+    return ptrail_item_times_time(&((struct window *)window)->item_times, id, time);
 }
 
-/* What is skipped runs from the end of the piece to the next one that has an owner. */
+/* What is skipped runs from the end of the fragment to the next one that has an owner. */
 static struct ptrail_truncation truncation_of(const struct window *whole) {
     const struct ptrail_index_entry *entry = whole->entry;
     const struct ptrail_path *path = &whole->cached->path;
@@ -187,7 +188,7 @@ static struct ptrail_truncation truncation_of(const struct window *whole) {
     return (struct ptrail_truncation){
         entry->stream->schedule->executions.items[cut->execution].end_tsc,
         path->cuts.items[resumed].offset - cut[1].offset,
-        entry->segment->block_end - entry->segment->block_begin};
+        entry->chunk->block_end - entry->chunk->block_begin};
 }
 
 const char *ptrail_window_error_text(struct ptrail_window *window, const struct ptrail_mark *mark) {

@@ -1,8 +1,8 @@
 /* A thread's items a block of code at a time, for passes that must do no work per instruction.
  *
  * A thread is a row of windows, each of about one PSB block or less and none of them empty. Loading
- * one decodes it again. In a window, the marks whose `step` is n come before step n, and those
- * whose `step` equals `step_count` come last. */
+ * one decodes it again. In a window, the marks whose `block_index` is n come before step n, and
+ * those whose `block_index` equals `block_count` come last. */
 #ifndef PTRAIL_TRACE_WINDOW_H
 #define PTRAIL_TRACE_WINDOW_H
 
@@ -11,8 +11,8 @@
 struct ptrail_window {
     size_t index;
     uint64_t first_id, end_id;
-    const struct ptrail_block *const *steps;
-    size_t step_count;
+    const struct ptrail_block *const *blocks;
+    size_t block_count;
     const struct ptrail_mark *marks;
     size_t mark_count;
     uint32_t cpu; /* as of its last item, or PTRAIL_NO_CPU */
@@ -29,7 +29,7 @@ uint64_t ptrail_window_item_count(const struct ptrail_window *window);
 size_t ptrail_window_count(const struct ptrail_window *window);
 size_t ptrail_window_index_of(const struct ptrail_window *window, uint64_t id);
 
-/* Steps and marks stay valid until this window's next load. */
+/* Blocks and marks stay valid until this window's next load. */
 struct ptrail_error *ptrail_window_load(struct ptrail_window *window, size_t index);
 
 /* The time of an item in the loaded window, or false if it has none. Ascending ids are fastest.

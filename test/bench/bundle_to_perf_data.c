@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { PIECE_BYTES = 1 << 20 }; /* a quarter of perf's usual ring, at which it is woken */
+enum { PART_BYTES = 1 << 20 }; /* a quarter of perf's usual ring, at which it is woken */
 
 static void add_code(struct sample_perf *perf, const struct ptrail_clock *clock,
                      const struct ptrail_epoch *epoch) {
@@ -24,19 +24,19 @@ static void add_code(struct sample_perf *perf, const struct ptrail_clock *clock,
     }
 }
 
-/* Pieces end before a PSB, since perf itself stumbles on some packets that are cut in two. */
+/* Parts end before a PSB, since perf itself stumbles on some packets that are cut in two. */
 static void add_trace(struct sample_perf *perf, struct ptrail_data *data) {
     static const char psb[] = "\2\x82\2\x82\2\x82\2\x82\2\x82\2\x82\2\x82\2\x82";
-    static uint8_t piece[2 * PIECE_BYTES];
+    static uint8_t part[2 * PART_BYTES];
     size_t size = 0;
     for (uint64_t offset = 0; data && offset < data->size; offset += size) {
-        size = PTRAIL_MIN(data->size - offset, sizeof piece);
-        assert_ok(ptrail_data_read(data, offset, size, piece));
-        const uint8_t *end = memmem(piece + size / 2, size / 2, psb, sizeof psb - 1);
-        if (end && size == sizeof piece)
-            size = (size_t)(end - piece);
+        size = PTRAIL_MIN(data->size - offset, sizeof part);
+        assert_ok(ptrail_data_read(data, offset, size, part));
+        const uint8_t *end = memmem(part + size / 2, size / 2, psb, sizeof psb - 1);
+        if (end && size == sizeof part)
+            size = (size_t)(end - part);
         sample_perf_report(perf, offset, size, false);
-        sample_perf_trace(perf, offset, piece, size);
+        sample_perf_trace(perf, offset, part, size);
     }
 }
 

@@ -6,7 +6,7 @@
  *   counts TID: NAME N; ...       its statistics that are not 0
  *
  * Text before the first case is put before the script of each. Every case is decoded by our reader
- * with and without the memo of runs, and by libipt's reader. */
+ * with and without the cache of runs, and by libipt's reader. */
 #include "support/check.h"
 #include "support/trace_script.h"
 #include "trace/internals.h"
@@ -106,7 +106,7 @@ static void run_case(void **state) {
     for (enum ptrail_route route = 0; route < PTRAIL_ROUTE_COUNT; route++) {
         struct ptrail_trace *trace;
         assert_ok(ptrail_trace_create(script.recording, &script.thresholds, NULL, &trace));
-        trace->crew.first.route = route;
+        trace->workers.first.route = route;
         for (char *next = test->expectations, *end; *next; next = end) {
             end = find_expectation(next);
             char *expectation = strndup(next, (size_t)(end - next));

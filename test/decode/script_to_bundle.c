@@ -1,5 +1,5 @@
 /* Usage: script-to-bundle FOLDER < SCRIPT. support/trace_script.h describes scripts. */
-#include "recording/save.h"
+#include "recording/bundle/save.h"
 #include "support/check.h"
 #include "support/trace_script.h"
 

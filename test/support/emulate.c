@@ -1,7 +1,7 @@
 #include "support/emulate.h"
 
 #include "capture/capture.h"
-#include "capture/emulator.h"
+#include "capture/emulator/emulator.h"
 
 #include <errno.h>
 #include <spawn.h>

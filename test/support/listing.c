@@ -53,7 +53,7 @@ struct listing list_with_ptrail(struct ptrail_recording *recording, enum ptrail_
                                 unsigned workers) {
     struct ptrail_trace *trace;
     assert_ok(ptrail_trace_create(recording, NULL, NULL, &trace));
-    trace->crew.first.route = route;
+    trace->workers.first.route = route;
     ptrail_trace_set_workers(trace, workers);
     struct listing listing = list_thread(ptrail_trace_thread(trace, 0));
     ptrail_trace_release(trace);

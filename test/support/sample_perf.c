@@ -1,6 +1,6 @@
 #include "support/sample_perf.h"
 
-#include "recording/perf_file.h"
+#include "recording/perf_data/file.h"
 #include "support/check.h"
 #include "support/scratch.h"
 
@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 #include <zstd.h>
 
-enum { PT_PMU = 8, PT_ID = 100, TRACKING_ID = 101, HEADER_BYTES = 104, PACKED_PIECE_BYTES = 37 };
+enum { PT_PMU = 8, PT_ID = 100, TRACKING_ID = 101, HEADER_BYTES = 104, PACKED_PART_BYTES = 37 };
 enum { AS_GIVEN = 1, CYC = 2, MTC = 1 << 9, TSC = 1 << 10, NO_RETCOMP = 1 << 11 };
 enum { BRANCHES = 1 << 13, MTC_PERIOD_SHIFT = 14 };
 
@@ -139,21 +139,21 @@ static void put_trace_info(struct encoder *out, const struct sample_perf *perf) 
     put_record(out, PTRAIL_PERF_AUXTRACE_INFO, 0, &body);
 }
 
-/* Flushes after each record, and cuts the stream into pieces that end anywhere. */
+/* Flushes after each record, and cuts the stream into parts that end anywhere. */
 static void put_compressed(struct encoder *out, enum sample_packing packing, ZSTD_CCtx *compressor,
                            ZSTD_inBuffer in) {
     for (size_t pending = 1; pending;) {
-        uint8_t piece[PACKED_PIECE_BYTES];
-        ZSTD_outBuffer packed = {piece, sizeof piece, 0};
+        uint8_t part[PACKED_PART_BYTES];
+        ZSTD_outBuffer packed = {part, sizeof part, 0};
         pending = ZSTD_compressStream2(compressor, &packed, &in, ZSTD_e_flush);
         assert_false(ZSTD_isError(pending));
         struct encoder body = {0};
         if (packing == SAMPLE_COMPRESSED) {
-            encode_bytes(&body, piece, packed.pos);
+            encode_bytes(&body, part, packed.pos);
             put_record(out, PTRAIL_PERF_COMPRESSED, 0, &body);
         } else {
             PUT(&body, uint64_t, packed.pos);
-            put_padded(&body, piece, packed.pos);
+            put_padded(&body, part, packed.pos);
             put_record(out, PTRAIL_PERF_COMPRESSED_PADDED, 0, &body);
         }
     }

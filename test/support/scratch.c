@@ -1,6 +1,6 @@
 #include "support/scratch.h"
 
-#include "recording/text.h"
+#include "base/text.h"
 #include "support/check.h"
 
 #include <errno.h>

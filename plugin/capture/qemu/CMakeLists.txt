@@ -24,3 +24,5 @@ target_link_libraries(ptrail-qemu PRIVATE ${ZYDIS_LIBRARY} Threads::Threads)
 # QEMU has no sanitizer's runtime to offer.
 target_compile_options(ptrail-qemu PRIVATE -fno-sanitize=all -ftls-model=initial-exec)
 target_link_options(ptrail-qemu PRIVATE -fno-sanitize=all)
+add_dependencies(product ptrail-qemu)
+install(TARGETS ptrail-qemu LIBRARY DESTINATION ${PTRAIL_PLUGIN_DIR})

@@ -5,7 +5,7 @@
 #ifndef PTRAIL_CAPTURE_QEMU_FLOW_H
 #define PTRAIL_CAPTURE_QEMU_FLOW_H
 
-#include "capture/channel.h"
+#include "capture/emulator/channel.h"
 #include "capture/qemu/block.h"
 #include "capture/qemu/packets.h"
 

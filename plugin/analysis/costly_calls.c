@@ -1,0 +1,242 @@
+#include "analysis/costly_calls.h"
+
+#include <stdlib.h>
+
+/* Times that agree in this many leading bits share a bucket, which bounds the buckets' number. */
+enum { TIME_BITS = 12 };
+
+struct bucket {
+    uint64_t value, count;
+    size_t thread; /* of its first call, as are the ids */
+    uint64_t id, last_id;
+};
+
+struct finder {
+    struct ptrail_costly_calls *search;
+
+    PTRAIL_ARRAY(struct ptrail_measured_call) open;
+    struct ptrail_map suspended; /* calls, by id; one that was resumed has no function */
+    struct ptrail_map instruction_buckets, time_buckets;
+    uint64_t weight_to_beat;
+    size_t thread;
+    uint64_t thread_calls;
+    bool has_left_by_stub; /* the latest run was a wanted stub's, on the way to a tail call */
+    struct ptrail_arena arena;
+};
+
+void ptrail_costly_calls_deinit(struct ptrail_costly_calls *search) {
+    free(search->functions.items);
+    free(search->stubs.items);
+    free(search->costliest.items);
+}
+
+static int compare_calls(const void *left, const void *right, void *context) {
+    const struct ptrail_measured_call *a = left, *b = right;
+    const struct ptrail_costly_calls *search = context;
+    int order = ptrail_cost_order(a->cost, b->cost, search->timed);
+    if (order)
+        return order;
+    if (a->thread != b->thread)
+        return a->thread < b->thread ? -1 : 1;
+    return (a->id > b->id) - (a->id < b->id);
+}
+
+static void keep_costliest(struct finder *finder) {
+    struct ptrail_costly_calls *search = finder->search;
+    struct ptrail_measured_call *calls = search->costliest.items;
+    if (search->costliest.count)
+        qsort_r(calls, search->costliest.count, sizeof *calls, compare_calls, search);
+    if (search->costliest.count <= search->most_calls)
+        return;
+    search->costliest.count = search->most_calls;
+    finder->weight_to_beat = ptrail_cost_weight(calls[search->most_calls].cost, search->timed);
+}
+
+static bool count_in_bucket(struct finder *finder, struct ptrail_map *buckets, uint64_t value,
+                            const struct ptrail_measured_call *call) {
+    struct bucket *bucket = ptrail_map_get(buckets, value);
+    if (!bucket) {
+        bucket = ptrail_arena_allocate(&finder->arena, sizeof *bucket);
+        if (!bucket || !ptrail_map_put(buckets, value, bucket))
+            return false;
+        *bucket = (struct bucket){value, 0, call->thread, call->id, call->last_id};
+    }
+    bucket->count++;
+    return true;
+}
+
+static uint64_t round_time(uint64_t ps) {
+    int extra_cost_bits = ps ? 64 - __builtin_clzll(ps) - TIME_BITS : 0;
+    return extra_cost_bits > 0 ? ps >> extra_cost_bits << extra_cost_bits : ps;
+}
+
+static struct ptrail_error *finish_call(struct finder *finder,
+                                        const struct ptrail_measured_call *call) {
+    struct ptrail_costly_calls *search = finder->search;
+    if (call->number &&
+        (!count_in_bucket(finder, &finder->instruction_buckets, call->cost.instructions, call) ||
+         !count_in_bucket(finder, &finder->time_buckets, round_time(call->cost.ps), call)))
+        return ptrail_out_of_memory();
+    if (ptrail_cost_weight(call->cost, search->timed) < finder->weight_to_beat)
+        return NULL;
+    if (!PTRAIL_PUSH(&search->costliest, *call))
+        return ptrail_out_of_memory();
+    if (search->costliest.count / 2 > search->most_calls)
+        keep_costliest(finder);
+    return NULL;
+}
+
+bool ptrail_costly_calls_wants(const struct ptrail_costly_calls *search,
+                               const struct ptrail_function *function) {
+    for (size_t i = 0; i < search->functions.count; i++)
+        if (search->functions.items[i] == function)
+            return true;
+    return false;
+}
+
+static struct ptrail_error *enter(void *context, struct ptrail_calls *calls) {
+    struct finder *finder = context;
+    struct ptrail_open_call *call = ptrail_calls_top(calls);
+    if (!ptrail_costly_calls_wants(finder->search, call->function) ||
+        (calls->open.count > 1 && call[-1].note && ptrail_is_split_part(call->function) &&
+         !ptrail_is_split_part(call[-1].function)))
+        return NULL;
+    call->note = finder;
+
+    struct ptrail_measured_call measured = {call->function, finder->thread, .id = call->first_id};
+    struct ptrail_measured_call *earlier = ptrail_map_get(&finder->suspended, call->entered_id);
+    if (call->is_new) {
+        measured.number = ++finder->thread_calls;
+        measured.id = call->entered_id == PTRAIL_NO_ID ? call->first_id : call->entered_id;
+    } else if (earlier && earlier->function) {
+        measured = *earlier;
+        earlier->function = NULL;
+    }
+    return PTRAIL_PUSH(&finder->open, measured) ? NULL : ptrail_out_of_memory();
+}
+
+static struct ptrail_error *suspend(struct finder *finder,
+                                    const struct ptrail_measured_call *call) {
+    struct ptrail_measured_call *kept = ptrail_map_get(&finder->suspended, call->id);
+    if (!kept && (!(kept = ptrail_arena_allocate(&finder->arena, sizeof *kept)) ||
+                  !ptrail_map_put(&finder->suspended, call->id, kept)))
+        return ptrail_out_of_memory();
+    *kept = *call;
+    return NULL;
+}
+
+static struct ptrail_error *leave(void *context, struct ptrail_calls *calls,
+                                  enum ptrail_exit exit) {
+    struct finder *finder = context;
+    const struct ptrail_open_call *call = ptrail_calls_top(calls);
+    if (!call->note)
+        return NULL;
+    struct ptrail_measured_call *measured = &finder->open.items[--finder->open.count];
+    measured->cost = ptrail_cost_sum(measured->cost, ptrail_cost_less(calls->now, call->start));
+    measured->last_id = PTRAIL_MAX(calls->last_id, measured->id);
+    measured->is_unfinished =
+        exit == PTRAIL_EXIT_SUSPENDED || exit == PTRAIL_EXIT_LOST || exit == PTRAIL_EXIT_OPEN;
+    if (exit == PTRAIL_EXIT_SUSPENDED && measured->number)
+        return suspend(finder, measured);
+    return finish_call(finder, measured);
+}
+
+static int compare_slots(const void *left, const void *right) {
+    const struct ptrail_map_slot *a = left, *b = right;
+    return (a->key > b->key) - (a->key < b->key);
+}
+
+/* The lower median. This spoils the map. */
+static struct bucket median_of(struct ptrail_map *buckets, uint64_t call_count) {
+    if (buckets->capacity)
+        qsort(buckets->slots, buckets->capacity, sizeof *buckets->slots, compare_slots);
+    uint64_t passed = 0;
+    for (size_t i = 0; i < buckets->capacity; i++) {
+        const struct bucket *bucket = buckets->slots[i].value;
+        if (bucket && (passed += bucket->count) * 2 >= call_count)
+            return *bucket;
+    }
+    return (struct bucket){0};
+}
+
+static struct ptrail_error *adopt(struct finder *finder, const struct ptrail_function *function) {
+    if (ptrail_costly_calls_wants(finder->search, function))
+        return NULL;
+    return PTRAIL_PUSH(&finder->search->functions, function) ? NULL : ptrail_out_of_memory();
+}
+
+/* Only the trace says which version an indirect function, such as strlen, chose. */
+static struct ptrail_error *follow_stub(void *context, struct ptrail_calls *calls,
+                                        const struct ptrail_block *const *blocks, size_t count) {
+    (void)count;
+    struct finder *finder = context;
+    const struct ptrail_open_call *call = ptrail_calls_top(calls);
+    bool is_stub = false;
+    for (size_t i = 0; i < finder->search->stubs.count; i++)
+        is_stub |= finder->search->stubs.items[i] == blocks[0]->address;
+    bool is_entering = call->is_new && calls->walk->id < call->entered_id;
+    finder->has_left_by_stub = is_stub && !is_entering;
+    if (!is_stub || !is_entering || call->note)
+        return NULL;
+    PTRAIL_TRY(adopt(finder, call->function));
+    return enter(finder, calls);
+}
+
+static struct ptrail_error *enter_after_stub(void *context, struct ptrail_calls *calls) {
+    struct finder *finder = context;
+    const struct ptrail_open_call *call = ptrail_calls_top(calls);
+    if (finder->has_left_by_stub && call->entry == PTRAIL_ENTRY_TAIL_CALL)
+        PTRAIL_TRY(adopt(finder, call->function));
+    return enter(finder, calls);
+}
+
+static struct ptrail_error *search_thread(struct finder *finder, struct ptrail_history *history,
+                                          struct ptrail_thread *thread) {
+    struct ptrail_costly_calls *search = finder->search;
+    struct ptrail_selection selection = {.walk.timed = search->timed};
+    struct ptrail_call_visitor visitor = {finder, enter, leave};
+    if (search->stubs.count)
+        visitor = (struct ptrail_call_visitor){finder, enter_after_stub, leave, follow_stub};
+    finder->thread_calls = 0;
+    PTRAIL_TRY(ptrail_walk_calls(history, thread, &selection, &visitor));
+    search->call_count += finder->thread_calls;
+    for (size_t i = 0; i < finder->suspended.capacity; i++) {
+        const struct ptrail_measured_call *call = finder->suspended.slots[i].value;
+        if (call && call->function)
+            PTRAIL_TRY(finish_call(finder, call));
+    }
+    ptrail_map_deinit(&finder->suspended);
+    return NULL;
+}
+
+static struct ptrail_error *find(struct finder *finder, struct ptrail_history *history,
+                                 struct ptrail_thread *const *threads, size_t thread_count) {
+    struct ptrail_costly_calls *search = finder->search;
+    for (; finder->thread < thread_count; finder->thread++)
+        PTRAIL_TRY(search_thread(finder, history, threads[finder->thread]));
+    keep_costliest(finder);
+
+    struct bucket by_instructions = median_of(&finder->instruction_buckets, search->call_count);
+    struct bucket by_time = median_of(&finder->time_buckets, search->call_count);
+    search->median_instructions = by_instructions.value;
+    search->median_ps = by_time.value;
+    const struct bucket *median = search->timed ? &by_time : &by_instructions;
+    struct ptrail_measured_call typical = {
+        .thread = median->thread, .id = median->id, .last_id = median->last_id};
+    return search->call_count > 1 ? ptrail_extra_cost_explain(search, &typical, history, threads)
+                                  : NULL;
+}
+
+struct ptrail_error *ptrail_costly_calls_find(struct ptrail_costly_calls *search,
+                                              struct ptrail_history *history,
+                                              struct ptrail_thread *const *threads,
+                                              size_t thread_count) {
+    struct finder finder = {search};
+    struct ptrail_error *error = find(&finder, history, threads, thread_count);
+    free(finder.open.items);
+    ptrail_map_deinit(&finder.suspended);
+    ptrail_map_deinit(&finder.instruction_buckets);
+    ptrail_map_deinit(&finder.time_buckets);
+    ptrail_arena_deinit(&finder.arena);
+    return error;
+}

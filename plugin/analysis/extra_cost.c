@@ -1,0 +1,175 @@
+/* Compares calls with a typical one, callee by callee. */
+#include "analysis/call_tree.h"
+#include "analysis/costly_calls.h"
+
+#include <stdlib.h>
+
+enum {
+    MOST_EXPLAINED = 1000,
+    NEARBY_ITEMS = 100000, /* walking over this many is quicker than starting again */
+};
+
+struct subject {
+    size_t thread;
+    uint64_t id, last_id;
+    struct ptrail_call_node root;
+    struct ptrail_measured_call *call; /* null if it is only the typical one */
+};
+
+/* A subject that is on the stack. Recursion can put several there. */
+struct open_subject {
+    size_t depth;
+    struct ptrail_call_node *path[PTRAIL_EXTRA_COST_LEVELS + 1];
+};
+
+struct comparison {
+    struct ptrail_call_tree tree;
+    PTRAIL_ARRAY(struct subject) subjects; /* by thread, then id */
+    size_t first, end;                     /* those of the present walk */
+    PTRAIL_ARRAY(struct open_subject) open;
+};
+
+static struct subject *subject_at(const struct comparison *comparison, uint64_t id) {
+    struct subject *subjects = comparison->subjects.items + comparison->first;
+    size_t before = PTRAIL_COUNT_UP_TO(subjects, comparison->end - comparison->first, id, id);
+    return before && subjects[before - 1].id == id ? &subjects[before - 1] : NULL;
+}
+
+static struct ptrail_error *enter(void *context, struct ptrail_calls *calls) {
+    struct comparison *comparison = context;
+    const struct ptrail_open_call *call = ptrail_calls_top(calls);
+    for (size_t i = comparison->open.count; i--;) {
+        struct open_subject *open = &comparison->open.items[i];
+        size_t level = calls->open.count - open->depth;
+        if (level > PTRAIL_EXTRA_COST_LEVELS)
+            break;
+        open->path[level] =
+            ptrail_call_tree_child(&comparison->tree, open->path[level - 1], call->function, 0);
+        if (!open->path[level])
+            return ptrail_out_of_memory();
+    }
+    struct subject *subject = subject_at(comparison, call->entered_id);
+    if (subject &&
+        !PTRAIL_PUSH(&comparison->open, (struct open_subject){calls->open.count, {&subject->root}}))
+        return ptrail_out_of_memory();
+    return NULL;
+}
+
+static struct ptrail_error *leave(void *context, struct ptrail_calls *calls,
+                                  enum ptrail_exit exit) {
+    (void)exit;
+    struct comparison *comparison = context;
+    struct ptrail_cost cost = ptrail_cost_less(calls->now, ptrail_calls_top(calls)->start);
+    for (size_t i = comparison->open.count; i--;) {
+        struct open_subject *open = &comparison->open.items[i];
+        size_t level = calls->open.count - open->depth;
+        if (level > PTRAIL_EXTRA_COST_LEVELS)
+            break;
+        open->path[level]->cost = ptrail_cost_sum(open->path[level]->cost, cost);
+        comparison->open.count -= !level;
+    }
+    return NULL;
+}
+
+static struct ptrail_error *measure(struct comparison *comparison, struct ptrail_history *history,
+                                    struct ptrail_thread *const *threads) {
+    const struct subject *subjects = comparison->subjects.items;
+    struct ptrail_call_visitor visitor = {comparison, enter, leave};
+    while ((comparison->first = comparison->end) < comparison->subjects.count) {
+        size_t thread = subjects[comparison->first].thread;
+        uint64_t first_id = subjects[comparison->first].id, last_id = first_id;
+        for (; comparison->end < comparison->subjects.count &&
+               subjects[comparison->end].thread == thread &&
+               subjects[comparison->end].id <= last_id + NEARBY_ITEMS;
+             comparison->end++)
+            last_id = PTRAIL_MAX(last_id, subjects[comparison->end].last_id);
+        struct ptrail_selection selection = {
+            {first_id, last_id + 1, comparison->tree.timed, .hindsight = true}};
+        PTRAIL_TRY(ptrail_walk_calls(history, threads[thread], &selection, &visitor));
+    }
+    return NULL;
+}
+
+static const struct ptrail_call_node *counterpart(const struct ptrail_call_node *typical_parent,
+                                                  const struct ptrail_call_node *node) {
+    const struct ptrail_call_node *child = typical_parent ? typical_parent->first_child : NULL;
+    while (child && child->function != node->function)
+        child = child->next;
+    return child;
+}
+
+static uint64_t extra_cost_of(struct ptrail_cost cost, struct ptrail_cost typical, bool timed) {
+    uint64_t weight = ptrail_cost_weight(cost, timed), usual = ptrail_cost_weight(typical, timed);
+    return weight > usual ? weight - usual : 0;
+}
+
+/* The child of `node` with the most extra cost, if that is above `least`. */
+static const struct ptrail_call_node *worst_child(const struct ptrail_call_node *node,
+                                                  const struct ptrail_call_node *typical,
+                                                  uint64_t least, bool timed) {
+    const struct ptrail_call_node *worst = NULL;
+    for (const struct ptrail_call_node *child = node->first_child; child; child = child->next) {
+        const struct ptrail_call_node *usual = counterpart(typical, child);
+        uint64_t extra_cost =
+            extra_cost_of(child->cost, usual ? usual->cost : (struct ptrail_cost){0}, timed);
+        worst = extra_cost > least ? child : worst;
+        least = PTRAIL_MAX(least, extra_cost);
+    }
+    return worst;
+}
+
+/* Goes down for as long as one callee holds more than half of the call's whole extra cost. */
+static void explain(const struct subject *subject, const struct ptrail_call_node *typical,
+                    bool timed) {
+    struct ptrail_measured_call *call = subject->call;
+    const struct ptrail_call_node *node = &subject->root;
+    uint64_t extra_cost = extra_cost_of(node->cost, typical->cost, timed);
+    if (!extra_cost)
+        return;
+    uint64_t own =
+        extra_cost_of(ptrail_call_node_self(node), ptrail_call_node_self(typical), timed);
+    call->extra_cost_kind = own > extra_cost / 2 ? PTRAIL_EXTRA_COST_OWN : PTRAIL_EXTRA_COST_SPREAD;
+    while ((node = worst_child(node, typical, extra_cost / 2, timed))) {
+        call->extra_cost_kind = PTRAIL_EXTRA_COST_CALLEE;
+        if (node->function != node->parent->function)
+            call->extra_cost[call->extra_cost_length++] = node->function;
+        typical = counterpart(typical, node);
+    }
+}
+
+static int compare_places(const void *left, const void *right) {
+    const struct subject *a = left, *b = right;
+    if (a->thread != b->thread)
+        return a->thread < b->thread ? -1 : 1;
+    return (a->id > b->id) - (a->id < b->id);
+}
+
+struct ptrail_error *ptrail_extra_cost_explain(struct ptrail_costly_calls *search,
+                                               const struct ptrail_measured_call *typical,
+                                               struct ptrail_history *history,
+                                               struct ptrail_thread *const *threads) {
+    struct comparison comparison = {.tree.timed = search->timed};
+    size_t wanted = PTRAIL_MIN(search->costliest.count, MOST_EXPLAINED), count = 0;
+    if (!PTRAIL_RESERVE(&comparison.subjects, wanted + 1))
+        return ptrail_out_of_memory();
+    struct subject *subjects = comparison.subjects.items;
+    subjects[count++] = (struct subject){typical->thread, typical->id, typical->last_id};
+    for (struct ptrail_measured_call *call = search->costliest.items; wanted--; call++)
+        if (call->number && (call->id != typical->id || call->thread != typical->thread))
+            subjects[count++] =
+                (struct subject){call->thread, call->id, call->last_id, .call = call};
+    qsort(subjects, count, sizeof *subjects, compare_places);
+    comparison.subjects.count = count;
+
+    struct ptrail_error *error = measure(&comparison, history, threads);
+    const struct subject *usual = subjects;
+    while (usual->call)
+        usual++;
+    for (size_t i = 0; !error && i < count; i++)
+        if (subjects[i].call)
+            explain(&subjects[i], &usual->root, search->timed);
+    ptrail_call_tree_deinit(&comparison.tree);
+    free(subjects);
+    free(comparison.open.items);
+    return error;
+}

@@ -1,0 +1,193 @@
+#include "capture/hardware/hardware.h"
+
+#include "capture/capture.h"
+#include "capture/hardware/per_cpu.h"
+#include "capture/hardware/perf_limits.h"
+#include "capture/hardware/perf_stream.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+struct traced_thread {
+    uint64_t tid;
+    struct ptrail_perf_stream packets;
+    struct ptrail_ring ring;
+};
+
+struct hardware {
+    struct ptrail_recorder recorder;
+    uint64_t pid;
+    struct ptrail_stop_notices notices;
+    struct ptrail_pt_pmu pmu;
+    uint64_t lockable_bytes;
+    /* At most one of the two is in use. */
+    PTRAIL_ARRAY(struct traced_thread) threads;
+    struct ptrail_hardware_cpus per_cpu;
+};
+
+static struct ptrail_error *open_thread(const struct ptrail_pt_pmu *pmu, int tid,
+                                        const struct ptrail_capture_options *options,
+                                        struct ptrail_perf_stream *packets) {
+    struct perf_event_attr attributes;
+    PTRAIL_TRY(ptrail_pt_pmu_configure(pmu, options, &attributes));
+    struct ptrail_perf_scope scope = {PTRAIL_PERF_THREAD, &tid, 1, PTRAIL_PERF_ANY};
+    return ptrail_perf_stream_open_packets(packets, attributes, &scope, options->buffer_size);
+}
+
+struct ptrail_error *ptrail_hardware_check(void) {
+    struct ptrail_pt_pmu pmu;
+    PTRAIL_TRY(ptrail_pt_pmu_read(&pmu));
+    /* Only trying shows what sysctls, containers and other tracers allow. */
+    struct ptrail_capture_options smallest = {.buffer_size = PTRAIL_MIN_BUFFER_SIZE};
+    struct ptrail_perf_stream trial;
+    PTRAIL_TRY(open_thread(&pmu, gettid(), &smallest, &trial));
+    ptrail_perf_stream_close(&trial);
+    return NULL;
+}
+
+static uint64_t locked_bytes(uint64_t buffer_size, bool per_cpu) {
+    return buffer_size +
+           (per_cpu ? ptrail_hardware_cpu_overhead(buffer_size) : PTRAIL_PERF_PAGE_SIZE);
+}
+
+static uint64_t choose_buffer_size(struct ptrail_recorder *recorder, size_t thread_count,
+                                   const struct ptrail_capture_options *options) {
+    const struct hardware *hardware = (struct hardware *)recorder;
+    uint64_t in_use = 0;
+    for (size_t i = 0; i < hardware->threads.count; i++)
+        in_use += locked_bytes(hardware->threads.items[i].packets.aux_size, false);
+    uint64_t count = options->per_cpu ? (uint64_t)sysconf(_SC_NPROCESSORS_ONLN) : thread_count;
+    uint64_t limit =
+        options->total_size_limit ? options->total_size_limit : PTRAIL_DEFAULT_TOTAL_SIZE_LIMIT;
+    uint64_t size = PTRAIL_DEFAULT_BUFFER_SIZE;
+    while (size > PTRAIL_MIN_BUFFER_SIZE &&
+           (in_use + count * locked_bytes(size, options->per_cpu) > hardware->lockable_bytes ||
+            (options->per_cpu && count * size > limit)))
+        size /= 2;
+    return size;
+}
+
+static struct traced_thread *find_thread(const struct hardware *hardware, uint64_t tid) {
+    for (size_t i = 0; i < hardware->threads.count; i++)
+        if (hardware->threads.items[i].tid == tid)
+            return &hardware->threads.items[i];
+    return NULL;
+}
+
+static struct ptrail_error *start_thread(struct ptrail_recorder *recorder, uint64_t tid,
+                                         const struct ptrail_capture_options *options) {
+    struct hardware *hardware = (struct hardware *)recorder;
+    if (!PTRAIL_RESERVE(&hardware->threads, 1))
+        return ptrail_out_of_memory();
+    struct traced_thread thread = {tid};
+    PTRAIL_TRY(open_thread(&hardware->pmu, (int)tid, options, &thread.packets));
+    hardware->threads.items[hardware->threads.count++] = thread;
+    return NULL;
+}
+
+static void deinit_thread(struct traced_thread *thread) {
+    ptrail_perf_stream_close(&thread->packets);
+    ptrail_ring_deinit(&thread->ring);
+}
+
+static struct ptrail_error *stop_thread(struct ptrail_recorder *recorder, uint64_t tid) {
+    struct hardware *hardware = (struct hardware *)recorder;
+    struct traced_thread *thread = find_thread(hardware, tid);
+    deinit_thread(thread);
+    *thread = hardware->threads.items[--hardware->threads.count];
+    return NULL;
+}
+
+static struct ptrail_error *start_process(struct ptrail_recorder *recorder,
+                                          const struct ptrail_capture_options *options) {
+    struct hardware *hardware = (struct hardware *)recorder;
+    return ptrail_hardware_cpus_start(&hardware->per_cpu, &hardware->pmu, hardware->pid, options);
+}
+
+static struct ptrail_error *stop_process(struct ptrail_recorder *recorder) {
+    ptrail_hardware_cpus_stop(&((struct hardware *)recorder)->per_cpu);
+    return NULL;
+}
+
+/* If the copy fails here, collect() tries again and reports it. */
+static void on_stop(void *listener) {
+    struct hardware *hardware = listener;
+    if (hardware->per_cpu.cpus.count)
+        ptrail_error_destroy(ptrail_hardware_cpus_copy(&hardware->per_cpu));
+}
+
+static uint64_t read_tsc(struct ptrail_recorder *recorder) {
+    (void)recorder;
+    return __builtin_ia32_rdtsc();
+}
+
+static struct ptrail_error *collect_threads(struct hardware *hardware,
+                                            struct ptrail_recording *recording) {
+    recording->kind = PTRAIL_PER_THREAD;
+    for (size_t i = 0; i < recording->threads.count; i++) {
+        struct traced_thread *thread = find_thread(hardware, recording->threads.items[i].tid);
+        if (!thread)
+            continue;
+        ptrail_perf_stream_read_clock(&thread->packets, &recording->clock);
+        PTRAIL_TRY(ptrail_perf_stream_read_packets(&thread->packets, &thread->ring));
+        PTRAIL_TRY(ptrail_ring_share(&thread->ring, &recording->threads.items[i].buffer));
+    }
+    return NULL;
+}
+
+static struct ptrail_error *collect(struct ptrail_recorder *recorder,
+                                    struct ptrail_recording *recording) {
+    struct hardware *hardware = (struct hardware *)recorder;
+    bool per_cpu = hardware->per_cpu.cpus.count;
+    PTRAIL_TRY(per_cpu ? ptrail_hardware_cpus_collect(&hardware->per_cpu, recording)
+                       : collect_threads(hardware, recording));
+    recording->cpu_model = hardware->pmu.cpu_model;
+    ptrail_pt_pmu_describe_clock(&hardware->pmu, per_cpu, &recording->clock);
+    return NULL;
+}
+
+static void release_notices(struct ptrail_stop_notices notices) {
+    if (notices.release)
+        notices.release(notices.context);
+}
+
+static void destroy(struct ptrail_recorder *recorder) {
+    struct hardware *hardware = (struct hardware *)recorder;
+    release_notices(hardware->notices);
+    ptrail_hardware_cpus_stop(&hardware->per_cpu);
+    for (size_t i = 0; i < hardware->threads.count; i++)
+        deinit_thread(&hardware->threads.items[i]);
+    free(hardware->threads.items);
+    free(hardware);
+}
+
+static const struct ptrail_recorder_methods methods = {
+    .name = "hardware",
+    .choose_buffer_size = choose_buffer_size,
+    .start_thread = start_thread,
+    .stop_thread = stop_thread,
+    .start_process = start_process,
+    .stop_process = stop_process,
+    .read_tsc = read_tsc,
+    .collect = collect,
+    .destroy = destroy,
+};
+
+struct ptrail_error *ptrail_hardware_create(uint64_t pid, struct ptrail_stop_notices notices,
+                                            struct ptrail_recorder **recorder) {
+    struct hardware *hardware = malloc(sizeof *hardware);
+    if (!hardware) {
+        release_notices(notices);
+        return ptrail_out_of_memory();
+    }
+    *hardware = (struct hardware){{&methods}, pid, notices};
+    struct ptrail_error *error = ptrail_pt_pmu_read(&hardware->pmu);
+    if (error || (error = ptrail_perf_lockable_bytes(&hardware->lockable_bytes))) {
+        destroy(&hardware->recorder);
+        return error;
+    }
+    if (notices.subscribe)
+        notices.subscribe(notices.context, on_stop, hardware);
+    *recorder = &hardware->recorder;
+    return NULL;
+}

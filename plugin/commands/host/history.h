@@ -1,0 +1,48 @@
+/* What backtraces, searches and steps ask of the debugger. Strings last for the command. */
+#ifndef PTRAIL_COMMANDS_HOST_HISTORY_H
+#define PTRAIL_COMMANDS_HOST_HISTORY_H
+
+#include "commands/host/symbols.h"
+#include "symbols/place.h"
+
+#define PTRAIL_NOT_LOADED UINT64_MAX
+
+/* An instruction that a name, a line or a breakpoint stands for. */
+struct ptrail_host_location {
+    const char *file; /* of its module; null if it has none */
+    uint64_t file_address, load_address;
+    bool is_function; /* the start of one that is not inlined */
+    /* Set for breakpoints only. */
+    uint32_t breakpoint, number;
+    bool has_condition;
+};
+
+struct ptrail_location_sink {
+    struct ptrail_error *(*add)(void *context, const struct ptrail_host_location *location);
+    void *context;
+};
+
+struct ptrail_history_host {
+    /* Leaves the module's name to the caller. With `for_stepping`, fills in what only steps need.
+     */
+    struct ptrail_error *(*describe)(struct ptrail_context *context,
+                                     const struct ptrail_code_address *address, bool for_stepping,
+                                     struct ptrail_arena *arena, struct ptrail_source_place *place);
+
+    /* The first two understand what `breakpoint set` does. A `column` of 0 is any. */
+    struct ptrail_error *(*find_function)(struct ptrail_context *context, const char *name,
+                                          struct ptrail_location_sink sink);
+    struct ptrail_error *(*find_line)(struct ptrail_context *context, const char *file,
+                                      uint32_t line, uint32_t column,
+                                      struct ptrail_location_sink sink);
+    /* Those that would stop the thread with this index. */
+    struct ptrail_error *(*find_breakpoints)(struct ptrail_context *context, uint32_t thread_index,
+                                             struct ptrail_location_sink sink);
+
+    /* The lines around the scope's, as a stop shows them; empty if the file cannot be read. */
+    struct ptrail_error *(*show_source)(struct ptrail_context *context,
+                                        const struct ptrail_scope *scope,
+                                        struct ptrail_arena *arena, const char **text);
+};
+
+#endif

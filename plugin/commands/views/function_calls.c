@@ -1,0 +1,83 @@
+#include "commands/views/function_calls.h"
+
+#include "trace/trace.h"
+
+enum { DEFAULT_LINES = 500, DEFAULT_JSON_SEGMENTS = 100000, MOST_INDENTED_DEPTH = 500 };
+
+void ptrail_write_tree_indent(struct ptrail_writer *out, size_t depth) {
+    if (depth <= MOST_INDENTED_DEPTH) {
+        ptrail_write_spaces(out, 2 * depth);
+        return;
+    }
+    ptrail_write_text(out, "[depth ");
+    ptrail_write_decimal(out, depth);
+    ptrail_write_text(out, "] ");
+}
+
+static bool is_named(const char *path, const char *name) {
+    return path && (!strcmp(path, name) || !strcmp(basename(path), name));
+}
+
+static struct ptrail_error *select_modules(struct ptrail_invocation *invocation,
+                                           struct ptrail_texts names,
+                                           struct ptrail_selection *selection) {
+    const struct ptrail_recording *recording = ptrail_trace_recording(invocation->trace);
+    const struct ptrail_module **chosen = ptrail_arena_allocate(
+        &invocation->arena, recording->modules.count * names.count * sizeof *chosen);
+    if (!chosen)
+        return ptrail_out_of_memory();
+    selection->modules = chosen;
+    for (size_t i = 0; i < names.count; i++) {
+        size_t before = selection->module_count;
+        for (size_t j = 0; j < recording->modules.count; j++) {
+            const struct ptrail_module *module = recording->modules.items[j];
+            if (is_named(module->system_path, names.items[i]) ||
+                is_named(module->file, names.items[i]))
+                chosen[selection->module_count++] = module;
+        }
+        if (selection->module_count == before)
+            return ptrail_fail("the trace has no module named \"%s\"; `image list` shows them",
+                               names.items[i]);
+    }
+    return NULL;
+}
+
+static struct ptrail_error *show(struct ptrail_view *view, const void *values) {
+    const struct ptrail_function_calls_options *options = values;
+    struct ptrail_invocation *invocation = view->invocation;
+    struct ptrail_chosen_thread thread;
+    PTRAIL_TRY(ptrail_choose_traced_thread(invocation, &thread));
+    view->threads = (struct ptrail_chosen_threads){&thread, 1, false};
+    view->json.pretty = options->pretty_json;
+
+    struct ptrail_page_request request = PTRAIL_PAGE_REQUEST(PTRAIL_PAGED_CALLS, options);
+    if (!request.has_count && !request.count)
+        request.count = options->json ? DEFAULT_JSON_SEGMENTS : DEFAULT_LINES;
+    PTRAIL_TRY(ptrail_page_begin(&view->page, invocation, request));
+    if (view->page.is_past_end)
+        return NULL;
+
+    struct ptrail_call_span root;
+    struct ptrail_selection selection = {.root = options->has_id ? &root : NULL,
+                                         .most_levels =
+                                             options->has_depth ? options->depth + 1 : 0};
+    PTRAIL_TRY(select_modules(invocation, options->module, &selection));
+    PTRAIL_TRY(ptrail_view_check_time(view, options->time, &selection.walk.timed));
+    if (options->has_id)
+        PTRAIL_TRY(ptrail_view_find_call(view, options->id, &root));
+    bool selects = options->has_id || options->has_depth || options->module.count || options->time;
+
+    PTRAIL_TRY(ptrail_invocation_redirect(invocation, options->file));
+    if (options->json)
+        PTRAIL_TRY(ptrail_write_segments_json(view, selects ? &selection : NULL));
+    else
+        PTRAIL_TRY(selects ? ptrail_write_outline(view, &selection) : ptrail_write_segments(view));
+    ptrail_page_end(&view->page, invocation, ", and -i, -d or -m narrows it");
+    return NULL;
+}
+
+struct ptrail_error *
+ptrail_run_function_calls(struct ptrail_invocation *invocation,
+                          const struct ptrail_function_calls_options *options) {
+    return ptrail_view_run(invocation, options, show);
+}

@@ -1,0 +1,204 @@
+#include "commands/views/view.h"
+
+#include "base/array.h"
+#include "base/text.h"
+#include "trace/trace.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+struct ptrail_error *ptrail_view_run(struct ptrail_invocation *invocation, const void *options,
+                                     struct ptrail_error *(*show)(struct ptrail_view *view,
+                                                                  const void *options)) {
+    struct ptrail_view view = {
+        .invocation = invocation, .json.out = &invocation->out, .describer.invocation = invocation};
+    PTRAIL_TRY(ptrail_invocation_history(invocation, &view.history));
+    struct ptrail_error *error = show(&view, options);
+    ptrail_writer_deinit(&view.scratch);
+    ptrail_describer_deinit(&view.describer);
+    free(view.labels.items);
+    return error;
+}
+
+struct ptrail_error *ptrail_view_choose_threads(struct ptrail_view *view,
+                                                struct ptrail_texts words) {
+    struct ptrail_chosen_threads *threads = &view->threads;
+    PTRAIL_TRY(ptrail_choose_threads(view->invocation, words, threads));
+    size_t traced = 0;
+    for (size_t i = 0; i < threads->count; i++)
+        if (threads->items[i].traced)
+            threads->items[traced++] = threads->items[i];
+    if (!traced || (traced < threads->count && !threads->all))
+        return ptrail_fail("thread not traced");
+    threads->count = traced;
+    return NULL;
+}
+
+struct ptrail_error *ptrail_view_check_time(struct ptrail_view *view, bool wanted, bool *timed) {
+    *timed = false;
+    for (size_t i = 0; wanted && !*timed && i < view->threads.count; i++)
+        PTRAIL_TRY(ptrail_has_time(view->threads.items[i].traced, timed));
+    if (wanted && !*timed)
+        ptrail_invocation_warn(view->invocation,
+                               "the trace has no time, so only instructions are counted; "
+                               "record with --tsc to get it");
+    return NULL;
+}
+
+struct ptrail_error *ptrail_view_count_errors(const struct ptrail_view *view, uint64_t *count) {
+    *count = 0;
+    for (size_t i = 0; i < view->threads.count; i++) {
+        uint64_t errors = 0;
+        PTRAIL_TRY(ptrail_count_errors(view->threads.items[i].traced, &errors));
+        *count += errors;
+    }
+    return NULL;
+}
+
+struct ptrail_error *ptrail_view_begin_rows(struct ptrail_view *view) {
+    struct ptrail_writer *out = &view->invocation->out;
+    if (view->page.request.json) {
+        ptrail_json_begin_array(&view->json, NULL);
+        return NULL;
+    }
+    uint64_t errors;
+    PTRAIL_TRY(ptrail_view_count_errors(view, &errors));
+    if (view->threads.count == 1)
+        ptrail_write_thread_heading(out, view->threads.items);
+    else
+        ptrail_write_format(out, "%zu threads", view->threads.count);
+    if (errors)
+        ptrail_write_format(out, ", with %" PRIu64 " gap%s whose instructions are not counted",
+                            errors, errors == 1 ? "" : "s");
+    ptrail_write_char(out, '\n');
+    return NULL;
+}
+
+void ptrail_view_end_rows(struct ptrail_view *view) {
+    if (!view->page.request.json)
+        return;
+    ptrail_json_end_array(&view->json);
+    ptrail_write_char(&view->invocation->out, '\n');
+}
+
+struct ptrail_error *ptrail_view_find_call(struct ptrail_view *view, uint64_t id,
+                                           struct ptrail_call_span *call) {
+    struct ptrail_thread *thread = view->threads.items->traced;
+    struct ptrail_position position;
+    PTRAIL_TRY(ptrail_invocation_position(view->invocation, thread, true, id, &position));
+    return ptrail_call_span(view->history, thread, position.id, call);
+}
+
+const struct ptrail_space *ptrail_view_space_of(const struct ptrail_view *view,
+                                                const struct ptrail_module *module,
+                                                uint64_t address) {
+    const struct ptrail_invocation *invocation = view->invocation;
+    const struct ptrail_process *process =
+        &ptrail_trace_recording(invocation->trace)
+             ->processes.items[invocation->target->process_index];
+    for (size_t i = process->epochs.count; i--;) {
+        const struct ptrail_space *space = process->epochs.items[i].space;
+        const struct ptrail_mapping *mapping = ptrail_space_find(space, address);
+        if (mapping && mapping->module == module)
+            return space;
+    }
+    return NULL;
+}
+
+static struct ptrail_error *describe(void *describer, const struct ptrail_space *space,
+                                     uint64_t address, const struct ptrail_source_place **place) {
+    return ptrail_describe(describer, space, address, place);
+}
+
+struct ptrail_source_reader ptrail_view_source(struct ptrail_view *view) {
+    return (struct ptrail_source_reader){describe, &view->describer};
+}
+
+struct ptrail_error *ptrail_view_keep(struct ptrail_view *view,
+                                      const struct ptrail_kept_text **result) {
+    const char *text = ptrail_writer_text(&view->scratch);
+    size_t size = view->scratch.size;
+    struct ptrail_kept_text *kept =
+        ptrail_arena_allocate(&view->invocation->arena, sizeof *kept + size + 1);
+    if (!text || !kept)
+        return ptrail_out_of_memory();
+    kept->size = size;
+    memcpy(kept->bytes, text, size);
+    view->scratch.size = 0;
+    *result = kept;
+    return NULL;
+}
+
+static struct ptrail_error *make_label(struct ptrail_view *view,
+                                       const struct ptrail_function *function,
+                                       struct ptrail_label *label) {
+    const struct ptrail_source_place *place;
+    PTRAIL_TRY(ptrail_describe(&view->describer, function->space, function->address, &place));
+    label->module = place->module;
+    label->name = place->scopes[0].name ? place->scopes[0].name : function->symbol;
+    if (label->name && function->kind == PTRAIL_FUNCTION_STUB)
+        label->name =
+            ptrail_text_format(&view->invocation->arena, "symbol stub for: %s", label->name);
+    else if (!label->name)
+        label->name = ptrail_text_format(
+            &view->invocation->arena, "%s[0x%" PRIx64 "]", label->module ? label->module : "",
+            function->address - (function->module ? function->module->bias : 0));
+    if (!label->name)
+        return ptrail_out_of_memory();
+    ptrail_write_name(&view->scratch, label->name);
+    PTRAIL_TRY(ptrail_view_keep(view, &label->text));
+    ptrail_write_json_string(&view->scratch, label->name);
+    return ptrail_view_keep(view, &label->json);
+}
+
+struct ptrail_error *ptrail_view_label(struct ptrail_view *view,
+                                       const struct ptrail_function *function,
+                                       const struct ptrail_label **label) {
+    if (!PTRAIL_REACH(&view->labels, function->index))
+        return ptrail_out_of_memory();
+    if (!view->labels.items[function->index]) {
+        struct ptrail_label *made = ptrail_arena_allocate(&view->invocation->arena, sizeof *made);
+        if (!made)
+            return ptrail_out_of_memory();
+        PTRAIL_TRY(make_label(view, function, made));
+        view->labels.items[function->index] = made;
+    }
+    *label = view->labels.items[function->index];
+    return NULL;
+}
+
+void ptrail_write_qualified_name(struct ptrail_writer *out, const char *module, const char *name) {
+    if (module) {
+        ptrail_write_name(out, module);
+        ptrail_write_char(out, '`');
+    }
+    ptrail_write_name(out, name);
+}
+
+void ptrail_view_json_label(struct ptrail_view *view, const struct ptrail_label *label) {
+    ptrail_json_begin_value(&view->json, "function");
+    ptrail_write_kept_text(view->json.out, label->json);
+    ptrail_json_string(&view->json, "module", label->module);
+}
+
+void ptrail_view_json_cost(struct ptrail_view *view, struct ptrail_cost cost, bool timed) {
+    ptrail_json_number(&view->json, "instructions", cost.instructions);
+    if (!timed)
+        return;
+    ptrail_json_real(&view->json, "timeNs", ptrail_ps_to_ns(cost.ps));
+    ptrail_json_real(&view->json, "untracedNs", ptrail_ps_to_ns(cost.untraced_ps));
+    ptrail_json_number(&view->json, "pauses", cost.pauses);
+}
+
+void ptrail_write_duration(struct ptrail_writer *out, uint64_t ps, int width) {
+    static const char *const units[] = {"ns", "us", "ms", "s"};
+    double value = ptrail_ps_to_ns(ps);
+    size_t unit = 0;
+    for (; value >= 999.5 && unit + 1 < PTRAIL_COUNT_OF(units); unit++)
+        value /= 1000;
+    /* Whatever the decimals, there are three digits, or more for very many seconds. */
+    int decimals = value < 9.995 ? 2 : value < 99.95;
+    int length = ps ? (int)(sizeof "~000" + (decimals > 0) + strlen(units[unit])) : 1;
+    ptrail_write_spaces(out, (size_t)PTRAIL_MAX(width - length, 0));
+    ptrail_write_format(out, ps ? "~%.*f %s" : "-", decimals, value, units[unit]);
+}

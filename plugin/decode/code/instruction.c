@@ -1,0 +1,166 @@
+#include "decode/code/instruction.h"
+
+#include <Zydis/Zydis.h>
+#include <string.h>
+
+/* 4 MiB. Real programs need a tenth of it; past it, new shapes are decoded every time. */
+enum { MAX_NODES = 8192 };
+
+_Static_assert(sizeof(union ptrail_shape_edge) == 2, "an answer and a child share their bits");
+
+static enum ptrail_branch branch_of(const ZydisDecodedInstruction *decoded) {
+    bool is_far = decoded->meta.branch_type == ZYDIS_BRANCH_TYPE_FAR;
+    bool is_direct = decoded->raw.imm[0].is_relative;
+    switch (decoded->mnemonic) {
+    case ZYDIS_MNEMONIC_JMP:
+        return is_far      ? PTRAIL_BRANCH_FAR_JUMP
+               : is_direct ? PTRAIL_BRANCH_JUMP
+                           : PTRAIL_BRANCH_INDIRECT_JUMP;
+    case ZYDIS_MNEMONIC_CALL:
+        return is_far      ? PTRAIL_BRANCH_FAR_CALL
+               : is_direct ? PTRAIL_BRANCH_CALL
+                           : PTRAIL_BRANCH_INDIRECT_CALL;
+    case ZYDIS_MNEMONIC_RET:
+        return is_far ? PTRAIL_BRANCH_FAR_RETURN : PTRAIL_BRANCH_RETURN;
+    case ZYDIS_MNEMONIC_INT:
+    case ZYDIS_MNEMONIC_INT1:
+    case ZYDIS_MNEMONIC_INT3:
+    case ZYDIS_MNEMONIC_INTO:
+    case ZYDIS_MNEMONIC_SYSCALL:
+    case ZYDIS_MNEMONIC_SYSENTER:
+    case ZYDIS_MNEMONIC_VMCALL:
+        return PTRAIL_BRANCH_FAR_CALL;
+    case ZYDIS_MNEMONIC_IRET:
+    case ZYDIS_MNEMONIC_IRETD:
+    case ZYDIS_MNEMONIC_IRETQ:
+    case ZYDIS_MNEMONIC_UIRET:
+    case ZYDIS_MNEMONIC_SYSEXIT:
+    case ZYDIS_MNEMONIC_SYSRET:
+    case ZYDIS_MNEMONIC_VMLAUNCH:
+    case ZYDIS_MNEMONIC_VMRESUME:
+        return PTRAIL_BRANCH_FAR_RETURN;
+    case ZYDIS_MNEMONIC_XBEGIN: /* an abort is traced as an event, not as a branch */
+        return PTRAIL_BRANCH_NONE;
+    default:
+        return is_direct ? PTRAIL_BRANCH_CONDITIONAL : PTRAIL_BRANCH_NONE;
+    }
+}
+
+static enum ptrail_role role_of(const ZydisDecodedInstruction *decoded) {
+    switch (decoded->mnemonic) {
+    case ZYDIS_MNEMONIC_PTWRITE:
+        return PTRAIL_ROLE_PTWRITE;
+    case ZYDIS_MNEMONIC_VMPTRLD:
+        return PTRAIL_ROLE_SETS_VMCS;
+    case ZYDIS_MNEMONIC_VMLAUNCH:
+    case ZYDIS_MNEMONIC_VMRESUME:
+        return PTRAIL_ROLE_ENTERS_GUEST;
+    case ZYDIS_MNEMONIC_MOV:
+        return decoded->opcode_map == ZYDIS_OPCODE_MAP_0F && decoded->opcode == 0x22 &&
+                       decoded->raw.modrm.reg == 3
+                   ? PTRAIL_ROLE_SETS_CR3
+                   : PTRAIL_ROLE_NONE;
+    default:
+        return PTRAIL_ROLE_NONE;
+    }
+}
+
+static bool ask_zydis(enum pt_exec_mode mode, const uint8_t *bytes,
+                      ZydisDecodedInstruction *decoded) {
+    ZydisDecoder decoder;
+    if (mode == ptem_64bit)
+        ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+    else if (mode == ptem_32bit)
+        ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LEGACY_32, ZYDIS_STACK_WIDTH_32);
+    else
+        ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LEGACY_16, ZYDIS_STACK_WIDTH_16);
+    return ZYAN_SUCCESS(
+        ZydisDecoderDecodeInstruction(&decoder, NULL, bytes, PTRAIL_LONGEST_INSTRUCTION, decoded));
+}
+
+static int serve_bytes(uint8_t *buffer, size_t size, const struct pt_asid *asid, uint64_t address,
+                       void *bytes) {
+    (void)asid;
+    if (address)
+        return -pte_nomap;
+    size = PTRAIL_MIN(size, PTRAIL_LONGEST_INSTRUCTION);
+    memcpy(buffer, bytes, size);
+    return (int)size;
+}
+
+/* libipt measures instructions that are newer than Zydis by their encoding alone. It has no call
+ * for that, so it is given a trace that starts at one. */
+static struct ptrail_error *ask_libipt(enum pt_exec_mode mode, const uint8_t *bytes,
+                                       struct ptrail_instruction *instruction) {
+    uint8_t mode_bits = mode == ptem_64bit ? 1 : mode == ptem_32bit ? 2 : 0;
+    uint8_t trace[] = {2, 0x82, 2, 0x82, 2,    0x82,      2,    0x82, 2, 0x82, 2,   0x82,
+                       2, 0x82, 2, 0x82, 0x99, mode_bits, 0x3d, 0,    0, 2,    0x23};
+    struct pt_config config = {.size = sizeof config, .begin = trace, .end = trace + sizeof trace};
+    struct pt_insn_decoder *decoder = pt_insn_alloc_decoder(&config);
+    if (!decoder)
+        return ptrail_out_of_memory();
+    pt_image_set_callback(pt_insn_get_image(decoder), serve_bytes, (void *)bytes);
+    int status = pt_insn_sync_set(decoder, 0);
+    struct pt_event event;
+    while (status >= 0 && status & pts_event_pending)
+        status = pt_insn_event(decoder, &event, sizeof event);
+    struct pt_insn found = {.iclass = ptic_error};
+    if (status >= 0)
+        pt_insn_next(decoder, &found, sizeof found);
+    pt_insn_free_decoder(decoder);
+    *instruction =
+        (struct ptrail_instruction){.length = found.iclass == ptic_other ? found.size : 0};
+    return NULL;
+}
+
+static size_t shape_length(const ZydisDecodedInstruction *decoded) {
+    if (decoded->attributes & ZYDIS_ATTRIB_HAS_SIB)
+        return decoded->raw.sib.offset;
+    if (decoded->raw.disp.size)
+        return decoded->raw.disp.offset;
+    return decoded->raw.imm[0].size ? decoded->raw.imm[0].offset : decoded->length;
+}
+
+static struct ptrail_error *remember(struct ptrail_shapes *shapes, const uint8_t *bytes,
+                                     size_t length, struct ptrail_instruction answer) {
+    if (shapes->nodes.count + length > MAX_NODES)
+        return NULL;
+    if (!PTRAIL_RESERVE(&shapes->nodes, length))
+        return ptrail_out_of_memory();
+    struct ptrail_shape_node *nodes = shapes->nodes.items;
+    if (!shapes->nodes.count)
+        memset(&nodes[shapes->nodes.count++], 0, sizeof *nodes);
+    union ptrail_shape_edge *edge = &nodes[0].edges[bytes[0]];
+    for (size_t i = 1; i < length; i++) {
+        if (!edge->child) {
+            edge->child = (uint16_t)shapes->nodes.count++;
+            memset(&nodes[edge->child], 0, sizeof *nodes);
+        }
+        edge = &nodes[edge->child].edges[bytes[i]];
+    }
+    edge->answer = answer;
+    return NULL;
+}
+
+struct ptrail_error *ptrail_shapes_learn(struct ptrail_shapes *shapes, enum pt_exec_mode mode,
+                                         const uint8_t *bytes,
+                                         struct ptrail_instruction *instruction) {
+    ZydisDecodedInstruction decoded;
+    if (!ask_zydis(mode, bytes, &decoded))
+        return ask_libipt(mode, bytes, instruction);
+    struct ptrail_instruction answer = {.length = decoded.length,
+                                        .branch = branch_of(&decoded),
+                                        .role = role_of(&decoded),
+                                        .is_answer = true};
+    if (answer.branch != PTRAIL_BRANCH_NONE && decoded.raw.imm[0].is_relative)
+        answer.displacement_size = decoded.raw.imm[0].size / 8;
+    *instruction = answer;
+
+    if (decoded.attributes & ZYDIS_ATTRIB_HAS_SIB && decoded.raw.modrm.mod == 0) {
+        answer.may_lack_base = true;
+        answer.length -= decoded.raw.sib.base == 5 ? 4 : 0;
+        if (answer.length + 4 > PTRAIL_LONGEST_INSTRUCTION)
+            return NULL;
+    }
+    return remember(shapes, bytes, shape_length(&decoded), answer);
+}

@@ -1,0 +1,90 @@
+// Built with -fno-access-control.
+#include "lldb/internals/internals.h"
+
+#include <lldb/API/SBFile.h>
+#include <lldb/Core/Disassembler.h>
+#include <lldb/Core/Module.h>
+#include <lldb/Interpreter/CommandReturnObject.h>
+#include <lldb/Symbol/ObjectFile.h>
+#include <lldb/Target/Process.h>
+#include <lldb/Target/Target.h>
+#include <lldb/Target/Thread.h>
+
+using namespace lldb_private;
+
+namespace ptrail {
+
+bool drainToTerminal(lldb::SBDebugger &debugger, lldb::SBCommandReturnObject &result) {
+    CommandReturnObject &object = result.ref();
+    if (!object.m_interactive || object.GetImmediateOutputStream())
+        return false;
+    lldb::StreamSP stream =
+        object.m_out_stream.GetStreamAtIndex(CommandReturnObject::eStreamStringIndex);
+    std::string &text = static_cast<StreamString &>(*stream).m_packet;
+    lldb::SBFile terminal = debugger.GetOutputFile();
+    size_t written = 0;
+    terminal.Write(reinterpret_cast<const uint8_t *>(text.data()), text.size(), &written);
+    terminal.Flush();
+    text.erase(0, written);
+    return text.empty();
+}
+
+void adoptProcess(const lldb::SBProcess &process, lldb::pid_t pid) {
+    if (lldb::ProcessSP object = process.m_opaque_wp.lock())
+        object->SetID(pid);
+}
+
+void adoptThread(lldb::SBThread thread, lldb::tid_t tid, const char *name) {
+    thread.GetStopReason(); // LLDB works it out once, when first asked
+    if (Thread *object = thread.get()) {
+        object->SetID(tid);
+        object->SetName(name);
+        object->m_stop_info_sp.reset();
+    }
+}
+
+void placeModule(lldb::SBTarget &target, const lldb::SBModule &module, lldb::addr_t bias) {
+    if (ObjectFile *file = module.m_opaque_sp ? module.m_opaque_sp->GetObjectFile() : nullptr)
+        file->SetLoadAddress(*target.m_opaque_sp, bias, true);
+}
+
+void keepingBreakpointNumbers(lldb::SBTarget &target, const std::function<void()> &work) {
+    Target &object = *target.m_opaque_sp;
+    lldb::break_id_t lastId = object.m_breakpoint_list.m_next_break_id;
+    lldb::BreakpointSP lastCreated = object.m_last_created_breakpoint;
+    work();
+    object.m_breakpoint_list.m_next_break_id = lastId;
+    object.m_last_created_breakpoint = std::move(lastCreated);
+}
+
+void seemingDetached(lldb::SBTarget &target, const std::function<void()> &work) {
+    lldb::ProcessSP process = target.m_opaque_sp->m_process_sp;
+    if (!process)
+        return work();
+    lldb::StateType state = process->m_public_state.GetValue();
+    process->m_public_state.SetValue(lldb::eStateDetached);
+    work();
+    process->m_public_state.SetValue(state);
+}
+
+const void *identityOf(const lldb::SBSymbol &symbol) {
+    return symbol.m_opaque_ptr;
+}
+
+const void *identityOf(const lldb::SBFunction &function) {
+    return function.m_opaque_ptr;
+}
+
+const void *identityOf(const lldb::SBBlock &block) {
+    return block.m_opaque_ptr;
+}
+
+void disassembleAgain(lldb::SBInstructionList &list, const lldb::SBAddress &address,
+                      const uint8_t *bytes, size_t size) {
+    lldb::SBData data;
+    lldb::SBError ignored;
+    data.SetData(ignored, bytes, size, lldb::eByteOrderLittle, sizeof(lldb::addr_t));
+    list.m_opaque_sp->DecodeInstructions(address.ref(), *data.m_opaque_sp, 0, 1, false, false);
+}
+
+} // namespace ptrail

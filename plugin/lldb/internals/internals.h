@@ -1,0 +1,50 @@
+// What ptrail needs of LLDB's objects that the SB API does not offer. It rests on LLDB's private
+// headers, whose layouts hold within one major version.
+#ifndef PTRAIL_LLDB_INTERNALS_INTERNALS_H
+#define PTRAIL_LLDB_INTERNALS_INTERNALS_H
+
+#include <lldb/API/SBCommandReturnObject.h>
+#include <lldb/API/SBDebugger.h>
+#include <lldb/API/SBInstructionList.h>
+#include <lldb/API/SBProcess.h>
+#include <lldb/API/SBSymbolContext.h>
+#include <lldb/API/SBTarget.h>
+#include <lldb/API/SBThread.h>
+
+#include <functional>
+
+namespace ptrail {
+
+// If the result is headed for the user's terminal, prints and forgets its output so far.
+bool drainToTerminal(lldb::SBDebugger &debugger, lldb::SBCommandReturnObject &result);
+
+// Gives a core file's process an id of any size.
+void adoptProcess(const lldb::SBProcess &process, lldb::pid_t pid);
+
+// Makes a core file's thread a trace's: with an id of any size, perhaps a name, and without the
+// signal that LLDB assumes to have stopped it.
+void adoptThread(lldb::SBThread thread, lldb::tid_t tid, const char *name);
+
+// Unlike SBTarget::SetModuleLoadAddress(), tells no one: listeners would read the module's symbols.
+void placeModule(lldb::SBTarget &target, const lldb::SBModule &module, lldb::addr_t bias);
+
+// Breakpoints that `work` creates use up no id, and leave the last created one as it was.
+void keepingBreakpointNumbers(lldb::SBTarget &target, const std::function<void()> &work);
+
+// LLDB warns of each breakpoint that it cannot write into a stopped core file's process, but not
+// if the process seems to be detached while `work` runs.
+void seemingDetached(lldb::SBTarget &target, const std::function<void()> &work);
+
+// Equal for the same object, and null for an invalid one.
+const void *identityOf(const lldb::SBSymbol &symbol);
+const void *identityOf(const lldb::SBFunction &function);
+const void *identityOf(const lldb::SBBlock &block);
+
+// Makes `list` hold the instruction that `bytes` begin with. The SB API would set up a whole new
+// disassembler for it, and show file addresses in place of load addresses.
+void disassembleAgain(lldb::SBInstructionList &list, const lldb::SBAddress &address,
+                      const uint8_t *bytes, size_t size);
+
+} // namespace ptrail
+
+#endif

@@ -1,0 +1,69 @@
+#include "stack/checkpoint.h"
+#include "trace/trace.h"
+
+#include <stdlib.h>
+
+struct ptrail_history {
+    struct ptrail_trace *trace;
+    struct ptrail_functions functions;
+    struct ptrail_thread_history threads[];
+};
+
+struct ptrail_error *ptrail_history_create(struct ptrail_trace *trace,
+                                           struct ptrail_history **history) {
+    size_t count = ptrail_trace_thread_count(trace);
+    struct ptrail_history *result = calloc(1, sizeof *result + count * sizeof *result->threads);
+    if (!result)
+        return ptrail_out_of_memory();
+    result->trace = ptrail_trace_retain(trace);
+    for (size_t i = 0; i < count; i++)
+        result->threads[i].position.id = PTRAIL_NO_ID;
+    *history = result;
+    return NULL;
+}
+
+void ptrail_history_destroy(struct ptrail_history *history) {
+    if (!history)
+        return;
+    for (size_t i = 0; i < ptrail_trace_thread_count(history->trace); i++) {
+        struct ptrail_thread_history *past = &history->threads[i];
+        for (size_t k = 0; k < past->checkpoints.count; k++)
+            free(past->checkpoints.items[k]->state.suspended.items);
+        free(past->checkpoints.items);
+        ptrail_map_deinit(&past->origins);
+        ptrail_arena_deinit(&past->pool.arena);
+    }
+    ptrail_functions_deinit(&history->functions);
+    ptrail_trace_release(history->trace);
+    free(history);
+}
+
+struct ptrail_trace *ptrail_history_trace(const struct ptrail_history *history) {
+    return history->trace;
+}
+
+struct ptrail_functions *ptrail_history_functions(struct ptrail_history *history) {
+    return &history->functions;
+}
+
+struct ptrail_thread_history *ptrail_thread_history(struct ptrail_history *history,
+                                                    const struct ptrail_thread *thread) {
+    return &history->threads[ptrail_thread_index(thread)];
+}
+
+struct ptrail_position *ptrail_history_position(struct ptrail_history *history,
+                                                const struct ptrail_thread *thread) {
+    return &ptrail_thread_history(history, thread)->position;
+}
+
+size_t ptrail_checkpoint_index(const struct ptrail_thread_history *past, uint64_t id) {
+    size_t low = 0;
+    for (size_t high = past->checkpoints.count; high - low > 1;) {
+        size_t middle = low + (high - low) / 2;
+        if (past->checkpoints.items[middle]->first_id <= id)
+            low = middle;
+        else
+            high = middle;
+    }
+    return low;
+}

@@ -1,0 +1,28 @@
+/* What has been learnt about one trace's past: its functions, and each thread's stacks. */
+#ifndef PTRAIL_STACK_HISTORY_H
+#define PTRAIL_STACK_HISTORY_H
+
+#include "symbols/function.h"
+
+#define PTRAIL_NO_ID UINT64_MAX
+
+struct ptrail_history;
+
+/* Retains `trace`, and does no work yet. */
+struct ptrail_error *ptrail_history_create(struct ptrail_trace *trace,
+                                           struct ptrail_history **history);
+void ptrail_history_destroy(struct ptrail_history *history);
+
+struct ptrail_trace *ptrail_history_trace(const struct ptrail_history *history);
+struct ptrail_functions *ptrail_history_functions(struct ptrail_history *history);
+
+/* Where a user stands in a thread's trace. */
+struct ptrail_position {
+    uint64_t id;             /* an instruction's; at first PTRAIL_NO_ID, for the newest */
+    unsigned hidden_inlines; /* calls that are inlined from here on, and not yet stepped into */
+};
+
+struct ptrail_position *ptrail_history_position(struct ptrail_history *history,
+                                                const struct ptrail_thread *thread);
+
+#endif

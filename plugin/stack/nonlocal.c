@@ -1,0 +1,337 @@
+/* Exceptions, longjmp and coroutines all end in a return or an indirect jump that does not lead to
+ * the caller. The frame that resumes is on this stack or on a suspended one. */
+#include "stack/lookahead.h"
+
+#include <string.h>
+
+enum {
+    RUNTIME_FRAMES = 8, /* how many frames a throw, a longjmp or a switch may take */
+    MAX_CANDIDATES = 2 * PTRAIL_MAX_SUSPENDED,
+    COMPARED_FRAMES = 64,
+};
+
+struct candidate {
+    struct ptrail_stack *stack;
+    const struct ptrail_frame *frame;
+    int64_t depth;
+    const struct ptrail_frame *cursor; /* the next of its frames to return */
+};
+
+struct candidates {
+    size_t count;
+    int64_t confirmed; /* how many of their frames are seen to return as expected */
+    struct candidate items[MAX_CANDIDATES];
+};
+
+/* From the best evidence to the weakest. */
+enum clue { WAITS_THERE, CALLED_SETJMP, RUNS_THAT_CODE };
+
+/* The call by which the program asked for this non-local return, or null. */
+static const struct ptrail_frame *find_cause(const struct ptrail_frame *frame) {
+    const struct ptrail_frame *cause = NULL;
+    for (unsigned i = 0; i < RUNTIME_FRAMES && frame && frame->function; i++) {
+        bool is_cause = frame->function->kind >= PTRAIL_FUNCTION_LONGJMP;
+        if (is_cause)
+            cause = frame;
+        if ((cause && !is_cause) || frame->entry == PTRAIL_ENTRY_SIGNAL)
+            break;
+        frame = frame->caller;
+    }
+    return cause;
+}
+
+static struct ptrail_unusual_event describe(const struct ptrail_stack_model *model,
+                                            enum ptrail_unusual_kind kind,
+                                            const struct ptrail_frame *cause,
+                                            const struct ptrail_arrival *to) {
+    bool has_site = cause && cause->site;
+    return (struct ptrail_unusual_event){
+        .kind = kind,
+        .id = model->walk.id,
+        .from = has_site ? cause->site : ptrail_block_last(model->state.previous),
+        .to = to->address,
+        .cause_id = has_site ? cause->entered_id : PTRAIL_NO_ID,
+    };
+}
+
+/* Unwinds to `frame`; if that is null, to one that is older than all that are known. */
+static struct ptrail_error *unwind(struct ptrail_stack_model *model,
+                                   const struct ptrail_frame *frame,
+                                   const struct ptrail_arrival *to) {
+    const struct ptrail_frame *end = model->state.stack.top;
+    while (end && end != frame && end->function)
+        end = ptrail_frame_below(end);
+    PTRAIL_TRY(ptrail_stack_model_pop_to(model, end, PTRAIL_EXIT_UNWOUND));
+    if (!end)
+        return ptrail_stack_model_begin_stack(model, to, true);
+    return end->function ? NULL : ptrail_stack_model_learn(model, to, frame, PTRAIL_BY_UNWIND);
+}
+
+/* With recursion, only the exception tables tell which of a function's frames catches. */
+static const struct ptrail_frame *find_catcher(const struct ptrail_stack_model *model,
+                                               const struct ptrail_arrival *to) {
+    const struct ptrail_frame *callee = model->state.stack.top;
+    for (const struct ptrail_frame *frame; (frame = ptrail_frame_below(callee)); callee = frame)
+        if (ptrail_frame_runs(frame, to->facts.function) &&
+            (!callee->function ||
+             ptrail_landing_pad_for(model->functions, to->space,
+                                    ptrail_frame_called(callee)->site) == to->address))
+            return frame;
+    return NULL;
+}
+
+/* The exception that a cleanup passes on by calling `cause`, or null. */
+static struct ptrail_throw *find_throw(struct ptrail_stack_model_state *state,
+                                       const struct ptrail_frame *cause) {
+    if (!cause || cause->function->kind != PTRAIL_FUNCTION_RESUME_THROW || !cause->caller)
+        return NULL;
+    for (size_t i = 0; i < PTRAIL_COUNT_OF(state->throws); i++)
+        if (state->throws[i].site && state->throws[i].landed_in == cause->caller->entered_id)
+            return &state->throws[i];
+    return NULL;
+}
+
+static struct ptrail_error *land(struct ptrail_stack_model *model, const struct ptrail_frame *cause,
+                                 const struct ptrail_arrival *to) {
+    struct ptrail_stack_model_state *state = &model->state;
+    struct ptrail_unusual_event unusual = describe(model, PTRAIL_UNUSUAL_EXCEPTION, cause, to);
+    struct ptrail_throw *throw = find_throw(state, cause);
+    if (throw) {
+        unusual.from = throw->site;
+        unusual.cause_id = throw->id;
+    } else {
+        throw = state->throws;
+        memmove(throw + 1, throw, sizeof state->throws - sizeof *throw);
+    }
+    PTRAIL_TRY(ptrail_stack_model_unusual(model, unusual));
+    PTRAIL_TRY(unwind(model, find_catcher(model, to), to));
+    *throw = (struct ptrail_throw){unusual.from, unusual.cause_id, state->stack.top->entered_id};
+    return NULL;
+}
+
+/* Adds the frames of `stack` that fit the clue, looking at no more than `limit`. */
+static void collect(struct candidates *found, struct ptrail_stack *stack, enum clue clue,
+                    uint64_t limit, const struct ptrail_arrival *to) {
+    const struct ptrail_frame *callee = stack->top;
+    int64_t depth = stack->depth;
+    size_t most = PTRAIL_MIN(found->count + COMPARED_FRAMES, MAX_CANDIDATES);
+    for (const struct ptrail_frame *frame;
+         limit-- && found->count < most && (frame = ptrail_frame_below(callee)); callee = frame) {
+        depth -= callee->function != NULL;
+        bool fits = clue == WAITS_THERE
+                        ? callee->return_address == to->address && frame->function
+                        : ptrail_frame_runs(frame, to->facts.function) &&
+                              (clue == RUNS_THAT_CODE || frame->flags & PTRAIL_FRAME_CALLED_SETJMP);
+        if (!fits)
+            continue;
+        if (found->count == 0) /* recursion lies close by, so the rest need not be searched */
+            limit = PTRAIL_MIN(limit, COMPARED_FRAMES * COMPARED_FRAMES);
+        found->items[found->count++] = (struct candidate){stack, frame, depth, frame};
+    }
+}
+
+static void collect_suspended(struct candidates *found, struct ptrail_stack_model_state *state,
+                              enum clue clue, uint64_t limit, const struct ptrail_arrival *to) {
+    for (size_t i = 0; i < state->suspended.count; i++)
+        collect(found, &state->suspended.items[i], clue, limit, to);
+}
+
+static void find_candidates(struct ptrail_stack_model *model, enum ptrail_function_kind cause,
+                            const struct ptrail_arrival *to, struct candidates *found) {
+    struct ptrail_stack_model_state *state = &model->state;
+    uint64_t limit = ptrail_stack_model_search_limit(model);
+    found->count = 0;
+    found->confirmed = 0;
+    collect_suspended(found, state, WAITS_THERE, 1, to);
+    if (!found->count) /* a switch that looked like a return shows only some returns later */
+        collect_suspended(found, state, WAITS_THERE, RUNTIME_FRAMES, to);
+    if (found->count || ptrail_arrives_at_entry(to))
+        return;
+    collect(found, &state->stack, CALLED_SETJMP, limit, to);
+    collect_suspended(found, state, CALLED_SETJMP, RUNTIME_FRAMES, to);
+    if (cause != PTRAIL_FUNCTION_SWAP_CONTEXT) {
+        if (!found->count)
+            collect(found, &state->stack, WAITS_THERE, limit, to);
+        if (!found->count)
+            collect(found, &state->stack, RUNS_THAT_CODE, limit, to);
+    }
+    if (!found->count)
+        state->failed_search_id = model->walk.id;
+}
+
+/* Keeps those whose next frame returns to `address`, or else those for which that is unknown. */
+static bool keep_returning_to(struct candidates *found, uint64_t address) {
+    size_t kept = 0;
+    for (size_t i = 0; i < found->count; i++) {
+        struct candidate candidate = found->items[i];
+        if (!candidate.cursor || candidate.cursor->return_address != address)
+            continue;
+        candidate.cursor = ptrail_frame_below(candidate.cursor);
+        found->items[kept++] = candidate;
+    }
+    if (kept)
+        found->count = kept;
+    return kept;
+}
+
+/* Drops the candidates that the coming returns rule out. That may be all of them, but only if they
+ * are coroutines, of which the trace need not have seen every one. */
+static struct ptrail_error *narrow(struct ptrail_stack_model *model,
+                                   const struct ptrail_arrival *to, struct candidates *found) {
+    bool is_switch = found->count && found->items[0].stack != &model->state.stack;
+    struct ptrail_lookahead lookahead;
+    ptrail_lookahead_init(&lookahead, model, to);
+    for (; found->count > !is_switch; found->confirmed++) {
+        uint64_t address;
+        PTRAIL_TRY(ptrail_lookahead_outer_return(&lookahead, &address));
+        if (!address)
+            break;
+        if (!keep_returning_to(found, address)) {
+            if (!keep_returning_to(found, 0) && is_switch)
+                found->count = 0;
+            break;
+        }
+    }
+    return NULL;
+}
+
+/* How many frames, from the resumed one on, are the same code in both; 0 if all are. */
+static int64_t agreement(const struct ptrail_frame *one, const struct ptrail_frame *other) {
+    int64_t count = 1;
+    for (; count < COMPARED_FRAMES && one->return_address == other->return_address; count++) {
+        one = ptrail_frame_below(one);
+        other = ptrail_frame_below(other);
+        if (!one || !other)
+            return one == other ? 0 : count;
+    }
+    return count;
+}
+
+/* A wrong choice leaves each of the others with frames that are not its own, too. */
+static void cast_doubt(const struct candidates *found, bool has_unseen_rivals, uint64_t id) {
+    int64_t agreed = has_unseen_rivals ? 1 + found->confirmed : INT64_MAX;
+    int64_t lowest = has_unseen_rivals ? INT64_MIN : found->items[found->count - 1].depth;
+    for (size_t i = 1; i < found->count; i++) {
+        if (found->items[i].stack != found->items[0].stack)
+            lowest = INT64_MIN;
+        int64_t count = agreement(found->items[0].frame, found->items[i].frame);
+        agreed = count ? PTRAIL_MIN(agreed, count) : agreed;
+    }
+    for (size_t i = 0; i < found->count; i++) {
+        struct ptrail_stack *stack = found->items[i].stack;
+        int64_t depth = agreed == INT64_MAX ? INT64_MIN : found->items[i].depth - agreed + 1;
+        stack->agreed_depth = stack->doubt_id ? PTRAIL_MAX(stack->agreed_depth, depth) : depth;
+        stack->doubt_depth = stack->doubt_id ? PTRAIL_MIN(stack->doubt_depth, lowest) : lowest;
+        stack->doubt_id = id;
+    }
+}
+
+static struct ptrail_stack take_suspended(struct ptrail_stack_model_state *state, size_t index) {
+    struct ptrail_stack *slot = &state->suspended.items[index], stack = *slot;
+    memmove(slot, slot + 1, (--state->suspended.count - index) * sizeof *slot);
+    return stack;
+}
+
+/* A coroutine that returns or calls setcontext is over, unless it has noted a way back. */
+static bool has_ended(const struct ptrail_stack_model *model) {
+    const struct ptrail_frame *frame = model->state.stack.top;
+    if (!ptrail_frame_below(frame))
+        return model->state.facts.action == PTRAIL_ACTION_RETURN;
+    if (frame->function->kind != PTRAIL_FUNCTION_SET_CONTEXT)
+        return false;
+    for (unsigned i = 0; frame && i < RUNTIME_FRAMES; i++, frame = ptrail_frame_below(frame))
+        if (frame->flags & PTRAIL_FRAME_CALLED_SETJMP)
+            return false;
+    return true;
+}
+
+/* Leaves the stack empty. */
+static struct ptrail_error *suspend(struct ptrail_stack_model *model) {
+    struct ptrail_stack_model_state *state = &model->state;
+    ptrail_stack_model_forget_transaction(model);
+    if (has_ended(model))
+        return ptrail_stack_model_pop_to(model, NULL, PTRAIL_EXIT_RETURN);
+    PTRAIL_TRY(ptrail_stack_model_dismiss(model, PTRAIL_EXIT_SUSPENDED));
+    if (state->suspended.count == PTRAIL_MAX_SUSPENDED)
+        ptrail_frame_release(model->pool, take_suspended(state, 0).top);
+    if (!PTRAIL_PUSH(&state->suspended, state->stack))
+        return ptrail_out_of_memory();
+    state->stack.top = NULL;
+    return NULL;
+}
+
+static struct ptrail_error *switch_to(struct ptrail_stack_model *model, struct candidate chosen,
+                                      const struct ptrail_arrival *to) {
+    struct ptrail_stack_model_state *state = &model->state;
+    struct ptrail_stack stack =
+        take_suspended(state, (size_t)(chosen.stack - state->suspended.items));
+    struct ptrail_error *error = suspend(model);
+    ptrail_stack_model_set_top(model, NULL);
+    state->stack = stack;
+    PTRAIL_TRY(error);
+    model->lost_depth = true;
+    PTRAIL_TRY(ptrail_stack_model_announce(model, NULL));
+    if (ptrail_frame_below(stack.top) == chosen.frame)
+        return ptrail_stack_model_pop(model, PTRAIL_EXIT_RETURN);
+    return unwind(model, chosen.frame, to);
+}
+
+static struct ptrail_error *nonlocal_return_to_unknown(struct ptrail_stack_model *model,
+                                                       enum ptrail_function_kind cause,
+                                                       const struct ptrail_arrival *to) {
+    if (cause == PTRAIL_FUNCTION_LONGJMP)
+        return unwind(model, NULL, to);
+    PTRAIL_TRY(suspend(model));
+    bool begins = ptrail_arrives_at_entry(to) && cause != PTRAIL_FUNCTION_PLAIN;
+    model->state.may_lack_stacks |= !begins;
+    return ptrail_stack_model_begin_stack(model, to, !begins);
+}
+
+static enum ptrail_unusual_kind classify(const struct ptrail_stack_model *model,
+                                         enum ptrail_function_kind cause,
+                                         const struct candidates *found) {
+    bool switches = found->count && found->items[0].stack != &model->state.stack;
+    if (cause == PTRAIL_FUNCTION_LONGJMP)
+        return PTRAIL_UNUSUAL_LONGJMP;
+    if (switches || cause >= PTRAIL_FUNCTION_SWAP_CONTEXT)
+        return PTRAIL_UNUSUAL_SWITCH;
+    if (model->state.facts.action == PTRAIL_ACTION_RETURN)
+        return PTRAIL_UNUSUAL_MISMATCHED_RETURN;
+    return found->count ? PTRAIL_UNUSUAL_LONGJMP : PTRAIL_UNUSUAL_SWITCH;
+}
+
+struct ptrail_error *ptrail_stack_model_nonlocal_return(struct ptrail_stack_model *model,
+                                                        const struct ptrail_arrival *to) {
+    struct ptrail_stack_model_state *state = &model->state;
+    const struct ptrail_frame *top = state->stack.top, *cause = find_cause(top);
+    enum ptrail_function_kind kind =
+        state->facts.switches_stack ? PTRAIL_FUNCTION_SWAP_CONTEXT : PTRAIL_FUNCTION_PLAIN;
+    kind = cause ? cause->function->kind : kind;
+    bool is_return = state->facts.action == PTRAIL_ACTION_RETURN;
+    if ((!cause || kind == PTRAIL_FUNCTION_THROW || kind == PTRAIL_FUNCTION_RESUME_THROW) &&
+        ptrail_is_landing_pad(model->functions, to->space, to->address))
+        return land(model, cause, to);
+    if (is_return && !ptrail_frame_below(top) && ptrail_arrives_at_entry(to))
+        /* A coroutine's function returns into the code that ends it. */
+        return nonlocal_return_to_unknown(model, PTRAIL_FUNCTION_SET_CONTEXT, to);
+
+    struct candidates found;
+    find_candidates(model, kind, to, &found);
+    bool is_unbounded = to->facts.function->kind == PTRAIL_FUNCTION_UNBOUNDED ||
+                        state->facts.function->kind == PTRAIL_FUNCTION_UNBOUNDED;
+    if (!found.count && kind == PTRAIL_FUNCTION_PLAIN && !is_return && is_unbounded)
+        return NULL; /* generated code jumps where it likes */
+    PTRAIL_TRY(narrow(model, to, &found));
+    /* A frame that was a guess returns elsewhere because the guess was wrong. */
+    if (kind != PTRAIL_FUNCTION_PLAIN || !is_return ||
+        !ptrail_stack_doubts(&state->stack, top, state->stack.depth))
+        PTRAIL_TRY(ptrail_stack_model_unusual(
+            model, describe(model, classify(model, kind, &found), cause, to)));
+    if (!found.count)
+        return nonlocal_return_to_unknown(model, kind, to);
+    bool has_unseen_rivals = state->may_lack_stacks && found.items[0].stack != &state->stack;
+    if (found.count > 1 || has_unseen_rivals)
+        cast_doubt(&found, has_unseen_rivals, model->walk.id);
+    return found.items[0].stack == &state->stack ? unwind(model, found.items[0].frame, to)
+                                                 : switch_to(model, found.items[0], to);
+}

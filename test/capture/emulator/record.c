@@ -1,0 +1,55 @@
+/* Records a whole run of a program into a bundle, for tests and benchmarks. It succeeds however the
+ * program ends. */
+#include "base/numbers.h"
+#include "recording/bundle/save.h"
+#include "support/emulate.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum { DEFAULT_PSB_PERIOD = 3 };
+
+static int fail_usage(void) {
+    fputs("usage: ptrail-record [-t] [-s <bytes per thread>] [-p <psb period>] [-n <instructions>] "
+          "<folder> <program's path> [<argument>...]\n",
+          stderr);
+    return EXIT_FAILURE;
+}
+
+static bool take_option(int letter, struct emulation *emulation) {
+    switch (letter) {
+    case 't':
+        emulation->options.tsc = true;
+        return true;
+    case 's':
+        return ptrail_parse_size(optarg, &emulation->options.buffer_size);
+    case 'p':
+        return ptrail_parse_number(optarg, &emulation->options.psb_period);
+    case 'n':
+        return ptrail_parse_number(optarg, &emulation->instruction_limit);
+    default:
+        return false;
+    }
+}
+
+int main(int argc, char **argv) {
+    struct emulation emulation = {{.has_psb_period = true, .psb_period = DEFAULT_PSB_PERIOD}};
+    for (int letter; (letter = getopt(argc, argv, "+ts:p:n:")) != -1;)
+        if (!take_option(letter, &emulation))
+            return fail_usage();
+    if (argc - optind < 2)
+        return fail_usage();
+
+    struct ptrail_recording *recording = NULL;
+    struct ptrail_error *error =
+        emulate((const char *const *)argv + optind + 1, emulation, &recording, NULL);
+    if (!error)
+        error = ptrail_recording_save(recording, argv[optind], NULL, NULL);
+    ptrail_recording_release(recording);
+    if (!error)
+        return EXIT_SUCCESS;
+    fprintf(stderr, "ptrail-record: %s\n", ptrail_error_message(error));
+    ptrail_error_destroy(error);
+    return EXIT_FAILURE;
+}

@@ -1,0 +1,8 @@
+add_library(command-line STATIC command_line.c)
+target_link_libraries(command-line PUBLIC ptrail-test-support ptrail-commands)
+foreach(program options_test options_fuzzer commands_allocation_test)
+  target_link_libraries(${program} PRIVATE command-line)
+endforeach()
+if(PTRAIL_FUZZ)
+  target_compile_options(ptrail-commands PRIVATE -fsanitize=fuzzer-no-link)
+endif()

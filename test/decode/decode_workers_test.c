@@ -1,0 +1,126 @@
+/* Traces of many batches: in parallel, interrupted, and from one stop to the next. */
+#include "support/check.h"
+#include "support/listing.h"
+#include "trace/internals.h"
+
+static struct random_trace make_long_trace(size_t psb_bytes, bool has_rare_events) {
+    uint64_t seed = 5;
+    return random_trace_make(&seed, (struct random_style){.instructions = 1500000,
+                                                          .psb_bytes = psb_bytes,
+                                                          .compresses_returns = true,
+                                                          .pads = true,
+                                                          .has_timing = true,
+                                                          .has_rare_events = has_rare_events});
+}
+
+static void check_worker_counts(size_t psb_bytes, bool has_rare_events) {
+    struct random_trace trace = make_long_trace(psb_bytes, has_rare_events);
+    assert_true(trace.packets.bytes.count > 800000);
+    struct ptrail_recording *recording = random_trace_recording(&trace, trace.packets.bytes.count);
+    struct listing alone = list_with_ptrail(recording, PTRAIL_ROUTE_FAST, 1);
+    assert_same_addresses(&alone.instructions, &trace.truth);
+    for (unsigned workers = 2; workers < 1000; workers *= 20) {
+        struct listing together = list_with_ptrail(recording, PTRAIL_ROUTE_FAST, workers);
+        assert_int_equal(together.hash, alone.hash);
+        listing_deinit(&together);
+    }
+    listing_deinit(&alone);
+    ptrail_recording_release(recording);
+    random_trace_deinit(&trace);
+}
+
+static void any_number_of_workers_gives_the_same_items(void **state) {
+    (void)state;
+    check_worker_counts(64, true);
+    check_worker_counts(16384, false);
+}
+
+static void blocks_longer_than_a_batch(void **state) {
+    (void)state;
+    check_worker_counts(600000, false);
+    check_worker_counts(600000, true);
+}
+
+static bool allow_reports(void *allowed, const char *task, uint64_t done, uint64_t total) {
+    (void)task, (void)done, (void)total;
+    return (*(int *)allowed)-- > 0;
+}
+
+static void an_interrupted_decode_leaves_the_trace_usable(void **state) {
+    (void)state;
+    struct random_trace random = make_long_trace(4096, false);
+    struct ptrail_recording *recording =
+        random_trace_recording(&random, random.packets.bytes.count);
+    struct ptrail_trace *trace;
+    assert_ok(ptrail_trace_create(recording, NULL, NULL, &trace));
+    int allowed = 1;
+    struct ptrail_statistics statistics;
+    ptrail_trace_set_progress(trace, (struct ptrail_progress){allow_reports, &allowed});
+    assert_fails(ptrail_thread_statistics(ptrail_trace_thread(trace, 0), &statistics),
+                 "interrupted");
+
+    ptrail_trace_set_progress(trace, (struct ptrail_progress){0});
+    struct listing listing = list_thread(ptrail_trace_thread(trace, 0));
+    assert_same_addresses(&listing.instructions, &random.truth);
+    listing_deinit(&listing);
+    ptrail_trace_release(trace);
+    ptrail_recording_release(recording);
+    random_trace_deinit(&random);
+}
+
+/* Shows the bytes from `origin` up to `end` as a ring would, with the code of `like`. */
+static struct ptrail_recording *ring_at(const struct random_trace *random, uint64_t origin,
+                                        size_t end, const struct ptrail_recording *like) {
+    struct ptrail_recording *recording = random_trace_recording(random, end);
+    struct ptrail_buffer *buffer = &recording->threads.items[0].buffer;
+    struct ptrail_data_part kept = {buffer->data, origin, end - origin};
+    assert_ok(ptrail_data_join(&kept, 1, &buffer->data));
+    ptrail_data_release(kept.data);
+    buffer->stream_id = 1;
+    buffer->origin = origin;
+    if (like) {
+        ptrail_data_release(recording->modules.items[0]->data);
+        recording->modules.items[0]->data = ptrail_data_retain(like->modules.items[0]->data);
+    }
+    return recording;
+}
+
+static void a_later_stop_keeps_what_was_decoded(void **state) {
+    (void)state;
+    struct random_trace random = make_long_trace(4096, false);
+    size_t size = random.packets.bytes.count;
+    struct ptrail_recording *earlier = ring_at(&random, 1001, size - 5000, NULL);
+    struct ptrail_recording *later = ring_at(&random, 6001, size, earlier);
+    struct ptrail_recording *other_code = ring_at(&random, 6001, size, NULL);
+    struct ptrail_trace *first, *second, *third;
+    struct ptrail_statistics statistics;
+    assert_ok(ptrail_trace_create(earlier, NULL, NULL, &first));
+    assert_ok(ptrail_thread_statistics(&first->threads[0], &statistics));
+    assert_ok(ptrail_trace_create(later, NULL, first, &second));
+    assert_ok(ptrail_trace_create(other_code, NULL, first, &third));
+    const struct ptrail_batch *batch = first->threads[0].first_pass.batches.items[1];
+    ptrail_trace_release(first);
+    ptrail_recording_release(earlier);
+
+    assert_int_equal(third->threads[0].first_pass.batches.count, 0);
+    struct listing kept = list_thread(&second->threads[0]), fresh = list_thread(&third->threads[0]);
+    assert_ptr_equal(second->threads[0].first_pass.batches.items[1], batch);
+    assert_int_equal(kept.hash, fresh.hash);
+    listing_deinit(&kept);
+    listing_deinit(&fresh);
+    ptrail_trace_release(second);
+    ptrail_trace_release(third);
+    ptrail_recording_release(later);
+    ptrail_recording_release(other_code);
+    random_trace_deinit(&random);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(any_number_of_workers_gives_the_same_items),
+        cmocka_unit_test(blocks_longer_than_a_batch),
+        cmocka_unit_test(an_interrupted_decode_leaves_the_trace_usable),
+        cmocka_unit_test(a_later_stop_keeps_what_was_decoded),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

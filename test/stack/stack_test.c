@@ -1,0 +1,204 @@
+/* The stack model on what no emulator records: gaps, overflows, transactions and migration. */
+#include "base/writer.h"
+#include "navigate/backtrace.h"
+#include "navigate/search.h"
+#include "support/check.h"
+#include "support/trace_script.h"
+#include "trace/trace.h"
+
+#include <stdlib.h>
+
+/* Code has no symbols here, so each function has a module of its own, which tells them apart. */
+static const char program[] =
+    "code 0x1000; main: nop; to_outer: call outer; in_main: jcc main; finish: jmp*\n"
+    "code 0x2000; outer: nop; to_inner: call inner; in_outer: jcc outer; leave_outer: ret\n"
+    "code 0x3000; inner: nop; spin: jcc spin; again: jcc leave_inner; to_any: call*\n"
+    "             leave_inner: ret\n"
+    "code 0x4000; leaf: nop; wait: jcc wait; leave_leaf: ret\n"
+    "code 0x5000; handler: nop; leave_handler: ret\n"
+    "code 0x6000; restore: hex b8 0f 00 00 00; sigreturn: syscall\n";
+
+struct fixture {
+    struct trace_script script;
+    struct ptrail_history *history;
+    struct ptrail_thread *thread;
+};
+
+static struct fixture open_script(const char *packets) {
+    struct ptrail_writer text = {0};
+    ptrail_write_text(&text, program);
+    ptrail_write_text(&text, packets);
+    struct fixture fixture = {trace_script_read(ptrail_writer_text(&text))};
+    ptrail_writer_deinit(&text);
+    struct ptrail_trace *trace;
+    assert_ok(
+        ptrail_trace_create(fixture.script.recording, &fixture.script.thresholds, NULL, &trace));
+    assert_ok(ptrail_history_create(trace, &fixture.history));
+    fixture.thread = ptrail_trace_thread(trace, 0);
+    ptrail_trace_release(trace);
+    return fixture;
+}
+
+static void close_script(struct fixture *fixture) {
+    ptrail_history_destroy(fixture->history);
+    trace_script_deinit(&fixture->script);
+}
+
+/* The last label at or before the address. */
+static const struct script_label *label_of(const struct fixture *fixture, uint64_t address) {
+    const struct script_label *label = fixture->script.labels.items;
+    while (label + 1 < fixture->script.labels.items + fixture->script.labels.count &&
+           label[1].address <= address)
+        label++;
+    return label;
+}
+
+/* The id of the last time that the instruction ran. */
+static uint64_t last_run(const struct fixture *fixture, const char *name) {
+    const struct script_label *label = fixture->script.labels.items;
+    while (strcmp(label->name, name) != 0)
+        label++;
+    struct ptrail_point point = {label->address};
+    struct ptrail_search search = {
+        fixture->history, fixture->thread, {&point, 1, .end_id = PTRAIL_NO_ID}};
+    const struct ptrail_hit *hit;
+    assert_ok(ptrail_search_next(&search, &hit));
+    uint64_t id = hit ? hit->id : PTRAIL_NO_ID;
+    ptrail_search_deinit(&search);
+    assert_int_not_equal(id, PTRAIL_NO_ID);
+    return id;
+}
+
+/* In `expected`, `?` marks a presumed frame, `!` a handler, and `...` unknown frames. */
+static void assert_stack(const struct fixture *fixture, const char *at, const char *expected) {
+    struct ptrail_backtrace backtrace = {0};
+    assert_ok(ptrail_backtrace(fixture->history, fixture->thread, last_run(fixture, at), UINT64_MAX,
+                               &backtrace));
+    struct ptrail_writer text = {0};
+    for (size_t i = 0; i < backtrace.frames.count; i++) {
+        const struct ptrail_backtrace_frame *frame = &backtrace.frames.items[i];
+        ptrail_write_format(&text, "%s%s%s%s ", frame->follows_unknown ? "... " : "",
+                            label_of(fixture, frame->address)->name, frame->is_handler ? "!" : "",
+                            frame->is_presumed ? "?" : "");
+    }
+    ptrail_write_text(&text, backtrace.end == PTRAIL_BACKTRACE_UNKNOWN ? "..." : "");
+    assert_string_equal(ptrail_writer_text(&text), expected);
+    ptrail_writer_deinit(&text);
+    free(backtrace.frames.items);
+}
+
+static void check(const char *packets, const char *at, const char *expected) {
+    struct fixture fixture = open_script(packets);
+    assert_stack(&fixture, at, expected);
+    close_script(&fixture);
+}
+
+#define INTO_LEAF "thread 1; header - main; tnt NN; tip leaf;"
+
+static void later_returns_supply_the_outer_frames(void **state) {
+    (void)state;
+    check(
+        "thread 1; header - wait; tnt N; tip leave_inner; tip in_outer; tnt N; tip in_main; tnt N",
+        "wait", "wait to_any to_inner to_outer ...");
+    check("thread 1; header - wait; tnt T", "wait", "wait ...");
+}
+
+static void callers_from_before_a_gap_stay_as_a_guess(void **state) {
+    (void)state;
+    check(INTO_LEAF "tnt T; ovf; fup wait; tnt T", "wait", "wait to_any? to_inner? to_outer? ...");
+    check(INTO_LEAF "tnt T; hex 02 ff; header - spin; tnt T", "spin",
+          "spin to_inner? to_outer? ...");
+}
+
+static void returns_after_a_gap_confirm_the_guess(void **state) {
+    (void)state;
+    check(INTO_LEAF "tnt T; ovf; fup wait; tnt N; tip leave_inner; tip in_outer; tnt N", "wait",
+          "wait to_any to_inner to_outer? ...");
+}
+
+static void returns_after_a_gap_correct_the_guess(void **state) {
+    (void)state;
+    check(INTO_LEAF "tnt T; ovf; fup wait; tnt N; tip in_main; tnt N", "wait", "wait to_outer ...");
+}
+
+static void overflows_repeat_in_a_deep_stack(void **state) {
+    (void)state;
+    check(INTO_LEAF "tnt T; ovf; fup wait; tnt T; ovf; fup wait; tnt T; ovf; fup wait; tnt T",
+          "wait", "wait to_any? to_inner? to_outer? ...");
+    check(
+        "thread 1; psb; mode 64; psbend; ovf; fup spin; tnt T; ovf; fup again; tnt T; tip in_outer;"
+        "tnt N",
+        "spin", "spin to_inner? ...");
+}
+
+static void a_gap_may_end_in_a_function_that_was_not_on_the_stack(void **state) {
+    (void)state;
+    check("thread 1; header - main; tnt T; ovf; fup wait; tnt T", "wait",
+          "wait ... spin? to_inner? to_outer? ...");
+}
+
+static void missing_code_that_returns_costs_no_frames(void **state) {
+    (void)state;
+    check("thread 1; header - main; tnt NN; tip 0x9000; tip leave_inner; tip in_outer",
+          "leave_inner", "leave_inner to_inner to_outer ...");
+}
+
+static void an_abort_undoes_calls(void **state) {
+    (void)state;
+    check("thread 1; header - main; tsx begin; fup to_inner; tnt NN; tip leaf; tsx abort; fup wait;"
+          "tip in_outer; tnt N",
+          "in_outer", "in_outer to_outer ...");
+}
+
+static void an_abort_undoes_returns(void **state) {
+    (void)state;
+    check(INTO_LEAF "tsx begin; fup wait; tnt NTT; tsx abort; fup in_outer; tip leave_leaf;"
+                    "tip leave_inner",
+          "leave_leaf", "leave_leaf to_any to_inner to_outer ...");
+}
+
+static void a_migration_keeps_the_stack(void **state) {
+    (void)state;
+    check("untraced 1\n"
+          "cpu 0; in 1 100; out 1 200; header 110 -; pge main; tnt NN; tip leaf; fup wait; pgd -\n"
+          "cpu 1; in 1 300; out 1 400; header 310 -; pge wait; tnt T",
+          "wait", "wait to_any to_inner to_outer ...");
+}
+
+static void a_signal_may_come_between_a_branch_and_its_target(void **state) {
+    (void)state;
+    struct fixture fixture = open_script(
+        INTO_LEAF "fup leaf; pgd -; pge handler; tip restore; pgd -; pge leaf; tnt N;"
+                  "tip leave_inner; fup leave_inner; pgd -; pge leave_inner; tip in_outer");
+    assert_stack(&fixture, "handler", "handler! leaf to_any to_inner to_outer ...");
+    assert_stack(&fixture, "sigreturn", "sigreturn! leaf to_any to_inner to_outer ...");
+    assert_stack(&fixture, "leave_leaf", "leave_leaf to_any to_inner to_outer ...");
+    assert_stack(&fixture, "leave_inner", "leave_inner to_inner to_outer ...");
+    close_script(&fixture);
+}
+
+static void a_trace_may_begin_in_a_handler(void **state) {
+    (void)state;
+    check("thread 1; header - handler; tip restore; pgd -; pge wait; tnt T", "handler",
+          "handler! wait ...");
+    check("thread 1; header - restore; pgd -; pge handler; tip restore; pgd -; pge wait; tnt T",
+          "handler", "handler! wait ...");
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(later_returns_supply_the_outer_frames),
+        cmocka_unit_test(callers_from_before_a_gap_stay_as_a_guess),
+        cmocka_unit_test(returns_after_a_gap_confirm_the_guess),
+        cmocka_unit_test(returns_after_a_gap_correct_the_guess),
+        cmocka_unit_test(overflows_repeat_in_a_deep_stack),
+        cmocka_unit_test(a_gap_may_end_in_a_function_that_was_not_on_the_stack),
+        cmocka_unit_test(missing_code_that_returns_costs_no_frames),
+        cmocka_unit_test(an_abort_undoes_calls),
+        cmocka_unit_test(an_abort_undoes_returns),
+        cmocka_unit_test(a_migration_keeps_the_stack),
+        cmocka_unit_test(a_signal_may_come_between_a_branch_and_its_target),
+        cmocka_unit_test(a_trace_may_begin_in_a_handler),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
