@@ -10,10 +10,20 @@
 #include "base/array.h"
 #include "base/data.h"
 
+/* How far back a buffer reaches. */
+enum ptrail_coverage {
+    PTRAIL_COVERAGE_UNKNOWN,     /* the recording does not say */
+    PTRAIL_COVERAGE_WHOLE,       /* from the thread's first instruction */
+    PTRAIL_COVERAGE_LATE,        /* tracing began when the thread had run already */
+    PTRAIL_COVERAGE_OVERWRITTEN, /* its ring has wrapped */
+    PTRAIL_COVERAGE_GIVEN_UP,    /* all of it was dropped to make room, so `data` is null */
+};
+
 /* The packets of one thread or one CPU. */
 struct ptrail_buffer {
     struct ptrail_data *data; /* null if nothing was traced */
     const char *path;         /* for display; null unless it came from a file */
+    enum ptrail_coverage coverage;
     /* Ascending offsets in `data` before which bytes were lost. */
     PTRAIL_ARRAY(uint64_t) gaps;
     /* For live tracing: buffers with the same `stream_id`, unless it is 0, are windows on one
@@ -57,10 +67,31 @@ struct ptrail_epoch {
 };
 
 struct ptrail_process {
-    uint64_t pid;
+    uint64_t pid, parent_pid;                           /* the second is 0 if unknown */
     const char *triple;                                 /* may be null */
     PTRAIL_ARRAY(const struct ptrail_module *) modules; /* of all epochs; others may share them */
     PTRAIL_ARRAY(struct ptrail_epoch) epochs;           /* at least one */
+};
+
+enum ptrail_ending_kind {
+    PTRAIL_ENDING_UNKNOWN,
+    PTRAIL_ENDING_STOPPED, /* by the debugger, or because another thread stopped */
+    PTRAIL_ENDING_SIGNAL,
+    PTRAIL_ENDING_EXITED,
+};
+
+/* How a thread stood when the recording ended. A zeroed one tells nothing. */
+struct ptrail_ending {
+    enum ptrail_ending_kind kind;
+    int signal, exit_status;
+    bool is_fault; /* the instruction at `address` raised the signal */
+    bool has_fault_address;
+    uint64_t fault_address;
+    uint64_t address;        /* of the instruction that would have run next; 0 if unknown */
+    const char *description; /* the stop reason as `thread list` shows it; may be null */
+    /* Where each caller on the real stack would have gone on, innermost first. */
+    const uint64_t *return_addresses;
+    size_t return_address_count;
 };
 
 struct ptrail_recorded_thread {
@@ -68,6 +99,7 @@ struct ptrail_recorded_thread {
     size_t process_index;
     const char *name;            /* may be null */
     struct ptrail_buffer buffer; /* unused in per-CPU recordings */
+    struct ptrail_ending ending;
 };
 
 enum ptrail_switch_kind {
