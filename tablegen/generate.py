@@ -118,7 +118,10 @@ def c_struct(name: str, values: list[Record]) -> list[str]:
 def c_header(commands: list[Record], settings: list[Record]) -> list[str]:
     lines = [f"/* {NOTICE} */", "#ifndef PTRAIL_COMMANDS_TABLES_H"]
     lines += ["#define PTRAIL_COMMANDS_TABLES_H", '#include "commands/framework/options.h"']
-    lines += [f"#define PTRAIL_SETTINGS_PREFIX {c_string(SETTINGS_PREFIX)}", "struct ptrail_invocation;"]
+    lines += [
+        f"#define PTRAIL_SETTINGS_PREFIX {c_string(SETTINGS_PREFIX)}",
+        "struct ptrail_invocation;",
+    ]
     for setting in settings:
         names = [f"PTRAIL_{c_name(setting['Name'])}_{c_name(c)}" for c in setting["Choices"]]
         if names:
@@ -141,6 +144,7 @@ def c_option(struct: str, value: Record) -> str:
         "help": c_string(" ".join(value["Help"].split())),
         "offset": f"offsetof(struct {struct}, {c_field(value)})",
         "initial": value["Default"],
+        "completion": f"PTRAIL_COMPLETE_{c_name(value['Completion'])}",
     }
     if value.get("Letter"):
         fields["letter"] = f"'{value['Letter']}'"
@@ -184,7 +188,11 @@ def c_command(command: Record) -> str:
 
 
 def c_source(commands: list[Record], settings: list[Record]) -> list[str]:
-    lines = [f"/* {NOTICE} */", '#include "commands/framework/command.h"', '#include "commands/tables.h"']
+    lines = [
+        f"/* {NOTICE} */",
+        '#include "commands/framework/command.h"',
+        '#include "commands/tables.h"',
+    ]
     lines += [
         f"static struct ptrail_error *run_{name}(struct ptrail_invocation *invocation, const void *options) "
         f"{{ return ptrail_run_{name}(invocation, options); }}"

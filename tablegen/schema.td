@@ -10,6 +10,8 @@ class Value<string type, string name, string placeholder, string help> {
   string Field = !subst("-", "_", name);
   string Default = "0";       // a C expression; shown in the help unless it is 0
   list<string> Choices = [];
+  // What Tab offers: "nothing", "path", "function", "source" (a file) or "module".
+  string Completion = !if(!eq(type, "path"), "path", "nothing");
   string Implies = "";        // the name of a flag that this one also sets
 }
 
@@ -54,6 +56,16 @@ class Texts<string letter, string name, string placeholder, string help>
     : Option<"texts", letter, name, placeholder, help>;
 class Numbers<string letter, string name, string placeholder, string help>
     : Option<"numbers", letter, name, placeholder, help>;
+
+// Texts that Tab completes from the target's modules.
+let Completion = "function" in {
+class Function<string letter, string name, string help> : Text<letter, name, "function", help>;
+class Functions<string letter, string name, string help> : Texts<letter, name, "function", help>;
+}
+let Completion = "source" in
+class SourceLines<string letter, string name, string help> : Texts<letter, name, "file:line", help>;
+let Completion = "module" in
+class Modules<string letter, string name, string help> : Texts<letter, name, "module", help>;
 
 // Settings live under plugin.trace.intel-pt.
 class Setting<string type, string name, string help> : Value<type, name, "", help>;

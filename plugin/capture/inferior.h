@@ -16,6 +16,7 @@ struct ptrail_inferior {
     bool is_local;        /* so that /proc describes it */
     const uint64_t *tids; /* in the debugger's order */
     size_t tid_count;
+    const struct ptrail_ending *endings; /* one for each of `tids`; may be null */
 
     /* Only for a process that is not local. */
     const struct ptrail_inferior_code *code;

@@ -32,21 +32,34 @@ void completeOption(const ptrail_option_table &options, const Completion &comple
     }
 }
 
+void completeValue(ptrail_completion kind, const Completion &completion) {
+    switch (kind) {
+    case PTRAIL_COMPLETE_NOTHING:
+        return;
+    case PTRAIL_COMPLETE_PATH:
+        return completion.offerAllOf(lldb::eArgTypeFilename);
+    case PTRAIL_COMPLETE_THREAD:
+        return completion.offerAllOf(lldb::eArgTypeThreadIndex);
+    case PTRAIL_COMPLETE_FUNCTION:
+        return completion.offerAllOf(lldb::eArgTypeSymbol);
+    case PTRAIL_COMPLETE_SOURCE:
+        return completion.offerAllOf(lldb::eArgTypeSourceFile);
+    case PTRAIL_COMPLETE_MODULE:
+        return completion.offerAllOf(lldb::eArgTypeModule);
+    }
+}
+
 void complete(const ptrail_command &command, const Completion &completion) {
     const std::vector<std::string> &words = completion.words;
     const ptrail_option *option =
         words.size() < 2 ? nullptr
                          : ptrail_option_awaiting_value(&command.options, words.end()[-2].c_str());
-    if (option) {
-        if (option->type == PTRAIL_OPTION_PATH)
-            completion.offerAllOf(lldb::eArgTypeFilename);
-    } else if (words.back()[0] == '-') {
+    if (option)
+        completeValue(option->completion, completion);
+    else if (words.back()[0] == '-')
         completeOption(command.options, completion);
-    } else if (command.completion == PTRAIL_COMPLETE_PATH) {
-        completion.offerAllOf(lldb::eArgTypeFilename);
-    } else if (command.completion == PTRAIL_COMPLETE_THREAD) {
-        completion.offerAllOf(lldb::eArgTypeThreadIndex);
-    }
+    else
+        completeValue(command.completion, completion);
 }
 
 const char *repeatOption(ptrail_repeat repeat) {

@@ -13,7 +13,7 @@ static struct ptrail_error *check_needs(struct ptrail_invocation *invocation,
     case PTRAIL_NO_PROCESS:
         return ptrail_fail("Command requires a current process.");
     case PTRAIL_PROCESS_NOT_LAUNCHED:
-        if (needs == PTRAIL_NEEDS_RECORDING && invocation->target->refresh)
+        if (needs >= PTRAIL_NEEDS_RECORDING && invocation->target->refresh)
             break;
         return ptrail_fail("Process must be launched.");
     case PTRAIL_PROCESS_RUNNING:

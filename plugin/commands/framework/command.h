@@ -4,7 +4,7 @@
 
 #include "commands/framework/session.h"
 
-/* tablegen/schema.td explains these three. */
+/* tablegen/schema.td explains these two. */
 enum ptrail_needs {
     PTRAIL_NEEDS_NOTHING,
     PTRAIL_NEEDS_TARGET,
@@ -13,7 +13,6 @@ enum ptrail_needs {
     PTRAIL_NEEDS_TRACE,
 };
 enum ptrail_repeat { PTRAIL_REPEAT_NOTHING, PTRAIL_REPEAT_SAME, PTRAIL_REPEAT_CONTINUED };
-enum ptrail_completion { PTRAIL_COMPLETE_NOTHING, PTRAIL_COMPLETE_PATH, PTRAIL_COMPLETE_THREAD };
 
 struct ptrail_command {
     const char *path; /* such as "thread trace dump info" */

@@ -19,6 +19,16 @@ enum ptrail_option_type {
     PTRAIL_OPTION_NUMBERS,
 };
 
+/* What Tab offers for an option's value, or for a command's arguments. */
+enum ptrail_completion {
+    PTRAIL_COMPLETE_NOTHING,
+    PTRAIL_COMPLETE_PATH,
+    PTRAIL_COMPLETE_THREAD,
+    PTRAIL_COMPLETE_FUNCTION,
+    PTRAIL_COMPLETE_SOURCE,
+    PTRAIL_COMPLETE_MODULE,
+};
+
 struct ptrail_texts {
     const char **items;
     size_t count;
@@ -42,6 +52,7 @@ struct ptrail_option {
     size_t flag_offset; /* of a bool that giving the option sets too, or PTRAIL_NO_FLAG */
     uint64_t initial;
     const char *const *choices; /* ends with null */
+    enum ptrail_completion completion;
 };
 
 struct ptrail_option_table {

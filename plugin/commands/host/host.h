@@ -36,6 +36,8 @@ struct ptrail_host {
     enum ptrail_process_state (*process_state)(struct ptrail_context *context);
     size_t (*thread_count)(struct ptrail_context *context);
     struct ptrail_host_thread (*thread_at)(struct ptrail_context *context, size_t position);
+    /* The index of a thread that has exited: the one that it had, or else an unused one. */
+    uint32_t (*number_thread)(struct ptrail_context *context, uint64_t tid);
     /* Gives false if there is none. */
     bool (*current_thread)(struct ptrail_context *context, struct ptrail_host_thread *thread);
 

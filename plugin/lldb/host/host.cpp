@@ -91,12 +91,18 @@ ptrail_process_state processState(ptrail_context *context) {
 }
 
 size_t threadCount(ptrail_context *context) {
-    return context->target.GetProcess().GetNumThreads();
+    // LLDB may go on listing the threads of a process that has ended.
+    bool hasEnded = processState(context) == PTRAIL_PROCESS_NOT_LAUNCHED;
+    return hasEnded ? 0 : context->target.GetProcess().GetNumThreads();
 }
 
 ptrail_host_thread threadAt(ptrail_context *context, size_t position) {
     lldb::SBThread thread = context->target.GetProcess().GetThreadAtIndex(position);
     return {thread.GetIndexID(), thread.GetThreadID()};
+}
+
+uint32_t numberThread(ptrail_context *context, uint64_t tid) {
+    return threadIndexFor(context->target.GetProcess(), tid);
 }
 
 bool currentThread(ptrail_context *context, ptrail_host_thread *thread) {
@@ -125,6 +131,7 @@ const ptrail_host host = {
     .process_state = processState,
     .thread_count = threadCount,
     .thread_at = threadAt,
+    .number_thread = numberThread,
     .current_thread = currentThread,
     .has_builtin_trace = hasBuiltinTrace,
     .run_builtin = runBuiltin,

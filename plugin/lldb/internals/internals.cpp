@@ -29,6 +29,14 @@ bool drainToTerminal(lldb::SBDebugger &debugger, lldb::SBCommandReturnObject &re
     return text.empty();
 }
 
+uint32_t threadIndexFor(const lldb::SBProcess &process, lldb::tid_t tid) {
+    lldb::ProcessSP object = process.GetSP();
+    auto [entry, isNew] = object->m_thread_id_to_index_id_map.try_emplace(tid);
+    if (isNew)
+        entry->second = ++object->m_thread_index_id;
+    return entry->second;
+}
+
 void adoptProcess(const lldb::SBProcess &process, lldb::pid_t pid) {
     if (lldb::ProcessSP object = process.m_opaque_wp.lock())
         object->SetID(pid);

@@ -18,6 +18,9 @@ namespace ptrail {
 // If the result is headed for the user's terminal, prints and forgets its output so far.
 bool drainToTerminal(lldb::SBDebugger &debugger, lldb::SBCommandReturnObject &result);
 
+// The index that LLDB has given this thread id, or else the next one, which it then keeps for it.
+uint32_t threadIndexFor(const lldb::SBProcess &process, lldb::tid_t tid);
+
 // Gives a core file's process an id of any size.
 void adoptProcess(const lldb::SBProcess &process, lldb::pid_t pid);
 

@@ -43,9 +43,18 @@ static enum ptrail_process_state stopped(struct ptrail_context *context) {
     return PTRAIL_PROCESS_STOPPED;
 }
 
-static bool current_thread(struct ptrail_context *context, struct ptrail_host_thread *thread) {
+static size_t thread_count(struct ptrail_context *context) {
     (void)context;
-    *thread = (struct ptrail_host_thread){1, 1};
+    return 1;
+}
+
+static struct ptrail_host_thread thread_at(struct ptrail_context *context, size_t position) {
+    (void)context, (void)position;
+    return (struct ptrail_host_thread){1, 1};
+}
+
+static bool current_thread(struct ptrail_context *context, struct ptrail_host_thread *thread) {
+    *thread = thread_at(context, 0);
     return true;
 }
 
@@ -84,6 +93,8 @@ static const struct ptrail_host HOST = {
     .is_interrupted = never,
     .show_progress = ignore_progress,
     .process_state = stopped,
+    .thread_count = thread_count,
+    .thread_at = thread_at,
     .current_thread = current_thread,
     .symbols = &(const struct ptrail_symbols_host){find_place, describe, disassemble},
     .settings = &(const struct ptrail_settings_host){.builtin_value = no_value},
