@@ -94,6 +94,34 @@ struct ptrail_error *ptrail_builder_add_cpu(struct ptrail_builder *builder, uint
     return NULL;
 }
 
+struct ptrail_error *ptrail_builder_name_process(struct ptrail_builder *builder, size_t process,
+                                                 const char *name) {
+    if (!keep(builder, &name))
+        return ptrail_out_of_memory();
+    builder->recording->processes.items[process].name = name;
+    return NULL;
+}
+
+struct ptrail_error *ptrail_builder_set_ending(struct ptrail_builder *builder,
+                                               struct ptrail_ending *kept,
+                                               struct ptrail_ending ending) {
+    size_t size = ending.return_address_count * sizeof *ending.return_addresses;
+    void *copy = size ? ptrail_arena_allocate(&builder->recording->arena, size) : NULL;
+    if ((size && !copy) || !keep(builder, &ending.description))
+        return ptrail_out_of_memory();
+    ending.return_addresses = size ? memcpy(copy, ending.return_addresses, size) : NULL;
+    *kept = ending;
+    return NULL;
+}
+
+struct ptrail_error *ptrail_builder_add_filter(struct ptrail_builder *builder,
+                                               struct ptrail_filter filter) {
+    struct ptrail_filters *filters = &builder->recording->filters;
+    PTRAIL_TRY(check_room(filters->count, PTRAIL_MAX_FILTERS, "address filters"));
+    bool fits = keep(builder, &filter.system_path) && PTRAIL_PUSH(filters, filter);
+    return fits ? NULL : ptrail_out_of_memory();
+}
+
 struct ptrail_module ptrail_module_of_elf(const char *system_path, const struct ptrail_elf *elf,
                                           uint64_t load_address) {
     return (struct ptrail_module){.system_path = system_path,
@@ -107,6 +135,7 @@ struct ptrail_module ptrail_module_of_elf(const char *system_path, const struct 
 
 static bool is_same_module(const struct ptrail_module *a, const struct ptrail_module *b) {
     return a->data == b->data && a->load_address == b->load_address && a->is_whole == b->is_whole &&
+           a->may_have_changed == b->may_have_changed && a->symbols == b->symbols &&
            ptrail_text_equal(a->system_path, b->system_path) &&
            ptrail_text_equal(a->uuid, b->uuid) && ptrail_text_equal(a->problem, b->problem);
 }
@@ -129,7 +158,7 @@ static struct ptrail_error *intern_module(struct ptrail_builder *builder,
     added->index = (uint32_t)recording->modules.count;
     if (!keep(builder, &added->system_path) || !keep(builder, &added->file) ||
         !keep(builder, &added->uuid) || !keep(builder, &added->problem) ||
-        !PTRAIL_PUSH(&recording->modules, added))
+        !keep(builder, &added->debug_file) || !PTRAIL_PUSH(&recording->modules, added))
         return ptrail_out_of_memory();
     ptrail_data_retain(added->data);
     *module = added;

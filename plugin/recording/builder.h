@@ -53,6 +53,15 @@ struct ptrail_error *ptrail_builder_add_kernel_thread(struct ptrail_builder *bui
 /* Those three check this; it is for data that is set afterwards. */
 struct ptrail_error *ptrail_buffer_check_size(const struct ptrail_data *data);
 
+struct ptrail_error *ptrail_builder_name_process(struct ptrail_builder *builder, size_t process,
+                                                 const char *name);
+/* Sets `*kept`, the ending of a thread or a process, to a copy of `ending`. */
+struct ptrail_error *ptrail_builder_set_ending(struct ptrail_builder *builder,
+                                               struct ptrail_ending *kept,
+                                               struct ptrail_ending ending);
+struct ptrail_error *ptrail_builder_add_filter(struct ptrail_builder *builder,
+                                               struct ptrail_filter filter);
+
 /* Adds a module and maps all of it: an ELF file or image, by its segments... */
 struct ptrail_error *ptrail_builder_add_elf(struct ptrail_builder *builder, size_t process,
                                             const char *system_path, const struct ptrail_elf *elf,

@@ -39,6 +39,7 @@ static struct ptrail_error *intern_space(struct ptrail_builder *builder,
         !ptrail_map_put(&builder->spaces_by_hash, key, added))
         return ptrail_out_of_memory();
     added->index = (uint32_t)recording->spaces.count - 1;
+    added->filters = &recording->filters;
     added->mappings.count = count;
     if (count)
         memcpy(added->mappings.items, draft->mappings.items, count * sizeof *draft->mappings.items);

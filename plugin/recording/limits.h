@@ -12,6 +12,7 @@ enum {
     PTRAIL_MAX_PROCESSES = 65536,
     PTRAIL_MAX_THREADS = 262144,
     PTRAIL_MAX_CPUS = 8192,
+    PTRAIL_MAX_FILTERS = 256,
     PTRAIL_MAX_MODULES = 262144,
     PTRAIL_MAX_SPACE_MAPPINGS = 65536, /* Linux allows a process a few less by default */
     PTRAIL_MAX_MAPPINGS = 16000000,    /* in all epochs of all processes together */

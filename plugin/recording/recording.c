@@ -47,6 +47,7 @@ void ptrail_recording_release(struct ptrail_recording *recording) {
     free(recording->modules.items);
     free(recording->spaces.items);
     free(recording->warnings.items);
+    free(recording->filters.items);
     ptrail_arena_deinit(&recording->arena);
     free(recording);
 }
@@ -57,21 +58,55 @@ const struct ptrail_mapping *ptrail_space_find(const struct ptrail_space *space,
     return below && address < mappings[below - 1].end ? &mappings[below - 1] : NULL;
 }
 
+const struct ptrail_mapping *ptrail_space_next(const struct ptrail_space *space, uint64_t address) {
+    const struct ptrail_mapping *mappings = space->mappings.items;
+    size_t ended = PTRAIL_COUNT_UP_TO(mappings, space->mappings.count, end, address);
+    return ended < space->mappings.count ? &mappings[ended] : NULL;
+}
+
+const struct ptrail_symbol *ptrail_space_find_symbol(const struct ptrail_space *space,
+                                                     uint64_t address) {
+    const struct ptrail_mapping *mapping = ptrail_space_find(space, address);
+    const struct ptrail_symbols *symbols = mapping ? mapping->module->symbols : NULL;
+    size_t below = symbols ? PTRAIL_COUNT_UP_TO(symbols->items, symbols->count, start, address) : 0;
+    return below && address < symbols->items[below - 1].end ? &symbols->items[below - 1] : NULL;
+}
+
+bool ptrail_space_is_traced(const struct ptrail_space *space, uint64_t address) {
+    if (!space->filters || !space->filters->count)
+        return true;
+    const struct ptrail_mapping *mapping = ptrail_space_find(space, address);
+    for (size_t i = 0; i < space->filters->count; i++) {
+        const struct ptrail_filter *filter = &space->filters->items[i];
+        uint64_t place = address;
+        if (filter->system_path) {
+            if (!mapping || strcmp(filter->system_path, mapping->module->system_path) != 0)
+                continue;
+            place = mapping->offset + (address - mapping->start);
+        }
+        if (filter->start <= place && place < filter->end)
+            return true;
+    }
+    return false;
+}
+
 struct ptrail_error *ptrail_space_read(const struct ptrail_space *space, uint64_t address,
                                        size_t size, uint8_t *bytes, size_t *count) {
-    size_t done = 0;
-    while (done < size) {
-        uint64_t next = address + done;
-        const struct ptrail_mapping *mapping = ptrail_space_find(space, next);
-        if (!mapping || !mapping->module->data)
-            break;
-        size_t length = PTRAIL_MIN(size - done, mapping->end - next);
-        PTRAIL_TRY(ptrail_data_read(mapping->module->data,
-                                    mapping->offset + (next - mapping->start), length,
-                                    bytes + done));
-        done += length;
+    uint64_t end = address + PTRAIL_MIN(size, UINT64_MAX - address), whole_end = address;
+    memset(bytes, 0, size);
+    const struct ptrail_mapping *mapping;
+    for (uint64_t next = address;
+         next < end && (mapping = ptrail_space_next(space, next)) && mapping->start < end;
+         next = mapping->end) {
+        uint64_t low = PTRAIL_MAX(next, mapping->start), high = PTRAIL_MIN(end, mapping->end);
+        if (!mapping->module->data)
+            continue;
+        PTRAIL_TRY(ptrail_data_read(mapping->module->data, mapping->offset + (low - mapping->start),
+                                    high - low, bytes + (low - address)));
+        if (low == whole_end)
+            whole_end = high;
     }
-    *count = done;
+    *count = whole_end - address;
     return NULL;
 }
 

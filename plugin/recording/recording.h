@@ -32,6 +32,18 @@ struct ptrail_buffer {
     uint64_t stream_id, origin;
 };
 
+/* A function whose name is in no ELF file: the kernel's, or one that a JIT compiler made. */
+struct ptrail_symbol {
+    uint64_t start, end; /* run-time addresses */
+    const char *name;
+};
+
+/* Sorted by address, with no overlaps. Modules may share a table. */
+struct ptrail_symbols {
+    const struct ptrail_symbol *items;
+    size_t count;
+};
+
 /* An executable or library, or a region of code that has no file. */
 struct ptrail_module {
     const char *system_path; /* as the traced system named it */
@@ -44,6 +56,10 @@ struct ptrail_module {
     bool is_elf;           /* else `data` is bare code, whose first byte lies at `load_address` */
     bool is_whole;         /* if it was mapped as its own segments say */
     uint32_t index;        /* in the recording's `modules` */
+    /* It was copied after it ran, from memory that the program could have changed in between. */
+    bool may_have_changed;
+    const char *debug_file;               /* its separate debug information; null if unknown */
+    const struct ptrail_symbols *symbols; /* may be null */
 };
 
 /* Addresses from `start` up to `end` hold the module's bytes from `offset` on. It never reaches
@@ -53,10 +69,24 @@ struct ptrail_mapping {
     const struct ptrail_module *module; /* its `data` is null if the code is missing */
 };
 
-/* All the code that a process saw during some time, sorted by address and with no overlaps. */
+/* Code that an address filter lets into the trace. A file's code is named by offsets in the file,
+ * so one filter serves every process, wherever and whenever it maps that file. */
+struct ptrail_filter {
+    const char *system_path; /* if null, `start` and `end` are addresses */
+    uint64_t start, end;
+};
+
+/* With none, all code is traced. */
+struct ptrail_filters {
+    struct ptrail_filter *items;
+    size_t count, capacity;
+};
+
+/* All the code that a process saw during some time. Its mappings do not overlap. */
 struct ptrail_space {
-    uint32_t index; /* in the recording's `spaces` */
-    PTRAIL_ARRAY(struct ptrail_mapping) mappings;
+    uint32_t index;                               /* in the recording's `spaces` */
+    PTRAIL_ARRAY(struct ptrail_mapping) mappings; /* private: use the functions below */
+    const struct ptrail_filters *filters;         /* the recording's */
 };
 
 /* A process enters a new epoch only when code is replaced; code that is merely added joins the
@@ -66,13 +96,6 @@ struct ptrail_epoch {
     const struct ptrail_space *space;
 };
 
-struct ptrail_process {
-    uint64_t pid, parent_pid;                           /* the second is 0 if unknown */
-    const char *triple;                                 /* may be null */
-    PTRAIL_ARRAY(const struct ptrail_module *) modules; /* of all epochs; others may share them */
-    PTRAIL_ARRAY(struct ptrail_epoch) epochs;           /* at least one */
-};
-
 enum ptrail_ending_kind {
     PTRAIL_ENDING_UNKNOWN,
     PTRAIL_ENDING_STOPPED, /* by the debugger, or because another thread stopped */
@@ -80,7 +103,7 @@ enum ptrail_ending_kind {
     PTRAIL_ENDING_EXITED,
 };
 
-/* How a thread stood when the recording ended. A zeroed one tells nothing. */
+/* How a thread or a process stood when the recording ended. A zeroed one tells nothing. */
 struct ptrail_ending {
     enum ptrail_ending_kind kind;
     int signal, exit_status;
@@ -92,6 +115,15 @@ struct ptrail_ending {
     /* Where each caller on the real stack would have gone on, innermost first. */
     const uint64_t *return_addresses;
     size_t return_address_count;
+};
+
+struct ptrail_process {
+    uint64_t pid, parent_pid;                           /* the second is 0 if unknown */
+    const char *triple;                                 /* may be null */
+    PTRAIL_ARRAY(const struct ptrail_module *) modules; /* of all epochs; others may share them */
+    PTRAIL_ARRAY(struct ptrail_epoch) epochs;           /* at least one */
+    const char *name;                                   /* its last; may be null */
+    struct ptrail_ending ending; /* only the kind, the signal and the exit status are set */
 };
 
 struct ptrail_recorded_thread {
@@ -145,8 +177,20 @@ enum ptrail_recording_kind {
     PTRAIL_KERNEL, /* one process, with a thread for each CPU that holds the CPU's buffer */
 };
 
+/* What the recording has of the kernel's code. */
+enum ptrail_kernel_code {
+    PTRAIL_KERNEL_CODE_UNSPECIFIED, /* the kernel was not traced, or its code is like any other */
+    PTRAIL_KERNEL_CODE_MISSING,     /* it was traced, but there is no image of it */
+    PTRAIL_KERNEL_CODE_ON_DISK,     /* a vmlinux, without the patches that the kernel made in it */
+    PTRAIL_KERNEL_CODE_COPIED,      /* a copy of its memory, with later patches as epochs */
+};
+
 struct ptrail_recording {
     enum ptrail_recording_kind kind;
+    enum ptrail_kernel_code kernel_code;
+    bool hides_time;      /* the packets have times only to tell code and order apart */
+    bool has_exact_order; /* threads took turns, and each turn begins with a time of its own */
+    struct ptrail_filters filters;
     struct ptrail_cpu_model cpu_model;
     struct ptrail_clock clock;
     PTRAIL_ARRAY(struct ptrail_process) processes;
@@ -168,7 +212,16 @@ void ptrail_recording_release(struct ptrail_recording *recording);
 
 /* The mapping that holds `address`, or null. */
 const struct ptrail_mapping *ptrail_space_find(const struct ptrail_space *space, uint64_t address);
-/* Reads up to `size` bytes of code, across mappings. `*count` stops short where there is none. */
+/* The first mapping that ends after `address`, or null. Begin at 0, and go on from each one's end,
+ * to list them all. */
+const struct ptrail_mapping *ptrail_space_next(const struct ptrail_space *space, uint64_t address);
+/* The function at `address` if its name is in no ELF file, or null. */
+const struct ptrail_symbol *ptrail_space_find_symbol(const struct ptrail_space *space,
+                                                     uint64_t address);
+/* False if address filters kept the code at `address` out of the trace. */
+bool ptrail_space_is_traced(const struct ptrail_space *space, uint64_t address);
+/* Fills all `size` bytes, with zeros where there is no code. `*count` tells how many come before
+ * the first such hole. */
 struct ptrail_error *ptrail_space_read(const struct ptrail_space *space, uint64_t address,
                                        size_t size, uint8_t *bytes, size_t *count);
 
