@@ -24,12 +24,10 @@ def trace_save : Command<"trace save", "Save the trace as a bundle that opens on
     Flag<"c", "compact", "In a per-CPU trace, leave out what concerns only other processes.">
   ];
   let Takes = Arguments<"<folder>", -1, "path">;
-  let Needs = NeedsRecording;
 }
 
 def trace_dump : Command<"trace dump", "List the trace's threads and where their data is."> {
   let Options = [Flag<"v", "verbose", "Also show the bundle's description.">];
-  let Needs = NeedsRecording;
 }
 
 def trace_schema : Command<"trace schema", "Show the keys of a bundle's description."> {
