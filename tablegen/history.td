@@ -27,7 +27,7 @@ def backtrace : Command<"thread trace backtrace", "Show the call stack at an ite
 
 def search : Command<"thread trace search", "Find where a function, a line or an unwind ran."> {
   let Description = [{
-    Hits come newest first, so --count 1 means the last time. The four options that say what to
+    Hits come newest first, so --count 1 means the last time. The options that say what to
     look for may be repeated and mixed. The hits of several threads are merged by time, and those
     whose order the clock cannot tell are marked.
 
@@ -36,8 +36,9 @@ def search : Command<"thread trace search", "Find where a function, a line or an
     (lldb) thread trace search -y bank.c:13 -y bank.c:16 --forwards --time all
   }];
   let Options = [
-    Texts<"n", "name", "function", "Find entries to this function, also where it is inlined.">,
-    Texts<"y", "line", "file:line", "Find where a breakpoint on this line would have stopped.">,
+    Functions<"n", "name", "Find entries to this function, also where it is inlined.">,
+    Texts<"r", "regex", "regex", "The same for each function whose name matches this regular expression.">,
+    SourceLines<"y", "line", "Find where a breakpoint on this line would have stopped.">,
     Numbers<"", "address", "address", "Find the instruction at this address.">,
     Flag<"u", "unusual", "Find exceptions, longjmps, signals, stack switches, aborted "
                          "transactions, mismatched returns and jumps to unmapped addresses.">,

@@ -16,7 +16,7 @@ def function_calls : Command<"thread trace dump function-calls",
   let Options = [
     IdOption<"Show only the call that holds this item.">,
     Number<"d", "depth", "depth", "Show this many levels of calls below the outermost.">,
-    Texts<"m", "module", "module", "Show what other modules do as one line for each call into them.">,
+    Modules<"m", "module", "Show what other modules do as one line for each call into them.">,
     TimeOption<"Show the time that each call took.">,
     CountOption<"0", "Stop after this many lines, or JSON segments. The default is 500 lines or 100000 segments, and no limit with -F.">,
     AllOption, ContinueOption, JsonOption, PrettyJsonOption, FileOption];
@@ -38,7 +38,7 @@ def profile : Command<"thread trace dump profile",
     (lldb) thread trace dump profile -n handle_request -t
   }];
   let Options = [
-    Text<"n", "name", "function", "List the costliest calls of this function.">,
+    Function<"n", "name", "List the costliest calls of this function.">,
     TimeOption<"Show times, and rank by them rather than by instructions.">,
     CountOption<"20", "Show this many functions or calls. With -F the default is all.">,
     AllOption, ContinueOption, JsonOption, PrettyJsonOption, FileOption];
@@ -59,7 +59,7 @@ def lines : Command<"thread trace dump lines",
     (lldb) thread trace dump lines -i 51200
   }];
   let Options = [
-    Text<"n", "name", "function", "Count the lines of this function, inlined or not, over all of its calls.">,
+    Function<"n", "name", "Count the lines of this function, inlined or not, over all of its calls.">,
     IdOption<"Show the path of the call that holds this item.">,
     CountOption<"1000", "Stop a path after this many steps. With -F the default is all.">,
     AllOption, ContinueOption, JsonOption, PrettyJsonOption, FileOption];

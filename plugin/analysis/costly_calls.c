@@ -66,8 +66,8 @@ static bool count_in_bucket(struct finder *finder, struct ptrail_map *buckets, u
 }
 
 static uint64_t round_time(uint64_t ps) {
-    int extra_cost_bits = ps ? 64 - __builtin_clzll(ps) - TIME_BITS : 0;
-    return extra_cost_bits > 0 ? ps >> extra_cost_bits << extra_cost_bits : ps;
+    int spare_bits = ps ? 64 - __builtin_clzll(ps) - TIME_BITS : 0;
+    return spare_bits > 0 ? ps >> spare_bits << spare_bits : ps;
 }
 
 static struct ptrail_error *finish_call(struct finder *finder,

@@ -19,7 +19,7 @@ static struct ptrail_error *has_source(struct ptrail_inline_ranges *ranges,
         return ptrail_out_of_memory();
     uint8_t *answer = &ranges->has_source.items[function->index];
     if (*answer == NOT_ASKED) {
-        const struct ptrail_source_place *place;
+        const struct ptrail_place *place;
         PTRAIL_TRY(ranges->source->describe(ranges->source->context, function->space,
                                             function->address, &place));
         *answer = place->scopes[0].file ? WITH_SOURCE : WITHOUT_SOURCE;
@@ -30,7 +30,7 @@ static struct ptrail_error *has_source(struct ptrail_inline_ranges *ranges,
 
 static struct ptrail_error *find_inlined(const struct ptrail_inline_ranges *ranges,
                                          struct ptrail_inline_range *range, uint64_t *end) {
-    const struct ptrail_source_place *place;
+    const struct ptrail_place *place;
     PTRAIL_TRY(ranges->source->describe(ranges->source->context, range->space, range->first_address,
                                         &place));
     *end = place->end;

@@ -164,7 +164,7 @@ static struct ptrail_error *note_error(void *context, struct ptrail_calls *calls
     return NULL;
 }
 
-static struct ptrail_error *survey_run(void *context, struct ptrail_calls *calls,
+static struct ptrail_error *note_depth(void *context, struct ptrail_calls *calls,
                                        const struct ptrail_block *const *blocks, size_t count) {
     (void)blocks, (void)count;
     struct builder *builder = context;
@@ -176,8 +176,8 @@ static struct ptrail_error *survey_run(void *context, struct ptrail_calls *calls
     return NULL;
 }
 
-static struct ptrail_error *survey_error(void *context, struct ptrail_calls *calls,
-                                         const struct ptrail_mark *mark) {
+static struct ptrail_error *count_gap(void *context, struct ptrail_calls *calls,
+                                      const struct ptrail_mark *mark) {
     (void)calls;
     ((struct builder *)context)->gaps += mark->kind == PTRAIL_MARK_ERROR;
     return NULL;
@@ -188,9 +188,9 @@ static struct ptrail_error *build(struct builder *builder, struct ptrail_history
                                   const struct ptrail_selection *selection) {
     uint64_t errors = 0;
     PTRAIL_TRY(ptrail_count_errors(thread, &errors));
-    struct ptrail_call_visitor survey = {builder, .run = survey_run, .pause = survey_error};
+    struct ptrail_call_visitor depths = {builder, .run = note_depth, .pause = count_gap};
     if (errors)
-        PTRAIL_TRY(ptrail_walk_calls(history, thread, selection, &survey));
+        PTRAIL_TRY(ptrail_walk_calls(history, thread, selection, &depths));
     builder->gaps = 0;
     struct ptrail_call_visitor visitor = {
         builder, enter, leave, builder->ranges.source ? run_ranges : run_blocks, note_error};

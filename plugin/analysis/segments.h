@@ -1,5 +1,5 @@
-/* A thread's call tree as LLDB lays it out: a row of segments, each a stretch of one call's own
- * instructions. A gap ends a tree, and so does a switch to another stack.
+/* A thread's call tree as LLDB lays it out: a row of segments, each an unbroken run of one call's
+ * own instructions. A gap ends a tree, and so does a switch to another stack.
  *
  * Memory follows the depth of the stack and the size of the code, not the length of the trace. */
 #ifndef PTRAIL_ANALYSIS_SEGMENTS_H

@@ -58,7 +58,7 @@ static struct ptrail_error *add_up(void *context) {
 }
 
 static struct ptrail_error *describe(void *context, const struct ptrail_space *space,
-                                     uint64_t address, const struct ptrail_source_place **place) {
+                                     uint64_t address, const struct ptrail_place **place) {
     (void)space, (void)address;
     *place = context;
     return NULL;
@@ -80,8 +80,8 @@ static struct ptrail_error *count_slice(void *count, const struct ptrail_timelin
 
 static struct ptrail_error *stream(void *context) {
     const struct subject *subject = context;
-    struct ptrail_source_place place = {.scopes = &(struct ptrail_scope){.file = "work.c"},
-                                        .scope_count = 1};
+    struct ptrail_place place = {.scopes = &(struct ptrail_scope){.file = "work.c"},
+                                 .scope_count = 1};
     struct ptrail_selection all = {0};
     size_t segments = 0, slices = 0;
     PTRAIL_TRY(ptrail_walk_segments(subject->history, subject->thread, &all,

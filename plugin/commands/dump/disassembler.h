@@ -6,7 +6,7 @@
 #define PTRAIL_COMMANDS_DUMP_DISASSEMBLER_H
 
 #include "base/map.h"
-#include "commands/places/symbols.h"
+#include "commands/places/places.h"
 
 /* Set the first two members and zero the rest. */
 struct ptrail_disassembler {

@@ -33,12 +33,14 @@ static void write_snippet(struct ptrail_writer *out, struct ptrail_snippet snipp
 }
 
 static bool is_same_place(const struct ptrail_place *a, const struct ptrail_place *b) {
-    if (a->symbol_key != b->symbol_key || a->function_key != b->function_key)
+    if (a->symbol_key != b->symbol_key || a->scopes[0].key != b->scopes[0].key)
         return false;
-    if (!a->function_key)
+    if (!a->scopes[0].key)
         return a->symbol_key || ptrail_text_equal(a->module, b->module);
-    return a->inlined_key == b->inlined_key && a->line == b->line && a->column == b->column &&
-           ptrail_text_equal(a->source, b->source);
+    const struct ptrail_scope *one = ptrail_innermost_scope(a), *other = ptrail_innermost_scope(b);
+    return one->key == other->key && one->line == other->line &&
+           (!one->line ||
+            (one->column == other->column && ptrail_text_equal(one->file, other->file)));
 }
 
 /* Makes `listing->context` a site whose place holds `site`, and in text announces a new place. */

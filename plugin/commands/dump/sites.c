@@ -1,6 +1,7 @@
 #include "commands/dump/sites.h"
 
 #include "base/json_writer.h"
+#include "base/text.h"
 
 enum { KIND_COLUMNS = 12, ITEM_DEPTH = 2 };
 
@@ -94,7 +95,7 @@ struct ptrail_error *ptrail_site_find_place(struct ptrail_sites *sites, struct p
     struct ptrail_place *place = ptrail_arena_allocate(&sites->invocation->arena, sizeof *place);
     if (!place)
         return ptrail_out_of_memory();
-    PTRAIL_TRY(ptrail_find_place(sites->invocation, site->space, site->address, place));
+    PTRAIL_TRY(ptrail_find_place(sites->invocation, site->space, site->address, false, place));
     site->place = place;
     return NULL;
 }
@@ -102,14 +103,19 @@ struct ptrail_error *ptrail_site_find_place(struct ptrail_sites *sites, struct p
 static struct ptrail_error *format_json_place(struct ptrail_sites *sites,
                                               struct ptrail_site *site) {
     struct ptrail_json json = scratch_json(sites);
-    if (site->place->source) {
-        ptrail_json_string(&json, "source", site->place->source);
-        ptrail_json_number(&json, "line", site->place->line);
-        ptrail_json_number(&json, "column", site->place->column);
+    const struct ptrail_scope *scope = ptrail_innermost_scope(site->place);
+    if (ptrail_scope_has_line(scope)) {
+        ptrail_json_string(&json, "source", scope->file);
+        ptrail_json_number(&json, "line", scope->line);
+        ptrail_json_number(&json, "column", scope->column);
     }
     PTRAIL_TRY(keep(sites, &site->line));
     ptrail_json_string(&json, "module", site->place->module);
-    ptrail_json_string(&json, "symbol", site->place->function);
+    const char *name = scope->name;
+    if (site->place->is_rooted &&
+        !(name = ptrail_text_format(&sites->invocation->arena, "::%s", name)))
+        return ptrail_out_of_memory();
+    ptrail_json_string(&json, "symbol", name);
     return keep(sites, &site->function);
 }
 

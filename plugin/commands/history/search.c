@@ -1,4 +1,6 @@
 #include "commands/history/history.h"
+#include "commands/places/describer.h"
+#include "commands/places/points.h"
 #include "navigate/merge.h"
 #include "trace/trace.h"
 
@@ -32,7 +34,7 @@ static const char *const unusual_names[] = {
 /* Where control arrives is shown in the frame that it arrives at, whatever is inlined there. */
 static struct ptrail_error *write_place(struct searcher *searcher, const struct ptrail_hit *hit,
                                         uint64_t address) {
-    const struct ptrail_source_place *place;
+    const struct ptrail_place *place;
     PTRAIL_TRY(ptrail_describe(&searcher->describer, hit->space, address, &place));
     bool is_entry = hit->point && hit->point->is_entry;
     bool is_target = !hit->point && address == hit->unusual.to;
@@ -154,6 +156,8 @@ static struct ptrail_error *find_points(struct searcher *searcher) {
     struct ptrail_points *points = &searcher->points;
     for (size_t i = 0; i < options->name.count; i++)
         PTRAIL_TRY(ptrail_find_function(searcher->invocation, options->name.items[i], points));
+    for (size_t i = 0; i < options->regex.count; i++)
+        PTRAIL_TRY(ptrail_find_matching(searcher->invocation, options->regex.items[i], points));
     for (size_t i = 0; i < options->line.count; i++)
         PTRAIL_TRY(ptrail_find_line(searcher->invocation, options->line.items[i], points));
     for (size_t i = 0; i < options->address.count; i++)
@@ -163,21 +167,13 @@ static struct ptrail_error *find_points(struct searcher *searcher) {
     return NULL;
 }
 
-/* "all" means those that are traced. */
 static struct ptrail_error *choose_threads(struct searcher *searcher) {
     struct ptrail_chosen_threads *threads = &searcher->threads;
-    PTRAIL_TRY(
-        ptrail_choose_threads(searcher->invocation, searcher->invocation->arguments, threads));
-    size_t kept = 0;
-    for (size_t i = 0; i < threads->count; i++) {
-        if (threads->items[i].traced)
-            threads->items[kept++] = threads->items[i];
-        else if (!threads->all)
-            return ptrail_fail("thread #%" PRIu32 " is not traced", threads->items[i].index);
-    }
-    threads->count = kept;
-    searcher->is_one_thread = kept == 1 && !threads->all;
-    if (searcher->options->has_id && kept > 1)
+    PTRAIL_TRY(ptrail_choose_traced_threads(searcher->invocation, searcher->invocation->arguments,
+                                            threads));
+    searcher->points.threads = threads;
+    searcher->is_one_thread = threads->count == 1 && !threads->all;
+    if (searcher->options->has_id && threads->count > 1)
         return ptrail_fail("an id belongs to one thread, so --id takes only one");
     return NULL;
 }
@@ -243,9 +239,10 @@ static struct ptrail_error *search(struct searcher *searcher) {
 
 struct ptrail_error *ptrail_run_search(struct ptrail_invocation *invocation,
                                        const struct ptrail_search_options *options) {
-    if (!options->name.count && !options->line.count && !options->address.count &&
-        !options->unusual)
-        return ptrail_fail("say what to look for, with --name, --line, --address or --unusual");
+    if (!options->name.count && !options->regex.count && !options->line.count &&
+        !options->address.count && !options->unusual)
+        return ptrail_fail(
+            "say what to look for, with --name, --regex, --line, --address or --unusual");
     struct searcher searcher = {invocation, options, .merge = {.timed = options->time},
                                 .describer = {invocation},
                                 .json = {&invocation->out, options->pretty_json}};

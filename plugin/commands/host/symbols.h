@@ -1,28 +1,19 @@
-/* What the debugger knows about an address of the traced program. Strings last for the command. */
+/* What the debugger knows about an address of the traced program. Strings last for the invocation.
+ */
 #ifndef PTRAIL_COMMANDS_HOST_SYMBOLS_H
 #define PTRAIL_COMMANDS_HOST_SYMBOLS_H
 
 #include "base/arena.h"
 #include "commands/host/host.h"
+#include "symbols/place.h"
 
 /* An address alone is not enough: another library may have taken it since. */
 struct ptrail_code_address {
     uint64_t address;
     const char *file; /* the ELF file that held it; may be null */
+    const char *uuid; /* of that file, in hex; may be null */
     uint64_t bias;    /* of that file */
     bool is_current;  /* whether the process had the same code there when the recording ended */
-};
-
-struct ptrail_place {
-    const char *module;   /* may be null */
-    const char *function; /* the innermost, be it inlined; may be null */
-    const char *source;   /* a whole path; null unless there is a line */
-    uint32_t line, column;
-    /* These only compare. Each is null if unknown. */
-    const void *symbol_key, *function_key, *inlined_key;
-    /* The addresses around this one that share its row of the line table or, with no debug
-     * information, its symbol. */
-    uint64_t start, end;
 };
 
 /* All are null if the bytes are no instruction. */
@@ -33,14 +24,15 @@ struct ptrail_disassembly {
 };
 
 struct ptrail_symbols_host {
+    /* With `for_stepping`, also fills in what only steps need. */
     struct ptrail_error *(*find_place)(struct ptrail_context *context,
-                                       const struct ptrail_code_address *address,
+                                       const struct ptrail_code_address *address, bool for_stepping,
                                        struct ptrail_arena *arena, struct ptrail_place *place);
     /* As a stop is described, less the module: "main + 4 at main.c:2:3". For addresses whose place
      * has a function. */
-    struct ptrail_error *(*describe)(struct ptrail_context *context,
-                                     const struct ptrail_code_address *address,
-                                     struct ptrail_arena *arena, const char **text);
+    struct ptrail_error *(*stop_context)(struct ptrail_context *context,
+                                         const struct ptrail_code_address *address,
+                                         struct ptrail_arena *arena, const char **text);
     struct ptrail_disassembly (*disassemble)(struct ptrail_context *context,
                                              const struct ptrail_code_address *address,
                                              const uint8_t *bytes, size_t size);

@@ -18,7 +18,8 @@ struct ranking {
 static struct ptrail_error *add_function(struct ranking *ranking,
                                          const struct ptrail_point *point) {
     struct ptrail_view *view = ranking->view;
-    const struct ptrail_space *space = ptrail_view_space_of(view, point->module, point->address);
+    const struct ptrail_space *space =
+        ptrail_space_of(view->invocation, point->module, point->address);
     const struct ptrail_function *function;
     if (!space)
         return NULL;
@@ -170,7 +171,8 @@ static struct ptrail_error *show(struct ranking *ranking, const char *name, cons
 struct ptrail_error *ptrail_show_costly_calls(struct ptrail_view *view, const char *name,
                                               bool timed, const char *file) {
     /* One more than the page holds tells whether another page follows. */
-    struct ranking ranking = {view, .search = {.most_calls = view->page.end + 1, .timed = timed}};
+    struct ranking ranking = {view, .points.threads = &view->threads,
+                              .search = {.most_calls = view->page.end + 1, .timed = timed}};
     struct ptrail_error *error = show(&ranking, name, file);
     ptrail_costly_calls_deinit(&ranking.search);
     ptrail_points_deinit(&ranking.points);

@@ -35,7 +35,8 @@ static void write_row(struct ptrail_writer *out, const struct ptrail_profile *pr
         ptrail_write_duration(out, cost->total.untraced_ps, DURATION_WIDTH);
     }
     ptrail_write_text(out, "  ");
-    ptrail_write_qualified_name(out, label->module, label->name);
+    ptrail_write_qualified_name(out, label->module, "");
+    ptrail_write_kept_text(out, label->text);
     ptrail_write_char(out, '\n');
 }
 

@@ -2,10 +2,12 @@
 
 #include "base/array.h"
 #include "base/text.h"
-#include "trace/trace.h"
+#include "symbols/names.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
+
+enum { MOST_INDENTED_DEPTH = 500 };
 
 struct ptrail_error *ptrail_view_run(struct ptrail_invocation *invocation, const void *options,
                                      struct ptrail_error *(*show)(struct ptrail_view *view,
@@ -22,16 +24,7 @@ struct ptrail_error *ptrail_view_run(struct ptrail_invocation *invocation, const
 
 struct ptrail_error *ptrail_view_choose_threads(struct ptrail_view *view,
                                                 struct ptrail_texts words) {
-    struct ptrail_chosen_threads *threads = &view->threads;
-    PTRAIL_TRY(ptrail_choose_threads(view->invocation, words, threads));
-    size_t traced = 0;
-    for (size_t i = 0; i < threads->count; i++)
-        if (threads->items[i].traced)
-            threads->items[traced++] = threads->items[i];
-    if (!traced || (traced < threads->count && !threads->all))
-        return ptrail_fail("thread not traced");
-    threads->count = traced;
-    return NULL;
+    return ptrail_choose_traced_threads(view->invocation, words, &view->threads);
 }
 
 struct ptrail_error *ptrail_view_check_time(struct ptrail_view *view, bool wanted, bool *timed) {
@@ -89,31 +82,6 @@ struct ptrail_error *ptrail_view_find_call(struct ptrail_view *view, uint64_t id
     return ptrail_call_span(view->history, thread, position.id, call);
 }
 
-const struct ptrail_space *ptrail_view_space_of(const struct ptrail_view *view,
-                                                const struct ptrail_module *module,
-                                                uint64_t address) {
-    const struct ptrail_invocation *invocation = view->invocation;
-    const struct ptrail_process *process =
-        &ptrail_trace_recording(invocation->trace)
-             ->processes.items[invocation->target->process_index];
-    for (size_t i = process->epochs.count; i--;) {
-        const struct ptrail_space *space = process->epochs.items[i].space;
-        const struct ptrail_mapping *mapping = ptrail_space_find(space, address);
-        if (mapping && mapping->module == module)
-            return space;
-    }
-    return NULL;
-}
-
-static struct ptrail_error *describe(void *describer, const struct ptrail_space *space,
-                                     uint64_t address, const struct ptrail_source_place **place) {
-    return ptrail_describe(describer, space, address, place);
-}
-
-struct ptrail_source_reader ptrail_view_source(struct ptrail_view *view) {
-    return (struct ptrail_source_reader){describe, &view->describer};
-}
-
 struct ptrail_error *ptrail_view_keep(struct ptrail_view *view,
                                       const struct ptrail_kept_text **result) {
     const char *text = ptrail_writer_text(&view->scratch);
@@ -132,7 +100,7 @@ struct ptrail_error *ptrail_view_keep(struct ptrail_view *view,
 static struct ptrail_error *make_label(struct ptrail_view *view,
                                        const struct ptrail_function *function,
                                        struct ptrail_label *label) {
-    const struct ptrail_source_place *place;
+    const struct ptrail_place *place;
     PTRAIL_TRY(ptrail_describe(&view->describer, function->space, function->address, &place));
     label->module = place->module;
     label->name = place->scopes[0].name ? place->scopes[0].name : function->symbol;
@@ -145,7 +113,7 @@ static struct ptrail_error *make_label(struct ptrail_view *view,
             function->address - (function->module ? function->module->bias : 0));
     if (!label->name)
         return ptrail_out_of_memory();
-    ptrail_write_name(&view->scratch, label->name);
+    ptrail_write_short_name(&view->scratch, label->name);
     PTRAIL_TRY(ptrail_view_keep(view, &label->text));
     ptrail_write_json_string(&view->scratch, label->name);
     return ptrail_view_keep(view, &label->json);
@@ -201,4 +169,14 @@ void ptrail_write_duration(struct ptrail_writer *out, uint64_t ps, int width) {
     int length = ps ? (int)(sizeof "~000" + (decimals > 0) + strlen(units[unit])) : 1;
     ptrail_write_spaces(out, (size_t)PTRAIL_MAX(width - length, 0));
     ptrail_write_format(out, ps ? "~%.*f %s" : "-", decimals, value, units[unit]);
+}
+
+void ptrail_write_tree_indent(struct ptrail_writer *out, size_t depth) {
+    if (depth <= MOST_INDENTED_DEPTH) {
+        ptrail_write_spaces(out, 2 * depth);
+        return;
+    }
+    ptrail_write_text(out, "[depth ");
+    ptrail_write_decimal(out, depth);
+    ptrail_write_text(out, "] ");
 }

@@ -5,6 +5,8 @@
 #include "analysis/calls.h"
 #include "commands/framework/page.h"
 #include "commands/history/history.h"
+#include "commands/places/describer.h"
+#include "commands/places/points.h"
 
 /* Formatted text that lives as long as the invocation. */
 struct ptrail_kept_text {
@@ -21,7 +23,7 @@ static inline void ptrail_write_kept_text(struct ptrail_writer *out,
 struct ptrail_label {
     const char *name;
     const char *module;                  /* null outside all modules */
-    const struct ptrail_kept_text *text; /* `name`, safe for a terminal */
+    const struct ptrail_kept_text *text; /* `name`, shortened and safe for a terminal */
     const struct ptrail_kept_text *json; /* `name`, quoted */
 };
 
@@ -41,7 +43,6 @@ struct ptrail_error *ptrail_view_run(struct ptrail_invocation *invocation, const
                                      struct ptrail_error *(*show)(struct ptrail_view *view,
                                                                   const void *options));
 
-/* As ptrail_choose_threads(), but "all" leaves out untraced threads and naming one is an error. */
 struct ptrail_error *ptrail_view_choose_threads(struct ptrail_view *view,
                                                 struct ptrail_texts words);
 
@@ -58,13 +59,6 @@ void ptrail_view_end_rows(struct ptrail_view *view);
 /* The call that holds an item of the view's first thread. */
 struct ptrail_error *ptrail_view_find_call(struct ptrail_view *view, uint64_t id,
                                            struct ptrail_call_span *call);
-
-/* The latest space in which the process had `module` at `address`, or null. */
-const struct ptrail_space *ptrail_view_space_of(const struct ptrail_view *view,
-                                                const struct ptrail_module *module,
-                                                uint64_t address);
-
-struct ptrail_source_reader ptrail_view_source(struct ptrail_view *view);
 
 /* Moves the text in `scratch` to where it is kept. */
 struct ptrail_error *ptrail_view_keep(struct ptrail_view *view,
@@ -85,6 +79,9 @@ void ptrail_view_json_cost(struct ptrail_view *view, struct ptrail_cost cost, bo
 
 /* Three digits and a unit, as in "~45.3 us", right-aligned; "-" for no time. */
 void ptrail_write_duration(struct ptrail_writer *out, uint64_t ps, int width);
+
+/* Indents for a depth from 0. Very deep lines state it, so that output stays linear. */
+void ptrail_write_tree_indent(struct ptrail_writer *out, size_t depth);
 
 static inline double ptrail_ps_to_ns(uint64_t ps) {
     return (double)ps / PTRAIL_PS_PER_NS;

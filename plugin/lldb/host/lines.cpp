@@ -9,7 +9,6 @@ extern "C" {
 #include <lldb/API/SBSourceManager.h>
 #include <lldb/API/SBStream.h>
 
-#include <climits>
 #include <cstring>
 
 namespace ptrail {
@@ -17,12 +16,11 @@ namespace {
 
 ptrail_error *findDebugFile(ptrail_context *context, const ptrail_code_address *code,
                             ptrail_arena *arena, const char **path) {
-    char found[PATH_MAX];
-    lldb::SBFileSpec file = resolveAddress(*context, *code).GetModule().GetSymbolFileSpec();
+    lldb::SBFileSpec file = resolveModule(*context, *code).GetSymbolFileSpec();
     *path = nullptr;
-    if (!file || !file.GetPath(found, sizeof found))
+    if (!file)
         return nullptr;
-    *path = ptrail_arena_copy_string(arena, found);
+    *path = ptrail_arena_copy_string(arena, pathOf(file).c_str());
     return *path ? nullptr : ptrail_out_of_memory();
 }
 

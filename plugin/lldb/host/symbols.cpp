@@ -3,57 +3,134 @@
 
 #include <lldb/API/SBInstruction.h>
 #include <lldb/API/SBStream.h>
-#include <lldb/API/SBStringList.h>
 #include <lldb/API/SBSymbolContext.h>
 
-#include <climits>
 #include <cstring>
+#include <regex.h>
 
 namespace ptrail {
 namespace {
 
-template <typename Range>
-void setExtent(ptrail_place *place, Range &range, const lldb::SBAddress &address, uint64_t loaded) {
-    uint64_t bias = loaded - address.GetFileAddress();
-    lldb::SBAddress end = range.GetEndAddress();
-    if (end.IsValid()) {
-        place->start = range.GetStartAddress().GetFileAddress() + bias;
-        place->end = end.GetFileAddress() + bias;
+// The name less a template's return type, which step-avoid-regexp is not meant to see.
+std::string qualifiedName(const std::string &name) {
+    size_t start = 0;
+    int depth = 0;
+    for (size_t i = 0; i < name.size() && (depth || name[i] != '('); i++) {
+        depth += (name[i] == '<') - (name[i] == '>');
+        if (name.compare(i, strlen("operator"), "operator") == 0)
+            break;
+        if (name[i] == ' ' && !depth)
+            start = i + 1;
     }
+    return name.substr(start);
 }
 
-ptrail_error *findPlace(ptrail_context *context, const ptrail_code_address *code,
+void markAvoided(ptrail_context &context, ptrail_scope *scopes, size_t count) {
+    std::string pattern = settingOf(context, "target.process.thread.step-avoid-regexp");
+    regex_t avoided;
+    if (pattern.empty() || regcomp(&avoided, pattern.c_str(), REG_EXTENDED | REG_NOSUB))
+        return;
+    for (size_t level = 0; level < count; level++) {
+        const char *name = scopes[level].name;
+        // LLDB leaves the return type in an inlined call's name, and so steps into more of those.
+        scopes[level].is_avoided =
+            name && !regexec(&avoided, level ? name : qualifiedName(name).c_str(), 0, nullptr, 0);
+    }
+    regfree(&avoided);
+}
+
+bool hasRangeStartingAt(lldb::SBBlock block, const lldb::SBAddress &address) {
+    uint32_t index = block.GetRangeIndexForBlockAddress(address);
+    return index != UINT32_MAX && block.GetRangeStartAddress(index) == address;
+}
+
+// Gives file addresses. An inlined call may begin or end in the middle of a row of the line table.
+std::pair<uint64_t, uint64_t> extentOf(lldb::SBSymbolContext &found,
+                                       const lldb::SBAddress &address) {
+    auto between = [](const lldb::SBAddress &start, const lldb::SBAddress &end) {
+        return std::make_pair(start.GetFileAddress(), end.GetFileAddress());
+    };
+    lldb::SBLineEntry line = found.GetLineEntry();
+    lldb::SBSymbol symbol = found.GetSymbol();
+    if (!line && !found.GetFunction() && symbol.GetEndAddress())
+        return between(symbol.GetStartAddress(), symbol.GetEndAddress());
+    if (!line)
+        return {address.GetFileAddress(), address.GetFileAddress() + 1};
+    auto row = between(line.GetStartAddress(), line.GetEndAddress());
+    lldb::SBBlock block = found.GetBlock();
+    uint32_t index = block.GetRangeIndexForBlockAddress(address);
+    if (index == UINT32_MAX)
+        return row;
+    auto range = between(block.GetRangeStartAddress(index), block.GetRangeEndAddress(index));
+    return {std::max(row.first, range.first), std::min(row.second, range.second)};
+}
+
+bool locate(ptrail_scope &scope, const lldb::SBFileSpec &file, uint32_t line, uint32_t column,
+            ptrail_arena *arena) {
+    if (!file)
+        return true;
+    scope.line = line;
+    scope.column = column;
+    scope.file = ptrail_arena_copy_string(arena, pathOf(file).c_str());
+    return scope.file;
+}
+
+ptrail_error *findPlace(ptrail_context *context, const ptrail_code_address *code, bool forStepping,
                         ptrail_arena *arena, ptrail_place *place) {
     lldb::SBAddress address = resolveAddress(*context, *code);
     lldb::SBSymbolContext found = address.GetSymbolContext(lldb::eSymbolContextEverything);
-    lldb::SBSymbol symbol = found.GetSymbol();
-    lldb::SBFunction function = found.GetFunction();
-    lldb::SBBlock inlined = found.GetBlock().GetContainingInlinedBlock();
+    std::vector<lldb::SBBlock> inlined; // innermost first
+    for (lldb::SBBlock block = found.GetBlock().GetContainingInlinedBlock(); block;
+         block = block.GetParent().GetContainingInlinedBlock())
+        inlined.push_back(block);
+
+    size_t level = inlined.size();
+    auto *scopes = static_cast<ptrail_scope *>(
+        ptrail_arena_allocate(arena, (level + 1) * sizeof(ptrail_scope)));
     lldb::SBLineEntry line = found.GetLineEntry();
+    if (!scopes ||
+        !locate(scopes[level], line.GetFileSpec(), line.GetLine(), line.GetColumn(), arena))
+        return ptrail_out_of_memory();
     *place = {};
     place->module = found.GetModule().GetFileSpec().GetFilename();
-    place->function = inlined    ? inlined.GetInlinedName()
-                      : function ? function.GetName()
-                                 : symbol.GetName();
-    place->symbol_key = identityOf(symbol);
-    place->function_key = identityOf(function);
-    place->inlined_key = identityOf(inlined);
-    if (line)
-        setExtent(place, line, address, code->address);
-    else if (symbol && !function)
-        setExtent(place, symbol, address, code->address);
-    if (!line || !line.GetLine())
+    place->scopes = scopes;
+    place->scope_count = level + 1;
+    for (lldb::SBBlock &block : inlined) {
+        scopes[level].name = block.GetInlinedName();
+        scopes[level].key = reinterpret_cast<uintptr_t>(identityOf(block));
+        if (place->beginning_inlines == inlined.size() - level &&
+            hasRangeStartingAt(block, address))
+            place->beginning_inlines++;
+        if (!locate(scopes[--level], block.GetInlinedCallSiteFile(), block.GetInlinedCallSiteLine(),
+                    block.GetInlinedCallSiteColumn(), arena))
+            return ptrail_out_of_memory();
+    }
+    lldb::SBFunction function = found.GetFunction();
+    lldb::SBSymbol symbol = found.GetSymbol();
+    scopes[0].name = function ? function.GetName() : symbol.GetName();
+    const char *innermost = scopes[inlined.size()].name;
+    place->is_rooted = plainName(innermost) != innermost;
+    for (level = 0; level < place->scope_count; level++)
+        scopes[level].name = plainName(scopes[level].name);
+    scopes[0].key = reinterpret_cast<uintptr_t>(identityOf(function));
+    place->symbol_key = reinterpret_cast<uintptr_t>(identityOf(symbol));
+    uint64_t bias = code->address - address.GetFileAddress();
+    auto [start, end] = extentOf(found, address);
+    place->start = start + bias;
+    place->end = end + bias;
+    if (!forStepping)
         return nullptr;
-    place->line = line.GetLine();
-    place->column = line.GetColumn();
-    char path[PATH_MAX];
-    line.GetFileSpec().GetPath(path, sizeof path);
-    place->source = ptrail_arena_copy_string(arena, path);
-    return place->source ? nullptr : ptrail_out_of_memory();
+    markAvoided(*context, scopes, place->scope_count);
+    place->begins_line = line && line.GetStartAddress() == address;
+    if (function) {
+        place->function_start = function.GetStartAddress().GetFileAddress() + bias;
+        place->prologue_end = place->function_start + function.GetPrologueByteSize();
+    }
+    return nullptr;
 }
 
-ptrail_error *describe(ptrail_context *context, const ptrail_code_address *code,
-                       ptrail_arena *arena, const char **text) {
+ptrail_error *stopContext(ptrail_context *context, const ptrail_code_address *code,
+                          ptrail_arena *arena, const char **text) {
     lldb::SBAddress address = resolveAddress(*context, *code);
     lldb::SBStream stream;
     address.GetDescription(stream);
@@ -89,10 +166,9 @@ ptrail_disassembly disassemble(ptrail_context *context, const ptrail_code_addres
     if (!size)
         return {};
     if (!context->instructions.IsValid()) {
-        lldb::SBStringList flavor = lldb::SBDebugger::GetInternalVariableValue(
-            "target.x86-disassembly-flavor", context->debugger.GetInstanceName());
+        std::string flavor = settingOf(*context, "target.x86-disassembly-flavor");
         context->instructions =
-            target.GetInstructionsWithFlavor(address, flavor.GetStringAtIndex(0), bytes, size);
+            target.GetInstructionsWithFlavor(address, flavor.c_str(), bytes, size);
         if (!context->instructions.IsValid())
             return {};
     }
@@ -107,6 +183,6 @@ ptrail_disassembly disassemble(ptrail_context *context, const ptrail_code_addres
 
 } // namespace
 
-const ptrail_symbols_host symbolsHost = {findPlace, describe, disassemble};
+const ptrail_symbols_host symbolsHost = {findPlace, stopContext, disassemble};
 
 } // namespace ptrail

@@ -65,16 +65,17 @@ static const char *no_value(struct ptrail_context *context, const char *name,
 }
 
 static struct ptrail_error *find_place(struct ptrail_context *context,
-                                       const struct ptrail_code_address *address,
+                                       const struct ptrail_code_address *address, bool for_stepping,
                                        struct ptrail_arena *arena, struct ptrail_place *place) {
-    (void)address, (void)arena;
-    *place = (struct ptrail_place){"a.out", "main", "main.c", 1, 1, .symbol_key = context};
+    (void)context, (void)address, (void)for_stepping, (void)arena;
+    static struct ptrail_scope scope = {"main", 0, "main.c", 1, 1};
+    *place = (struct ptrail_place){"a.out", &scope, 1, .symbol_key = 1};
     return NULL;
 }
 
-static struct ptrail_error *describe(struct ptrail_context *context,
-                                     const struct ptrail_code_address *address,
-                                     struct ptrail_arena *arena, const char **text) {
+static struct ptrail_error *stop_context(struct ptrail_context *context,
+                                         const struct ptrail_code_address *address,
+                                         struct ptrail_arena *arena, const char **text) {
     (void)context, (void)address, (void)arena;
     *text = "main";
     return NULL;
@@ -96,7 +97,7 @@ static const struct ptrail_host HOST = {
     .thread_count = thread_count,
     .thread_at = thread_at,
     .current_thread = current_thread,
-    .symbols = &(const struct ptrail_symbols_host){find_place, describe, disassemble},
+    .symbols = &(const struct ptrail_symbols_host){find_place, stop_context, disassemble},
     .settings = &(const struct ptrail_settings_host){.builtin_value = no_value},
 };
 

@@ -1,5 +1,5 @@
 #include "analysis/call_tree.h"
-#include "commands/views/export.h"
+#include "commands/views/export/export.h"
 
 #include <stdlib.h>
 
@@ -46,8 +46,11 @@ static struct ptrail_error *write_node(struct folder *folder, const struct ptrai
         PTRAIL_TRY(ptrail_view_label(folder->view, node->function, &label));
     folder->stack.size = folder->ends[depth];
     ptrail_write_text(&folder->stack, depth ? ";" : "");
-    write_frame(&folder->stack, label ? label->text->bytes : "[deeper calls]");
-    if (!ptrail_writer_text(&folder->stack))
+    ptrail_write_name(&folder->view->scratch, label ? label->name : "[deeper calls]");
+    const char *name = ptrail_writer_text(&folder->view->scratch);
+    write_frame(&folder->stack, name ? name : "");
+    folder->view->scratch.size = 0;
+    if (!name || !ptrail_writer_text(&folder->stack))
         return ptrail_out_of_memory();
     folder->ends[depth + 1] = folder->stack.size;
 

@@ -1,4 +1,4 @@
-#include "commands/views/export.h"
+#include "commands/views/export/export.h"
 
 #include "base/numbers.h"
 

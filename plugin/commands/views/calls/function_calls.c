@@ -1,18 +1,8 @@
-#include "commands/views/function_calls.h"
+#include "commands/views/calls/forms.h"
 
 #include "trace/trace.h"
 
-enum { DEFAULT_LINES = 500, DEFAULT_JSON_SEGMENTS = 100000, MOST_INDENTED_DEPTH = 500 };
-
-void ptrail_write_tree_indent(struct ptrail_writer *out, size_t depth) {
-    if (depth <= MOST_INDENTED_DEPTH) {
-        ptrail_write_spaces(out, 2 * depth);
-        return;
-    }
-    ptrail_write_text(out, "[depth ");
-    ptrail_write_decimal(out, depth);
-    ptrail_write_text(out, "] ");
-}
+enum { DEFAULT_LINES = 500, DEFAULT_JSON_SEGMENTS = 100000 };
 
 static bool is_named(const char *path, const char *name) {
     return path && (!strcmp(path, name) || !strcmp(basename(path), name));
@@ -48,6 +38,7 @@ static struct ptrail_error *show(struct ptrail_view *view, const void *values) {
     struct ptrail_chosen_thread thread;
     PTRAIL_TRY(ptrail_choose_traced_thread(invocation, &thread));
     view->threads = (struct ptrail_chosen_threads){&thread, 1, false};
+    ptrail_warn_of_coverage(invocation, &view->threads);
     view->json.pretty = options->pretty_json;
 
     struct ptrail_page_request request = PTRAIL_PAGE_REQUEST(PTRAIL_PAGED_CALLS, options);

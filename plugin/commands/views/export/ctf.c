@@ -1,6 +1,6 @@
 #include "analysis/timeline.h"
 #include "base/text.h"
-#include "commands/views/export.h"
+#include "commands/views/export/export.h"
 #include "trace/trace.h"
 
 #include <inttypes.h>

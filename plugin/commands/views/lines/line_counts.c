@@ -1,5 +1,5 @@
 #include "commands/host/lines.h"
-#include "commands/views/lines.h"
+#include "commands/views/lines/forms.h"
 
 #include <inttypes.h>
 
@@ -47,7 +47,7 @@ static struct ptrail_error *track_points(struct ptrail_line_view *lines, const c
 }
 
 static struct ptrail_error *track_function(struct ptrail_line_view *lines, const char *name) {
-    struct ptrail_points points = {0};
+    struct ptrail_points points = {.threads = &lines->view->threads};
     struct ptrail_map tracked = {0};
     struct ptrail_error *error = ptrail_find_function(lines->view->invocation, name, &points);
     if (!error)

@@ -1,5 +1,5 @@
 #include "analysis/segments.h"
-#include "commands/views/function_calls.h"
+#include "commands/views/calls/forms.h"
 
 #include <stdlib.h>
 
@@ -26,7 +26,6 @@ static struct open_object *innermost(const struct printer *printer) {
 static const char *entry_name(const struct ptrail_tree_level *level) {
     if (level->inlined)
         return "inlined";
-
     if (level->entry == PTRAIL_ENTRY_TAIL_CALL)
         return "tail call";
     return level->entry == PTRAIL_ENTRY_SIGNAL ? "signal" : NULL;
@@ -62,19 +61,19 @@ static struct ptrail_error *begin_call(struct printer *printer,
 
 static void end_call(struct printer *printer) {
     struct ptrail_json *json = &printer->view->json;
-    struct open_object invocation = printer->open.items[--printer->open.count];
-    if (invocation.has_segments)
+    struct open_object call = printer->open.items[--printer->open.count];
+    if (call.has_segments)
         ptrail_json_end_object(json);
     else
         ptrail_json_begin_array(json, "tracedSegments");
     ptrail_json_end_array(json);
     if (printer->has_costs)
-        ptrail_view_json_cost(printer->view, invocation.cost, printer->timed);
+        ptrail_view_json_cost(printer->view, call.cost, printer->timed);
     ptrail_json_end_object(json);
     json->pretty = printer->pretty && printer->open.count <= MOST_INDENTED_DEPTH;
     if (!printer->open.count)
         return;
-    innermost(printer)->cost = ptrail_cost_sum(innermost(printer)->cost, invocation.cost);
+    innermost(printer)->cost = ptrail_cost_sum(innermost(printer)->cost, call.cost);
     if (!innermost(printer)->has_segments)
         ptrail_json_end_object(json);
 }
@@ -137,7 +136,7 @@ struct ptrail_error *ptrail_write_segments_json(struct ptrail_view *view,
     static const struct ptrail_selection everything;
     struct printer printer = {view, .pretty = view->json.pretty, .has_costs = selection,
                               .timed = selection && selection->walk.timed};
-    struct ptrail_source_reader source = ptrail_view_source(view);
+    struct ptrail_source_reader source = ptrail_describer_reader(&view->describer);
     ptrail_json_begin_array(&view->json, NULL);
     struct ptrail_error *error = ptrail_walk_segments(
         view->history, view->threads.items->traced, selection ? selection : &everything,

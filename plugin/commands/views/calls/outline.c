@@ -1,5 +1,5 @@
 #include "analysis/call_tree.h"
-#include "commands/views/function_calls.h"
+#include "commands/views/calls/forms.h"
 
 #include <inttypes.h>
 

@@ -1,6 +1,6 @@
 #include "analysis/lines/line_path.h"
 #include "analysis/call_tree.h"
-#include "commands/views/lines.h"
+#include "commands/views/lines/forms.h"
 
 #include <inttypes.h>
 

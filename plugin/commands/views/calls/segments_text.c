@@ -1,124 +1,128 @@
 #include "analysis/segments.h"
-#include "commands/places/symbols.h"
-#include "commands/views/function_calls.h"
+#include "commands/views/calls/forms.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
-/* What is said of an address, each part made when it is first needed. */
-struct spot {
+/* What is said of a segment's first or last address, each part made when it is first needed. */
+struct endpoint {
     const struct ptrail_kept_text *as_first, *as_line, *as_offset;
     const struct ptrail_function *function;
     const struct ptrail_space *space;
     uint64_t address;
     struct ptrail_place place;
-    struct spot *same_address;
+    struct endpoint *same_address;
 };
 
 struct printer {
     struct ptrail_view *view;
-    struct ptrail_map spots;   /* by address */
-    struct ptrail_map symbols; /* a spot in each function that has only a symbol, by its index */
+    struct ptrail_map endpoints; /* by address */
+    struct ptrail_map
+        symbols; /* an endpoint in each function that has only a symbol, by its index */
     uint64_t trees;
 };
 
 static bool has_symbol_only(const struct ptrail_place *place) {
-    return place->function && !place->function_key && !place->source;
+    return place->scopes[0].name && !place->scopes[0].key && !ptrail_scope_has_line(place->scopes);
 }
 
 /* One answer from the debugger holds for the whole of a symbol with no debug information. */
 static struct ptrail_error *find_place(struct printer *printer,
-                                       const struct ptrail_function *function, struct spot *spot) {
-    const struct spot *known = ptrail_map_get(&printer->symbols, function->index);
-    if (known && known->place.start <= spot->address && spot->address < known->place.end) {
-        spot->place = known->place;
+                                       const struct ptrail_function *function,
+                                       struct endpoint *endpoint) {
+    const struct endpoint *known = ptrail_map_get(&printer->symbols, function->index);
+    if (known && known->place.start <= endpoint->address && endpoint->address < known->place.end) {
+        endpoint->place = known->place;
         return NULL;
     }
-    PTRAIL_TRY(
-        ptrail_find_place(printer->view->invocation, spot->space, spot->address, &spot->place));
-    if (has_symbol_only(&spot->place) && !ptrail_map_put(&printer->symbols, function->index, spot))
+    PTRAIL_TRY(ptrail_find_place(printer->view->invocation, endpoint->space, endpoint->address,
+                                 false, &endpoint->place));
+    if (has_symbol_only(&endpoint->place) &&
+        !ptrail_map_put(&printer->symbols, function->index, endpoint))
         return ptrail_out_of_memory();
     return NULL;
 }
 
-static struct ptrail_error *find_spot(struct printer *printer,
-                                      const struct ptrail_inline_range *range, uint64_t address,
-                                      struct spot **found) {
-    struct spot *first = ptrail_map_get(&printer->spots, address), *spot = first;
-    while (spot && spot->function != range->function)
-        spot = spot->same_address;
-    if (!spot) {
-        spot = ptrail_arena_allocate(&printer->view->invocation->arena, sizeof *spot);
-        if (!spot || !ptrail_map_put(&printer->spots, address, spot))
+static struct ptrail_error *find_endpoint(struct printer *printer,
+                                          const struct ptrail_inline_range *range, uint64_t address,
+                                          struct endpoint **found) {
+    struct endpoint *first = ptrail_map_get(&printer->endpoints, address), *endpoint = first;
+    while (endpoint && endpoint->function != range->function)
+        endpoint = endpoint->same_address;
+    if (!endpoint) {
+        endpoint = ptrail_arena_allocate(&printer->view->invocation->arena, sizeof *endpoint);
+        if (!endpoint || !ptrail_map_put(&printer->endpoints, address, endpoint))
             return ptrail_out_of_memory();
-        *spot = (struct spot){.function = range->function,
-                              .space = range->space,
-                              .address = address,
-                              .same_address = first};
-        PTRAIL_TRY(find_place(printer, range->function, spot));
+        *endpoint = (struct endpoint){.function = range->function,
+                                      .space = range->space,
+                                      .address = address,
+                                      .same_address = first};
+        PTRAIL_TRY(find_place(printer, range->function, endpoint));
     }
-    *found = spot;
+    *found = endpoint;
     return NULL;
 }
 
 /* An address in no function is given as its module's file has it. */
-static void write_nameless(struct ptrail_writer *out, const struct spot *spot) {
-    const struct ptrail_mapping *mapping = ptrail_space_find(spot->space, spot->address);
-    if (!spot->place.module || !mapping) {
-        ptrail_write_hex(out, spot->address, 16);
+static void write_nameless(struct ptrail_writer *out, const struct endpoint *endpoint) {
+    const struct ptrail_mapping *mapping = ptrail_space_find(endpoint->space, endpoint->address);
+    if (!endpoint->place.module || !mapping) {
+        ptrail_write_hex(out, endpoint->address, 16);
         return;
     }
-    ptrail_write_name(out, spot->place.module);
+    ptrail_write_name(out, endpoint->place.module);
     ptrail_write_char(out, '[');
-    ptrail_write_hex(out, spot->address - mapping->module->bias, 16);
+    ptrail_write_hex(out, endpoint->address - mapping->module->bias, 16);
     ptrail_write_char(out, ']');
 }
 
-static struct ptrail_error *format_first(struct ptrail_view *view, struct spot *spot) {
+static struct ptrail_error *format_first(struct ptrail_view *view, struct endpoint *endpoint) {
     struct ptrail_writer *out = &view->scratch;
-    if (has_symbol_only(&spot->place) && spot->function->kind != PTRAIL_FUNCTION_STUB) {
-        ptrail_write_qualified_name(out, spot->place.module, spot->place.function);
-        if (spot->address != spot->place.start)
-            ptrail_write_format(out, " + %" PRIu64, spot->address - spot->place.start);
-    } else if (spot->place.function) {
-        PTRAIL_TRY(ptrail_write_stop_context(view->invocation, out, spot->space, spot->address,
-                                             &spot->place));
+    if (has_symbol_only(&endpoint->place) && endpoint->function->kind != PTRAIL_FUNCTION_STUB) {
+        ptrail_write_qualified_name(out, endpoint->place.module, endpoint->place.scopes[0].name);
+        if (endpoint->address != endpoint->place.start)
+            ptrail_write_format(out, " + %" PRIu64, endpoint->address - endpoint->place.start);
+    } else if (endpoint->place.scopes[0].name) {
+        PTRAIL_TRY(ptrail_write_stop_context(view->invocation, out, endpoint->space,
+                                             endpoint->address, &endpoint->place));
     } else {
-        ptrail_write_qualified_name(out, spot->place.module, "");
-        write_nameless(out, spot);
+        ptrail_write_qualified_name(out, endpoint->place.module, "");
+        write_nameless(out, endpoint);
     }
-    return ptrail_view_keep(view, &spot->as_first);
+    return ptrail_view_keep(view, &endpoint->as_first);
 }
 
 /* The stop context less its module and function: "<+11>", and whatever follows that. */
-static struct ptrail_error *format_offset(struct ptrail_view *view, struct spot *spot) {
+static struct ptrail_error *format_offset(struct ptrail_view *view, struct endpoint *endpoint) {
     struct ptrail_writer *out = &view->scratch;
-    if (!spot->place.function) {
-        write_nameless(out, spot);
-    } else if (has_symbol_only(&spot->place)) {
-        ptrail_write_format(out, "<+%" PRIu64 ">", spot->address - spot->place.start);
+    if (!endpoint->place.scopes[0].name) {
+        write_nameless(out, endpoint);
+    } else if (has_symbol_only(&endpoint->place)) {
+        ptrail_write_format(out, "<+%" PRIu64 ">", endpoint->address - endpoint->place.start);
     } else {
-        if (!spot->as_first)
-            PTRAIL_TRY(format_first(view, spot));
-        const char *inlined = strstr(spot->as_first->bytes, " [inlined] ");
-        const char *line = spot->place.function_key ? strstr(spot->as_first->bytes, " at ") : NULL;
+        if (!endpoint->as_first)
+            PTRAIL_TRY(format_first(view, endpoint));
+        const char *inlined = strstr(endpoint->as_first->bytes, " [inlined] ");
+        const char *line =
+            endpoint->place.scopes[0].key ? strstr(endpoint->as_first->bytes, " at ") : NULL;
         ptrail_write_format(out, "<%+" PRId64 ">%s",
-                            (int64_t)(spot->address - spot->function->address),
+                            (int64_t)(endpoint->address - endpoint->function->address),
                             inlined ? inlined
                             : line  ? line
                                     : "");
     }
-    return ptrail_view_keep(view, &spot->as_offset);
+    return ptrail_view_keep(view, &endpoint->as_offset);
 }
 
-static struct ptrail_error *write_ends(struct ptrail_view *view, struct spot *first,
-                                       struct spot *last) {
-    bool has_lines = first->place.source && last->place.source;
+static struct ptrail_error *write_ends(struct ptrail_view *view, struct endpoint *first,
+                                       struct endpoint *last) {
+    const struct ptrail_scope *end = ptrail_innermost_scope(&last->place);
+    bool has_lines =
+        ptrail_scope_has_line(ptrail_innermost_scope(&first->place)) && ptrail_scope_has_line(end);
     if (!first->as_first)
         PTRAIL_TRY(format_first(view, first));
     if (has_lines && !last->as_line) {
-        ptrail_write_format(&view->scratch, "%" PRIu32 ":%" PRIu32, last->place.line,
-                            last->place.column);
+        ptrail_write_format(&view->scratch, "%" PRIu32 ":%" PRIu32, end->line, end->column);
         PTRAIL_TRY(ptrail_view_keep(view, &last->as_line));
     }
     if (!has_lines && !last->as_offset)
@@ -134,11 +138,11 @@ static struct ptrail_error *write_segment(struct printer *printer,
     struct ptrail_writer *out = &printer->view->invocation->out;
     if (segment->depth) {
         struct ptrail_inline_range *head = segment->first, *tail = segment->last;
-        struct spot *first = head->first_note, *last = tail->last_note;
+        struct endpoint *first = head->first_note, *last = tail->last_note;
         if (!first)
-            PTRAIL_TRY(find_spot(printer, head, head->first_address, &first));
+            PTRAIL_TRY(find_endpoint(printer, head, head->first_address, &first));
         if (!last)
-            PTRAIL_TRY(find_spot(printer, tail, tail->last_address, &last));
+            PTRAIL_TRY(find_endpoint(printer, tail, tail->last_address, &last));
         head->first_note = first;
         tail->last_note = last;
         ptrail_write_tree_indent(out, segment->depth - 1);
@@ -196,11 +200,11 @@ struct ptrail_error *ptrail_write_segments(struct ptrail_view *view) {
     struct printer printer = {view};
     ptrail_write_thread_heading(&view->invocation->out, view->threads.items);
     ptrail_write_char(&view->invocation->out, '\n');
-    struct ptrail_source_reader source = ptrail_view_source(view);
+    struct ptrail_source_reader source = ptrail_describer_reader(&view->describer);
     struct ptrail_error *error = ptrail_walk_segments(view->history, view->threads.items->traced,
                                                       &(struct ptrail_selection){0}, &source,
                                                       (struct ptrail_segment_sink){take, &printer});
-    ptrail_map_deinit(&printer.spots);
+    ptrail_map_deinit(&printer.endpoints);
     ptrail_map_deinit(&printer.symbols);
     return error;
 }

@@ -1,6 +1,6 @@
 /* What the two forms of `thread trace dump lines` share. */
-#ifndef PTRAIL_COMMANDS_VIEWS_LINES_H
-#define PTRAIL_COMMANDS_VIEWS_LINES_H
+#ifndef PTRAIL_COMMANDS_VIEWS_LINES_LINE_VIEW_H
+#define PTRAIL_COMMANDS_VIEWS_LINES_LINE_VIEW_H
 
 #include "analysis/lines/line_tracker.h"
 #include "commands/views/view.h"
@@ -11,6 +11,8 @@ struct ptrail_line_view {
     struct ptrail_line_tracker tracker;
 };
 
+void ptrail_line_view_deinit(struct ptrail_line_view *lines);
+
 /* The line table for an address in a module, or null if it has none. `module` may be null. */
 struct ptrail_error *ptrail_line_view_table(struct ptrail_line_view *lines,
                                             const struct ptrail_module *module, uint64_t address,
@@ -19,11 +21,5 @@ struct ptrail_error *ptrail_line_view_table(struct ptrail_line_view *lines,
 /* A whole path, where the debug information allows; null if memory runs out. */
 const char *ptrail_line_view_path(struct ptrail_line_view *lines,
                                   const struct ptrail_source_function *function);
-
-/* Each checks its request, and then sends its output to `file`, unless that is null. */
-struct ptrail_error *ptrail_show_line_counts(struct ptrail_line_view *lines, const char *name,
-                                             const char *file);
-struct ptrail_error *ptrail_show_line_path(struct ptrail_line_view *lines, uint64_t id,
-                                           const char *file);
 
 #endif

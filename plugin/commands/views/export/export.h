@@ -1,6 +1,6 @@
 /* What the commands under `thread trace export` share. */
-#ifndef PTRAIL_COMMANDS_VIEWS_EXPORT_H
-#define PTRAIL_COMMANDS_VIEWS_EXPORT_H
+#ifndef PTRAIL_COMMANDS_VIEWS_EXPORT_EXPORT_H
+#define PTRAIL_COMMANDS_VIEWS_EXPORT_EXPORT_H
 
 #include "commands/views/view.h"
 

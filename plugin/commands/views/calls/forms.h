@@ -1,7 +1,7 @@
 /* The three forms of `thread trace dump function-calls`. Each shows the view's page of its thread.
  */
-#ifndef PTRAIL_COMMANDS_VIEWS_FUNCTION_CALLS_H
-#define PTRAIL_COMMANDS_VIEWS_FUNCTION_CALLS_H
+#ifndef PTRAIL_COMMANDS_VIEWS_CALLS_FORMS_H
+#define PTRAIL_COMMANDS_VIEWS_CALLS_FORMS_H
 
 #include "commands/views/view.h"
 
@@ -15,8 +15,5 @@ struct ptrail_error *ptrail_write_segments_json(struct ptrail_view *view,
 /* A line for each call, with repeats folded. */
 struct ptrail_error *ptrail_write_outline(struct ptrail_view *view,
                                           const struct ptrail_selection *selection);
-
-/* Indents for a depth from 0. Very deep lines state it, so that output stays linear. */
-void ptrail_write_tree_indent(struct ptrail_writer *out, size_t depth);
 
 #endif

@@ -1,0 +1,217 @@
+#include "commands/places/points.h"
+
+#include "base/numbers.h"
+#include "commands/history/history.h"
+#include "commands/places/places.h"
+#include "symbols/names.h"
+#include "trace/trace.h"
+
+#include <regex.h>
+#include <stdlib.h>
+
+struct searched_module {
+    const struct ptrail_module *module;
+    const char *path; /* by which the debugger knows it; may be null */
+};
+
+struct collector {
+    struct ptrail_invocation *invocation;
+    struct ptrail_points *points;
+    size_t earlier_locations;
+    struct searched_module *modules;
+    size_t module_count;
+    const char *typed; /* if set, only functions that answer to this name count */
+};
+
+void ptrail_points_deinit(struct ptrail_points *points) {
+    free(points->points.items);
+    free(points->locations.items);
+}
+
+static struct ptrail_error *open_modules(struct collector *collector, size_t process_index,
+                                         bool *is_open) {
+    struct ptrail_invocation *invocation = collector->invocation;
+    const struct ptrail_process *process =
+        &ptrail_trace_recording(invocation->trace)->processes.items[process_index];
+    for (size_t i = 0; i < process->modules.count; i++) {
+        const struct ptrail_module *module = process->modules.items[i];
+        struct ptrail_code_address start =
+            ptrail_locate_in(invocation, module, module->load_address);
+        if (is_open[module->index])
+            continue;
+        is_open[module->index] = true;
+        struct searched_module *searched = &collector->modules[collector->module_count++];
+        searched->module = module;
+        if (start.file)
+            PTRAIL_TRY(invocation->host->history->open_module(invocation->context, &start,
+                                                              &invocation->arena, &searched->path));
+    }
+    return NULL;
+}
+
+static struct ptrail_error *begin_collecting(struct collector *collector,
+                                             struct ptrail_invocation *invocation,
+                                             struct ptrail_points *points) {
+    const struct ptrail_recording *recording = ptrail_trace_recording(invocation->trace);
+    size_t most = recording->modules.count + 1;
+    *collector = (struct collector){
+        invocation, points, points->locations.count,
+        ptrail_arena_allocate(&invocation->arena, most * sizeof *collector->modules)};
+    bool *is_open = ptrail_arena_allocate(&invocation->arena, most);
+    if (!collector->modules || !is_open)
+        return ptrail_out_of_memory();
+    PTRAIL_TRY(open_modules(collector, invocation->target->process_index, is_open));
+    for (size_t i = 0; points->threads && i < points->threads->count; i++) {
+        const struct ptrail_thread *thread = points->threads->items[i].traced;
+        if (thread)
+            PTRAIL_TRY(open_modules(
+                collector, recording->threads.items[ptrail_thread_index(thread)].process_index,
+                is_open));
+    }
+    return NULL;
+}
+
+static bool has_found(const struct collector *collector) {
+    return collector->points->locations.count > collector->earlier_locations;
+}
+
+/* LLDB may take a function's cold part for its start. This moves `address` on to the entry. */
+static struct ptrail_error *find_entry(struct ptrail_invocation *invocation,
+                                       const struct ptrail_module *module, uint64_t *address) {
+    const struct ptrail_space *space = ptrail_space_of(invocation, module, *address);
+    struct ptrail_history *history;
+    const struct ptrail_function *function;
+    if (!space)
+        return NULL;
+    PTRAIL_TRY(ptrail_invocation_history(invocation, &history));
+    PTRAIL_TRY(ptrail_function_at(ptrail_history_functions(history), space, *address, &function));
+    *address = PTRAIL_MAX(*address, function->address);
+    return NULL;
+}
+
+/* For the latest location. */
+static struct ptrail_error *add_point(const struct collector *collector, uint64_t address,
+                                      const struct ptrail_module *module) {
+    struct ptrail_points *points = collector->points;
+    uint32_t tag = (uint32_t)points->locations.count - 1;
+    struct ptrail_point point = {address, module, points->locations.items[tag].is_function, tag};
+    if (point.is_entry)
+        PTRAIL_TRY(find_entry(collector->invocation, module, &point.address));
+    return PTRAIL_PUSH(&points->points, point) ? NULL : ptrail_out_of_memory();
+}
+
+static struct ptrail_error *add_location(void *context,
+                                         const struct ptrail_host_location *location) {
+    const struct collector *collector = context;
+    if (collector->typed) {
+        const char *name = ptrail_name_finish_rust(&collector->invocation->arena,
+                                                   location->name ? location->name : "");
+        if (!name || !ptrail_name_answers_to(name, collector->typed))
+            return name ? NULL : ptrail_out_of_memory();
+    }
+    struct ptrail_host_location kept = *location;
+    kept.file = kept.name = NULL;
+    if (!PTRAIL_PUSH(&collector->points->locations, kept))
+        return ptrail_out_of_memory();
+
+    size_t earlier_points = collector->points->points.count;
+    for (size_t i = 0; location->file && i < collector->module_count; i++) {
+        const struct searched_module *each = &collector->modules[i];
+        if (each->path && !strcmp(each->path, location->file))
+            PTRAIL_TRY(
+                add_point(collector, location->file_address + each->module->bias, each->module));
+    }
+    if (collector->points->points.count > earlier_points ||
+        location->load_address == PTRAIL_NOT_LOADED)
+        return NULL;
+    /* The debugger knows code that has no file, such as the vDSO, from the process's memory. */
+    const struct ptrail_mapping *mapping =
+        ptrail_space_find(ptrail_current_space(collector->invocation), location->load_address);
+    return add_point(collector, location->load_address, mapping ? mapping->module : NULL);
+}
+
+static struct ptrail_error *ask_for_function(struct collector *collector, const char *name,
+                                             bool is_pattern) {
+    const struct ptrail_invocation *invocation = collector->invocation;
+    return invocation->host->history->find_function(
+        invocation->context, name, is_pattern,
+        (struct ptrail_location_sink){add_location, collector});
+}
+
+/* The debugger does not know a name as we print it: with no Rust hash, or with "<...>". */
+static struct ptrail_error *ask_for_printed_name(struct collector *collector, const char *name) {
+    size_t length;
+    const char *base = ptrail_name_base(name, &length);
+    if (!length || length == strlen(name))
+        return NULL;
+    char *pattern = ptrail_arena_copy_string(&collector->invocation->arena, base);
+    if (!pattern)
+        return ptrail_out_of_memory();
+    pattern[PTRAIL_MIN(length, strcspn(base, "(<>=-"))] = 0;
+    collector->typed = name;
+    return ask_for_function(collector, pattern, true);
+}
+
+struct ptrail_error *ptrail_find_function(struct ptrail_invocation *invocation, const char *name,
+                                          struct ptrail_points *points) {
+    struct collector collector;
+    PTRAIL_TRY(begin_collecting(&collector, invocation, points));
+    PTRAIL_TRY(ask_for_function(&collector, name, false));
+    if (!has_found(&collector))
+        PTRAIL_TRY(ask_for_printed_name(&collector, name));
+    return has_found(&collector) ? NULL : ptrail_fail("no function named '%s'", name);
+}
+
+struct ptrail_error *ptrail_find_matching(struct ptrail_invocation *invocation, const char *pattern,
+                                          struct ptrail_points *points) {
+    regex_t compiled;
+    int failure = regcomp(&compiled, pattern, REG_EXTENDED | REG_NOSUB);
+    if (failure) {
+        char reason[100];
+        regerror(failure, &compiled, reason, sizeof reason);
+        return ptrail_fail("'%s' is no regular expression: %s", pattern, reason);
+    }
+    struct collector collector;
+    struct ptrail_error *error = begin_collecting(&collector, invocation, points);
+    if (!error)
+        error = ask_for_function(&collector, pattern, true);
+    regfree(&compiled);
+    return error || has_found(&collector) ? error
+                                          : ptrail_fail("no function matches '%s'", pattern);
+}
+
+/* Takes ":<number>" off the end of `text`. */
+static bool take_number(char *text, uint32_t *number) {
+    char *colon = strrchr(text, ':');
+    uint64_t value;
+    if (!colon || !ptrail_parse_number(colon + 1, &value) || !value || value > UINT32_MAX)
+        return false;
+    *colon = 0;
+    *number = (uint32_t)value;
+    return true;
+}
+
+struct ptrail_error *ptrail_find_line(struct ptrail_invocation *invocation, const char *text,
+                                      struct ptrail_points *points) {
+    char *file = ptrail_arena_copy_string(&invocation->arena, text);
+    uint32_t last, line;
+    if (!file)
+        return ptrail_out_of_memory();
+    if (!take_number(file, &last) || !*file)
+        return ptrail_fail("'%s' is not of the form <file>:<line>", text);
+    bool has_column = take_number(file, &line);
+    struct collector collector;
+    PTRAIL_TRY(begin_collecting(&collector, invocation, points));
+    PTRAIL_TRY(invocation->host->history->find_line(
+        invocation->context, file, has_column ? line : last, has_column ? last : 0,
+        (struct ptrail_location_sink){add_location, &collector}));
+    return has_found(&collector) ? NULL : ptrail_fail("no code at '%s'", text);
+}
+
+struct ptrail_error *ptrail_find_breakpoints(struct ptrail_invocation *invocation,
+                                             uint32_t thread_index, struct ptrail_points *points) {
+    struct collector collector;
+    PTRAIL_TRY(begin_collecting(&collector, invocation, points));
+    return invocation->host->history->find_breakpoints(
+        invocation->context, thread_index, (struct ptrail_location_sink){add_location, &collector});
+}

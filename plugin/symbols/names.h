@@ -1,0 +1,23 @@
+/* The names of functions, as people want to read and type them. */
+#ifndef PTRAIL_SYMBOLS_NAMES_H
+#define PTRAIL_SYMBOLS_NAMES_H
+
+#include "base/arena.h"
+#include "base/writer.h"
+
+/* A C++ demangler accepts a Rust name but leaves its escapes and its hash. This finishes the job
+ * for the name that `text` begins with. It gives other text as it is, and null if memory runs out.
+ */
+const char *ptrail_name_finish_rust(struct ptrail_arena *arena, const char *text);
+
+/* As ptrail_write_name(), but with "<...>" for each long list of template arguments. */
+void ptrail_write_short_name(struct ptrail_writer *out, const char *name);
+
+/* The last identifier outside all brackets: "push" in "void ns::stack<int>::push(int) const". */
+const char *ptrail_name_base(const char *name, size_t *length);
+
+/* Whether `typed` stands for `name`. It may leave out the outer scopes, any template arguments and
+ * the parameters, and "<...>" stands for any arguments. */
+bool ptrail_name_answers_to(const char *name, const char *typed);
+
+#endif
