@@ -46,6 +46,7 @@ void ptrail_recording_release(struct ptrail_recording *recording) {
     free(recording->cpus.items);
     free(recording->modules.items);
     free(recording->spaces.items);
+    free(recording->stops.items);
     free(recording->warnings.items);
     free(recording->filters.items);
     ptrail_arena_deinit(&recording->arena);

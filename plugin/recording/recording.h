@@ -177,6 +177,11 @@ enum ptrail_recording_kind {
     PTRAIL_KERNEL, /* one process, with a thread for each CPU that holds the CPU's buffer */
 };
 
+/* A time during which the debugger held the program. */
+struct ptrail_stop_span {
+    uint64_t from_tsc, to_tsc;
+};
+
 /* What the recording has of the kernel's code. */
 enum ptrail_kernel_code {
     PTRAIL_KERNEL_CODE_UNSPECIFIED, /* the kernel was not traced, or its code is like any other */
@@ -198,9 +203,10 @@ struct ptrail_recording {
     PTRAIL_ARRAY(struct ptrail_cpu) cpus;                /* per-CPU recordings only */
     PTRAIL_ARRAY(struct ptrail_module *) modules;
     PTRAIL_ARRAY(struct ptrail_space *) spaces;
-    PTRAIL_ARRAY(const char *) warnings; /* to show once, on loading */
-    const char *description;             /* a bundle's JSON text; else null */
-    struct ptrail_arena arena;           /* holds strings, modules and spaces */
+    PTRAIL_ARRAY(struct ptrail_stop_span) stops; /* in order */
+    PTRAIL_ARRAY(const char *) warnings;         /* to show once, on loading */
+    const char *description;                     /* a bundle's JSON text; else null */
+    struct ptrail_arena arena;                   /* holds strings, modules and spaces */
     atomic_size_t references;
 };
 
