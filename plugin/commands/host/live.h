@@ -15,12 +15,6 @@ struct ptrail_stop_identity {
     uint32_t process, stop;
 };
 
-enum ptrail_process_place {
-    PTRAIL_PROCESS_IN_FILE, /* a core file, or a trace that was loaded */
-    PTRAIL_PROCESS_LOCAL,
-    PTRAIL_PROCESS_REMOTE,
-};
-
 enum ptrail_launch_place { PTRAIL_LAUNCH_LOCAL, PTRAIL_LAUNCH_IN_QEMU, PTRAIL_LAUNCH_REMOTE };
 
 /* The strings are null if there is none, and last as long as the command. */
@@ -34,7 +28,8 @@ struct ptrail_launch_facts {
 
 struct ptrail_live_host {
     struct ptrail_stop_identity (*current_stop)(struct ptrail_context *context);
-    enum ptrail_process_place (*process_place)(struct ptrail_context *context);
+    /* Whether the process is that of a core file, or of a trace that was loaded. */
+    bool (*is_in_file)(struct ptrail_context *context);
     /* Sets `pid`, the means to read memory and, if `with_code`, the code. */
     struct ptrail_error *(*describe)(struct ptrail_context *context, struct ptrail_arena *arena,
                                      bool with_code, struct ptrail_inferior *inferior);

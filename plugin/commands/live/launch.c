@@ -29,7 +29,7 @@ static struct ptrail_error *run_in_qemu(struct ptrail_invocation *invocation,
     }
     struct ptrail_live before = *live;
     struct ptrail_recorder *recorder = ptrail_capture_recorder(capture);
-    *live = (struct ptrail_live){capture, PTRAIL_PROCESS_LOCAL, before.process, true};
+    *live = (struct ptrail_live){capture, true, before.process, true};
     ptrail_target_drop_trace(invocation->target);
     ptrail_live_publish(invocation, live);
 

@@ -45,10 +45,8 @@ struct ptrail_error *ptrail_live_look(struct ptrail_invocation *invocation,
         return ptrail_out_of_memory();
     for (size_t i = 0; i < count; i++)
         tids[i] = invocation->host->thread_at(invocation->context, i).tid;
-    *inferior = (struct ptrail_inferior){.is_alive = count,
-                                         .is_local = live->place == PTRAIL_PROCESS_LOCAL,
-                                         .tids = tids,
-                                         .tid_count = count};
+    *inferior = (struct ptrail_inferior){
+        .is_alive = count, .is_local = live->is_local, .tids = tids, .tid_count = count};
     PTRAIL_TRY(invocation->host->live->describe(invocation->context, &invocation->arena,
                                                 !inferior->is_local, inferior));
     return ptrail_capture_notice(live->capture, inferior);

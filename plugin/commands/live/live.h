@@ -8,7 +8,7 @@
 
 struct ptrail_live {
     struct ptrail_capture *capture; /* null until tracing is first started */
-    enum ptrail_process_place place;
+    bool is_local;
     uint32_t process; /* that the capture belongs to; during a launch, the one before */
     bool is_launching;
     bool is_current; /* the last recording still holds, if the process is at `stop` */

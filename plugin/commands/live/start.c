@@ -2,8 +2,14 @@
 #include "base/text.h"
 #include "capture/hardware/hardware.h"
 #include "capture/remote/remote.h"
+#include "capture/system_file.h"
 #include "commands/framework/threads.h"
 #include "commands/live/live.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
 
 /* Consumes `cause`. */
 static struct ptrail_error *suggest_launch(struct ptrail_error *cause) {
@@ -17,29 +23,46 @@ static struct ptrail_error *suggest_launch(struct ptrail_error *cause) {
     return error;
 }
 
+/* Gives 0 if there is no such process. */
+static uint64_t status_field(uint64_t pid, const char *key) {
+    char path[64], *status = NULL;
+    uint64_t value = 0;
+    snprintf(path, sizeof path, "/proc/%" PRIu64 "/status", pid);
+    ptrail_error_destroy(ptrail_system_file_read(path, &status));
+    ptrail_system_number(ptrail_system_field(status, key), 10, &value);
+    free(status);
+    return value;
+}
+
+/* The debugger's platform cannot tell, as `gdb-remote` leaves it at the host. A process is on this
+ * machine if the server that debugs it is our child. */
+static bool is_local(uint64_t pid) {
+    uint64_t server = status_field(pid, "TracerPid");
+    return server && status_field(server, "PPid") == (uint64_t)getpid();
+}
+
 static struct ptrail_error *create_local_recorder(struct ptrail_invocation *invocation,
-                                                  struct ptrail_recorder **recorder) {
+                                                  uint64_t pid, struct ptrail_recorder **recorder) {
     if (invocation->session->settings.recorder == PTRAIL_RECORDER_EMULATOR)
         return ptrail_fail("plugin.trace.intel-pt.recorder is set to the emulator, which cannot "
                            "take over a process that runs natively.");
     PTRAIL_TRY(ptrail_hardware_check());
-    struct ptrail_inferior inferior = {0};
-    PTRAIL_TRY(invocation->host->live->describe(invocation->context, &invocation->arena, false,
-                                                &inferior));
     return ptrail_hardware_create(
-        inferior.pid, invocation->host->live->make_stop_notices(invocation->context), recorder);
+        pid, invocation->host->live->make_stop_notices(invocation->context), recorder);
 }
 
 static struct ptrail_error *create_capture(struct ptrail_invocation *invocation,
                                            struct ptrail_live *live) {
     const struct ptrail_live_host *host = invocation->host->live;
     struct ptrail_recorder *recorder = NULL;
-    live->place = host->process_place(invocation->context);
-    if (live->place == PTRAIL_PROCESS_IN_FILE)
+    struct ptrail_inferior inferior = {0};
+    if (host->is_in_file(invocation->context))
         return ptrail_fail("Process must be alive.");
+    PTRAIL_TRY(host->describe(invocation->context, &invocation->arena, false, &inferior));
+    live->is_local = is_local(inferior.pid);
     struct ptrail_error *error =
-        live->place == PTRAIL_PROCESS_LOCAL
-            ? create_local_recorder(invocation, &recorder)
+        live->is_local
+            ? create_local_recorder(invocation, inferior.pid, &recorder)
             : ptrail_remote_create(host->make_remote_link(invocation->context), &recorder);
     if (error)
         return suggest_launch(ptrail_error_prefix(error, "Tracing is not supported. "));
@@ -58,7 +81,7 @@ static struct ptrail_error *prepare_start(struct ptrail_invocation *invocation,
 static struct ptrail_error *prepare_stop(struct ptrail_invocation *invocation,
                                          struct ptrail_live **live) {
     struct ptrail_inferior inferior;
-    if (invocation->host->live->process_place(invocation->context) == PTRAIL_PROCESS_IN_FILE)
+    if (invocation->host->live->is_in_file(invocation->context))
         return ptrail_fail("Attempted to stop tracing without a live process.");
     PTRAIL_TRY(ptrail_live_get(invocation, live));
     if (!(*live)->capture)

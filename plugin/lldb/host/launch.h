@@ -1,4 +1,4 @@
-// The callbacks of live_host.h that start a process.
+// The callbacks of commands/host/live.h that start a process.
 #ifndef PTRAIL_LLDB_HOST_LAUNCH_H
 #define PTRAIL_LLDB_HOST_LAUNCH_H
 

@@ -9,13 +9,8 @@
 #include <lldb/API/SBModule.h>
 #include <lldb/API/SBSection.h>
 
-extern "C" {
-#include "capture/system_file.h"
-}
-
 #include <algorithm>
 #include <cstring>
-#include <unistd.h>
 
 namespace ptrail {
 namespace {
@@ -27,25 +22,8 @@ ptrail_stop_identity currentStop(ptrail_context *context) {
     return {process.GetUniqueID(), process.GetStopID(true)};
 }
 
-uint64_t statusField(uint64_t pid, const char *key) {
-    char *status = nullptr;
-    uint64_t value = 0;
-    ptrail_error_destroy(
-        ptrail_system_file_read(("/proc/" + std::to_string(pid) + "/status").c_str(), &status));
-    ptrail_system_number(ptrail_system_field(status, key), 10, &value);
-    free(status);
-    return value;
-}
-
-// The platform cannot tell, as `gdb-remote` leaves it at the host. A process is ours to trace if
-// the server that debugs it is our child.
-ptrail_process_place processPlace(ptrail_context *context) {
-    lldb::SBProcess process = context->target.GetProcess();
-    if (strcmp(process.GetPluginName(), "gdb-remote") != 0)
-        return PTRAIL_PROCESS_IN_FILE;
-    uint64_t server = statusField(process.GetProcessID(), "TracerPid");
-    bool isLocal = server && statusField(server, "PPid") == static_cast<uint64_t>(getpid());
-    return isLocal ? PTRAIL_PROCESS_LOCAL : PTRAIL_PROCESS_REMOTE;
+bool isInFile(ptrail_context *context) {
+    return strcmp(context->target.GetProcess().GetPluginName(), "gdb-remote") != 0;
 }
 
 bool readMemory(void *context, uint64_t address, size_t size, void *out) {
@@ -162,7 +140,7 @@ bool watchProcessEndings(lldb::SBDebugger &debugger, const std::shared_ptr<Sessi
 
 const ptrail_live_host liveHost = {
     .current_stop = currentStop,
-    .process_place = processPlace,
+    .is_in_file = isInFile,
     .describe = describe,
     .make_remote_link = remoteLink,
     .make_stop_notices = stopNotices,
