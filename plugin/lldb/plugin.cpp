@@ -67,6 +67,10 @@ bool initialize(lldb::SBDebugger &debugger) {
                                     std::to_string(LLVM_VERSION_MAJOR) + ", not for LLDB " +
                                     std::to_string(version) +
                                     "; build it again with -DLLDB_ROOT=<this LLDB's prefix>");
+    if (const char *changed = findChangedClass(debugger))
+        return refuse(debugger, std::string("this LLDB's class ") + changed +
+                                    " is not laid out as in the headers that ptrail was built with; "
+                                    "build it again with this LLDB's own headers and C++ library");
     if (!claimTraceCommands(debugger))
         return true;
     offerPythonModule();

@@ -15,10 +15,16 @@
 
 namespace ptrail {
 
+// The first class whose members are not where the headers of the build put them, or null. Nothing
+// else in this folder may be called unless it is null.
+const char *findChangedClass(lldb::SBDebugger &debugger);
+
 // If the result is headed for the user's terminal, prints and forgets its output so far.
 bool drainToTerminal(lldb::SBDebugger &debugger, lldb::SBCommandReturnObject &result);
 
-// The index that LLDB has given this thread id, or else the next one, which it then keeps for it.
+// LLDB forgets the index of a thread that exits. After this it is kept, from this stop on.
+void keepThreadIndexes(const lldb::SBProcess &process);
+// The index that a thread had, or else the next one, which is then kept for it.
 uint32_t threadIndexFor(const lldb::SBProcess &process, lldb::tid_t tid);
 
 // Gives a core file's process an id of any size.
