@@ -94,8 +94,7 @@ class Need<string name> { string Name = name; }
 def NeedsNothing : Need<"nothing">;
 def NeedsTarget : Need<"target">;
 def NeedsProcess : Need<"process">;   // a stopped one
-def NeedsRecording : Need<"recording">;   // a trace, whose process may have exited
-def NeedsTrace : Need<"trace">;
+def NeedsTrace : Need<"trace">;       // whose process may have exited
 
 // What an empty line does after a command.
 class Repeat<string name> { string Name = name; }

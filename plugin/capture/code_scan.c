@@ -15,7 +15,7 @@ enum { PAGE_SIZE = PTRAIL_CODE_PAGE_SIZE, PAGEMAP_BATCH = 512, INT3 = 0xcc };
 /* Without /proc, nothing tells a JIT compiler's reserve from its code. */
 #define MAX_REMOTE_COPY (UINT64_C(16) << 20)
 
-struct overwritten_page {
+struct copied_page {
     uint64_t address;
     uint8_t bytes[PAGE_SIZE];
 };
@@ -26,8 +26,9 @@ struct look {
     const struct ptrail_inferior *inferior;
     struct ptrail_live_code *code;
     int pagemap;
+    bool is_sealed; /* the region at hand is a read-only view of a file that has lost its name */
     /* What took the place of code unseen holds only from now on, and so is added last. */
-    PTRAIL_ARRAY(struct overwritten_page) late_pages;
+    PTRAIL_ARRAY(struct copied_page) late_pages;
     PTRAIL_ARRAY(struct ptrail_code_region) late_files;
     struct ptrail_arena arena;
 };
@@ -48,8 +49,15 @@ static bool only_fills_blanks(const uint8_t *before, const uint8_t *after) {
     return true;
 }
 
+/* Any other page that differs from a file has been written to, and may have been more than once. */
+static struct ptrail_error *add_page(const struct look *look, const struct copied_page *page,
+                                     uint64_t replaced_at_tsc) {
+    return (look->is_sealed ? ptrail_live_code_add_page : ptrail_live_code_add_writable_page)(
+        look->code, page->address, page->bytes, replaced_at_tsc);
+}
+
 static struct ptrail_error *look_at_page(struct look *look, uint64_t address) {
-    struct overwritten_page page = {address};
+    struct copied_page page = {address};
     uint8_t known[PAGE_SIZE];
     if (!look->inferior->read_memory(look->inferior->context, address, PAGE_SIZE, page.bytes))
         return NULL;
@@ -57,9 +65,9 @@ static struct ptrail_error *look_at_page(struct look *look, uint64_t address) {
     if (is_known && !memcmp(known, page.bytes, PAGE_SIZE))
         return NULL;
     if (!is_known || !look->last->tsc || only_fills_blanks(known, page.bytes))
-        return ptrail_live_code_add_page(look->code, address, page.bytes, 0);
+        return add_page(look, &page, 0);
     if (!last_seen_in(look, address, address + PAGE_SIZE))
-        return ptrail_live_code_add_page(look->code, address, page.bytes, look->last->tsc);
+        return add_page(look, &page, look->last->tsc);
     if (!PTRAIL_PUSH(&look->late_pages, page))
         return ptrail_out_of_memory();
     return ptrail_live_code_add_doubt(look->code, address, address + PAGE_SIZE, look->last->tsc);
@@ -145,6 +153,7 @@ static struct ptrail_error *look_at_local_process(struct look *look) {
         struct ptrail_code_region region = {entry.start, entry.end, entry.offset, entry.path};
         /* The kernel marks the path of a file that was deleted or replaced. */
         bool has_file = entry.path[0] == '/' && !entry.is_shared && !access(entry.path, R_OK);
+        look->is_sealed = entry.inode && !has_file && !entry.is_shared && !entry.is_writable;
         if (entry.is_executable && strcmp(entry.path, "[vsyscall]") != 0)
             error = look_at_region(look, region, has_file ? entry.inode : 0);
     }
@@ -167,12 +176,12 @@ static struct ptrail_error *look_at_remote_process(struct look *look) {
 }
 
 static struct ptrail_error *add_late_code(struct look *look) {
+    look->is_sealed = false;
     for (size_t i = 0; i < look->late_files.count; i++)
         PTRAIL_TRY(ptrail_live_code_add_file(look->code, &look->late_files.items[i], look->next.tsc,
                                              &(bool){false}));
     for (size_t i = 0; i < look->late_pages.count; i++)
-        PTRAIL_TRY(ptrail_live_code_add_page(look->code, look->late_pages.items[i].address,
-                                             look->late_pages.items[i].bytes, look->next.tsc));
+        PTRAIL_TRY(add_page(look, &look->late_pages.items[i], look->next.tsc));
     return NULL;
 }
 

@@ -18,6 +18,7 @@ struct ptrail_inferior {
     size_t tid_count;
     const struct ptrail_ending *endings; /* one for each of `tids`; may be null */
 
+    uint64_t starting_tid; /* the thread that stands in libc's start-up of a new thread, or 0 */
     /* Only for a process that is not local. */
     const struct ptrail_inferior_code *code;
     size_t code_count;

@@ -127,6 +127,15 @@ struct ptrail_error *ptrail_live_code_add_page(struct ptrail_live_code *code, ui
     return error;
 }
 
+struct ptrail_error *ptrail_live_code_add_writable_page(struct ptrail_live_code *code,
+                                                        uint64_t address,
+                                                        const uint8_t bytes[PTRAIL_CODE_PAGE_SIZE],
+                                                        uint64_t replaced_at_tsc) {
+    PTRAIL_TRY(ptrail_live_code_add_page(code, address, bytes, replaced_at_tsc));
+    code->versions.items[code->versions.count - 1]->module.may_have_changed = true;
+    return NULL;
+}
+
 static struct ptrail_code_version doubt(uint64_t start, uint64_t end, const char *problem) {
     return (struct ptrail_code_version){
         .start = start,
@@ -176,23 +185,24 @@ bool ptrail_live_code_read_page(const struct ptrail_live_code *code, uint64_t ad
     return is_read;
 }
 
-static struct ptrail_error *map_version(struct ptrail_builder *builder,
+static struct ptrail_error *map_version(struct ptrail_builder *builder, size_t process,
                                         const struct ptrail_code_version *version, uint64_t tsc) {
     struct ptrail_mapping mapping = {version->start, version->end, version->offset};
-    PTRAIL_TRY(ptrail_builder_add_module(builder, 0, &version->module, &mapping.module));
-    return ptrail_builder_map(builder, 0, mapping, tsc);
+    PTRAIL_TRY(ptrail_builder_add_module(builder, process, &version->module, &mapping.module));
+    return ptrail_builder_map(builder, process, mapping, tsc);
 }
 
 /* Maps the first `count` versions with no regard to time, leaving out all that was replaced. */
 static struct ptrail_error *build_undated(const struct ptrail_live_code *code, size_t count,
-                                          const char *problem, struct ptrail_builder *builder) {
+                                          size_t process, struct ptrail_builder *builder) {
     for (size_t i = 0; i < count; i++)
-        PTRAIL_TRY(map_version(builder, code->versions.items[i], 0));
+        PTRAIL_TRY(map_version(builder, process, code->versions.items[i], 0));
     for (size_t i = 0; i < count; i++) {
         const struct ptrail_code_version *version = code->versions.items[i];
-        struct ptrail_code_version hole = doubt(version->start, version->end, problem);
+        struct ptrail_code_version hole =
+            doubt(version->start, version->end, "it has been replaced too often since");
         if (version->replaced_at_tsc)
-            PTRAIL_TRY(map_version(builder, &hole, 0));
+            PTRAIL_TRY(map_version(builder, process, &hole, 0));
     }
     return NULL;
 }
@@ -207,18 +217,14 @@ static size_t count_too_old(const struct ptrail_live_code *code) {
     return 0;
 }
 
-struct ptrail_error *ptrail_live_code_build(const struct ptrail_live_code *code, bool dated,
+struct ptrail_error *ptrail_live_code_build(const struct ptrail_live_code *code, size_t process,
                                             struct ptrail_builder *builder) {
-    if (!dated)
-        return build_undated(code, code->versions.count,
-                             "it was replaced while tracing; trace with --tsc to see both versions",
-                             builder);
     size_t too_old = count_too_old(code);
-    PTRAIL_TRY(build_undated(code, too_old, "it has been replaced too often since", builder));
+    PTRAIL_TRY(build_undated(code, too_old, process, builder));
     uint64_t tsc = too_old ? code->versions.items[too_old - 1]->replaced_at_tsc : 0;
     for (size_t i = 0; i < code->versions.count; i++) {
         tsc = PTRAIL_MAX(tsc, code->versions.items[i]->replaced_at_tsc);
-        PTRAIL_TRY(map_version(builder, code->versions.items[i], tsc));
+        PTRAIL_TRY(map_version(builder, process, code->versions.items[i], tsc));
     }
     return NULL;
 }

@@ -35,6 +35,11 @@ struct ptrail_error *ptrail_live_code_add_image(struct ptrail_live_code *code,
 struct ptrail_error *ptrail_live_code_add_page(struct ptrail_live_code *code, uint64_t address,
                                                const uint8_t bytes[PTRAIL_CODE_PAGE_SIZE],
                                                uint64_t replaced_at_tsc);
+/* The same for a page that was read only after it ran, and that the program could write to. */
+struct ptrail_error *ptrail_live_code_add_writable_page(struct ptrail_live_code *code,
+                                                        uint64_t address,
+                                                        const uint8_t bytes[PTRAIL_CODE_PAGE_SIZE],
+                                                        uint64_t replaced_at_tsc);
 /* For a time during which the range changed unseen, so that either version may have run. */
 struct ptrail_error *ptrail_live_code_add_doubt(struct ptrail_live_code *code, uint64_t start,
                                                 uint64_t end, uint64_t replaced_at_tsc);
@@ -44,9 +49,8 @@ bool ptrail_live_code_has_held(const struct ptrail_live_code *code, uint64_t sta
 bool ptrail_live_code_read_page(const struct ptrail_live_code *code, uint64_t address,
                                 uint8_t bytes[PTRAIL_CODE_PAGE_SIZE]);
 
-/* Gives the builder's process 0 its modules and epochs. Unless the packets are `dated`, nothing
- * tells which version of replaced code ran, and so all of them count as missing. */
-struct ptrail_error *ptrail_live_code_build(const struct ptrail_live_code *code, bool dated,
+/* Gives one of the builder's processes its modules and epochs. */
+struct ptrail_error *ptrail_live_code_build(const struct ptrail_live_code *code, size_t process,
                                             struct ptrail_builder *builder);
 void ptrail_live_code_deinit(struct ptrail_live_code *code);
 

@@ -11,6 +11,7 @@ bool ptrail_maps_read(FILE *maps, struct ptrail_maps_entry *entry) {
         sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %*s %" SCNu64 " %n", &entry->start,
                &entry->end, permissions, &entry->offset, &entry->inode, &path_start) < 5)
         return false;
+    entry->is_writable = permissions[1] == 'w';
     entry->is_executable = permissions[2] == 'x';
     entry->is_shared = permissions[3] == 's';
     const char *path = line + path_start;

@@ -11,7 +11,7 @@ enum { PTRAIL_CODE_PAGE_SIZE = 4096 };
 
 struct ptrail_maps_entry {
     uint64_t start, end, offset, inode;
-    bool is_executable, is_shared;
+    bool is_writable, is_executable, is_shared;
     char path[PATH_MAX]; /* or a name such as [vdso], or empty */
 };
 

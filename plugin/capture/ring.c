@@ -102,6 +102,8 @@ struct ptrail_error *ptrail_ring_share(const struct ptrail_ring *ring,
     PTRAIL_TRY(ptrail_data_join(ring->parts.items, ring->parts.count, &buffer->data));
     buffer->stream_id = ring->stream_id;
     buffer->origin = ring->origin;
+    if (ring->origin)
+        buffer->coverage = PTRAIL_COVERAGE_OVERWRITTEN;
     return NULL;
 }
 

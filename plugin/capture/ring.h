@@ -23,7 +23,8 @@ struct ptrail_error *ptrail_ring_update(struct ptrail_ring *ring, const void *ar
 struct ptrail_error *ptrail_ring_update_at_offset(struct ptrail_ring *ring, const void *area,
                                                   uint64_t size, uint64_t offset);
 
-/* Sets the `data`, `stream_id` and `origin` of a buffer that has no data yet. */
+/* Sets the `data`, `stream_id` and `origin` of a buffer that has no data yet, and its `coverage` if
+ * the ring has wrapped. */
 struct ptrail_error *ptrail_ring_share(const struct ptrail_ring *ring,
                                        struct ptrail_buffer *buffer);
 /* Leaves the ring empty, and ready for another stream. */

@@ -1,15 +1,39 @@
-/* Word from the debugger that a process has stopped, sooner than any command could learn of it. */
+/* Word from the debugger that a process has stopped or is about to run, sooner than any command
+ * could learn of it. */
 #ifndef PTRAIL_CAPTURE_STOP_NOTICES_H
 #define PTRAIL_CAPTURE_STOP_NOTICES_H
 
+#include <stdbool.h>
+#include <stdint.h>
+
+struct ptrail_resumption {
+    /* The thread that will run a function for the debugger, which is no part of the program's
+     * history; else 0. */
+    uint64_t expression_tid;
+    bool others_run;
+};
+
+/* Either may be null. Both are called while the process stands still, perhaps on a thread of the
+ * debugger's, which lets no command see the stop and does not resume the process until they return.
+ */
+struct ptrail_stop_listener {
+    void (*on_stop)(void *context);
+    void (*on_resume)(void *context, struct ptrail_resumption resumption);
+    void *context;
+};
+
 /* A zeroed one gives no notices. */
 struct ptrail_stop_notices {
-    /* From now on `on_stop` is called on a thread of the debugger's, which lets no command see the
-     * stop and does not resume the process until it returns. The process stands still. */
-    void (*subscribe)(void *context, void (*on_stop)(void *listener), void *listener);
-    /* Waits for a call of `on_stop` that is under way. No other follows. */
+    /* The first notice is of the present stop. */
+    void (*subscribe)(void *context, struct ptrail_stop_listener listener);
+    /* Waits for a notice that is under way. No other follows. */
     void (*release)(void *context);
     void *context;
 };
+
+static inline void ptrail_stop_notices_release(struct ptrail_stop_notices notices) {
+    if (notices.release)
+        notices.release(notices.context);
+}
 
 #endif

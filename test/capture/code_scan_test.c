@@ -52,18 +52,17 @@ static const char *map_library(uint8_t id) {
 
 struct finding {
     int byte;
-    bool is_elf;
+    bool is_elf, may_have_changed;
     const struct ptrail_data *data;
 };
 
-/* A `tsc` of 0 stands for a trace with no time. */
 static struct finding find(uint64_t address, uint64_t tsc) {
     struct ptrail_builder builder;
     struct ptrail_recording *recording;
     size_t process;
     assert_ok(ptrail_builder_init(&builder));
     assert_ok(ptrail_builder_add_process(&builder, 1, NULL, &process));
-    assert_ok(ptrail_live_code_build(&code, tsc, &builder));
+    assert_ok(ptrail_live_code_build(&code, process, &builder));
     assert_ok(ptrail_builder_finish(&builder, &recording));
     ptrail_builder_deinit(&builder);
 
@@ -76,7 +75,8 @@ static struct finding find(uint64_t address, uint64_t tsc) {
         uint8_t byte;
         assert_ok(ptrail_data_read(mapping->module->data,
                                    mapping->offset + address - mapping->start, 1, &byte));
-        finding = (struct finding){byte, mapping->module->is_elf, mapping->module->data};
+        finding = (struct finding){byte, mapping->module->is_elf, mapping->module->may_have_changed,
+                                   mapping->module->data};
     }
     ptrail_recording_release(recording);
     return finding;
@@ -102,6 +102,7 @@ static void files_and_the_vdso_keep_their_data_from_stop_to_stop(void **state) {
         struct finding first = find(addresses[i], 1);
         look(11 + 2 * i);
         assert_true(first.is_elf);
+        assert_false(first.may_have_changed);
         assert_ptr_equal(find(addresses[i], 20).data, first.data);
     }
 }
@@ -116,7 +117,6 @@ static void a_library_in_the_place_of_an_unloaded_one_begins_an_epoch(void **sta
     look(30);
     assert_int_equal(byte_at(19), 1);
     assert_int_equal(byte_at(21), 2);
-    assert_int_equal(byte_at(0), MISSING);
 }
 
 static void code_that_was_swapped_unseen_is_missing_meanwhile(void **state) {
@@ -142,6 +142,7 @@ static void generated_code_may_grow_between_stops(void **state) {
     look(20);
     assert_int_equal(byte_at(0), 1);
     assert_int_equal(find((uintptr_t)page + 1, 15).byte, 2);
+    assert_true(find((uintptr_t)page, 15).may_have_changed);
 }
 
 static void patched_and_deleted_libraries_are_copied(void **state) {

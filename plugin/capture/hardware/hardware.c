@@ -20,6 +20,8 @@ struct hardware {
     struct ptrail_stop_notices notices;
     struct ptrail_pt_pmu pmu;
     uint64_t lockable_bytes;
+    bool is_stopped;              /* as the notices say; nothing is recorded meanwhile */
+    struct ptrail_error *failure; /* during a notice; the next `collect` reports it */
     /* At most one of the two is in use. */
     PTRAIL_ARRAY(struct traced_thread) threads;
     struct ptrail_hardware_cpus per_cpu;
@@ -31,7 +33,7 @@ static struct ptrail_error *open_thread(const struct ptrail_pt_pmu *pmu, int tid
     struct perf_event_attr attributes;
     PTRAIL_TRY(ptrail_pt_pmu_configure(pmu, options, &attributes));
     struct ptrail_perf_scope scope = {PTRAIL_PERF_THREAD, &tid, 1, PTRAIL_PERF_ANY};
-    return ptrail_perf_stream_open_packets(packets, attributes, &scope, options->buffer_size);
+    return ptrail_perf_stream_open_packets(packets, attributes, &scope, options);
 }
 
 struct ptrail_error *ptrail_hardware_check(void) {
@@ -57,12 +59,14 @@ static uint64_t choose_buffer_size(struct ptrail_recorder *recorder, size_t thre
     for (size_t i = 0; i < hardware->threads.count; i++)
         in_use += locked_bytes(hardware->threads.items[i].packets.aux_size, false);
     uint64_t count = options->per_cpu ? (uint64_t)sysconf(_SC_NPROCESSORS_ONLN) : thread_count;
-    uint64_t limit =
-        options->total_size_limit ? options->total_size_limit : PTRAIL_DEFAULT_TOTAL_SIZE_LIMIT;
-    uint64_t size = PTRAIL_DEFAULT_BUFFER_SIZE;
+    uint64_t limit = options->total_size_limit ? options->total_size_limit
+                     : options->per_cpu        ? PTRAIL_DEFAULT_TOTAL_SIZE_LIMIT
+                                               : UINT64_MAX;
+    uint64_t size = hardware->pmu.has_single_range_erratum ? PTRAIL_SMALLEST_SCATTERED_RING
+                                                           : PTRAIL_DEFAULT_BUFFER_SIZE;
     while (size > PTRAIL_MIN_BUFFER_SIZE &&
            (in_use + count * locked_bytes(size, options->per_cpu) > hardware->lockable_bytes ||
-            (options->per_cpu && count * size > limit)))
+            count * size > limit || !ptrail_pt_pmu_is_safe_size(&hardware->pmu, size)))
         size /= 2;
     return size;
 }
@@ -74,6 +78,13 @@ static struct traced_thread *find_thread(const struct hardware *hardware, uint64
     return NULL;
 }
 
+static void keep_failure(struct hardware *hardware, struct ptrail_error *error) {
+    if (hardware->failure)
+        ptrail_error_destroy(error);
+    else
+        hardware->failure = error;
+}
+
 static struct ptrail_error *start_thread(struct ptrail_recorder *recorder, uint64_t tid,
                                          const struct ptrail_capture_options *options) {
     struct hardware *hardware = (struct hardware *)recorder;
@@ -81,6 +92,7 @@ static struct ptrail_error *start_thread(struct ptrail_recorder *recorder, uint6
         return ptrail_out_of_memory();
     struct traced_thread thread = {tid};
     PTRAIL_TRY(open_thread(&hardware->pmu, (int)tid, options, &thread.packets));
+    keep_failure(hardware, ptrail_perf_stream_set_paused(&thread.packets, hardware->is_stopped));
     hardware->threads.items[hardware->threads.count++] = thread;
     return NULL;
 }
@@ -101,7 +113,11 @@ static struct ptrail_error *stop_thread(struct ptrail_recorder *recorder, uint64
 static struct ptrail_error *start_process(struct ptrail_recorder *recorder,
                                           const struct ptrail_capture_options *options) {
     struct hardware *hardware = (struct hardware *)recorder;
-    return ptrail_hardware_cpus_start(&hardware->per_cpu, &hardware->pmu, hardware->pid, options);
+    PTRAIL_TRY(
+        ptrail_hardware_cpus_start(&hardware->per_cpu, &hardware->pmu, hardware->pid, options));
+    keep_failure(hardware,
+                 ptrail_hardware_cpus_set_paused(&hardware->per_cpu, hardware->is_stopped));
+    return NULL;
 }
 
 static struct ptrail_error *stop_process(struct ptrail_recorder *recorder) {
@@ -109,16 +125,35 @@ static struct ptrail_error *stop_process(struct ptrail_recorder *recorder) {
     return NULL;
 }
 
-/* If the copy fails here, collect() tries again and reports it. */
-static void on_stop(void *listener) {
-    struct hardware *hardware = listener;
-    if (hardware->per_cpu.cpus.count)
-        ptrail_error_destroy(ptrail_hardware_cpus_copy(&hardware->per_cpu));
+/* A CPU's ring cannot leave out one thread, so it records an expression once others run too. */
+static void on_resume(void *context, struct ptrail_resumption resumption) {
+    struct hardware *hardware = context;
+    hardware->is_stopped = !resumption.others_run;
+    keep_failure(hardware,
+                 ptrail_hardware_cpus_set_paused(&hardware->per_cpu, hardware->is_stopped));
+    for (size_t i = 0; i < hardware->threads.count; i++) {
+        struct traced_thread *thread = &hardware->threads.items[i];
+        bool is_paused = hardware->is_stopped || thread->tid == resumption.expression_tid;
+        keep_failure(hardware, ptrail_perf_stream_set_paused(&thread->packets, is_paused));
+    }
 }
 
-static uint64_t read_tsc(struct ptrail_recorder *recorder) {
+/* Even at a stop, lldb-server may make a thread run a system call, to allocate memory. */
+static void on_stop(void *context) {
+    on_resume(context, (struct ptrail_resumption){.others_run = false});
+}
+
+static struct ptrail_error *read_tsc(struct ptrail_recorder *recorder, uint64_t *tsc) {
     (void)recorder;
-    return __builtin_ia32_rdtsc();
+    *tsc = __builtin_ia32_rdtsc();
+    return NULL;
+}
+
+static struct ptrail_error *collect_thread(struct ptrail_recorder *recorder, uint64_t tid,
+                                           struct ptrail_buffer *buffer) {
+    struct traced_thread *thread = find_thread((struct hardware *)recorder, tid);
+    PTRAIL_TRY(ptrail_perf_stream_read_packets(&thread->packets, &thread->ring));
+    return ptrail_ring_share(&thread->ring, buffer);
 }
 
 static struct ptrail_error *collect_threads(struct hardware *hardware,
@@ -129,8 +164,8 @@ static struct ptrail_error *collect_threads(struct hardware *hardware,
         if (!thread)
             continue;
         ptrail_perf_stream_read_clock(&thread->packets, &recording->clock);
-        PTRAIL_TRY(ptrail_perf_stream_read_packets(&thread->packets, &thread->ring));
-        PTRAIL_TRY(ptrail_ring_share(&thread->ring, &recording->threads.items[i].buffer));
+        PTRAIL_TRY(
+            collect_thread(&hardware->recorder, thread->tid, &recording->threads.items[i].buffer));
     }
     return NULL;
 }
@@ -138,6 +173,10 @@ static struct ptrail_error *collect_threads(struct hardware *hardware,
 static struct ptrail_error *collect(struct ptrail_recorder *recorder,
                                     struct ptrail_recording *recording) {
     struct hardware *hardware = (struct hardware *)recorder;
+    struct ptrail_error *failure = hardware->failure;
+    hardware->failure = NULL;
+    if (failure)
+        return ptrail_error_prefix(failure, "part of the run may not have been recorded: ");
     bool per_cpu = hardware->per_cpu.cpus.count;
     PTRAIL_TRY(per_cpu ? ptrail_hardware_cpus_collect(&hardware->per_cpu, recording)
                        : collect_threads(hardware, recording));
@@ -146,17 +185,13 @@ static struct ptrail_error *collect(struct ptrail_recorder *recorder,
     return NULL;
 }
 
-static void release_notices(struct ptrail_stop_notices notices) {
-    if (notices.release)
-        notices.release(notices.context);
-}
-
 static void destroy(struct ptrail_recorder *recorder) {
     struct hardware *hardware = (struct hardware *)recorder;
-    release_notices(hardware->notices);
+    ptrail_stop_notices_release(hardware->notices);
     ptrail_hardware_cpus_stop(&hardware->per_cpu);
     for (size_t i = 0; i < hardware->threads.count; i++)
         deinit_thread(&hardware->threads.items[i]);
+    ptrail_error_destroy(hardware->failure);
     free(hardware->threads.items);
     free(hardware);
 }
@@ -166,6 +201,7 @@ static const struct ptrail_recorder_methods methods = {
     .choose_buffer_size = choose_buffer_size,
     .start_thread = start_thread,
     .stop_thread = stop_thread,
+    .collect_thread = collect_thread,
     .start_process = start_process,
     .stop_process = stop_process,
     .read_tsc = read_tsc,
@@ -177,7 +213,7 @@ struct ptrail_error *ptrail_hardware_create(uint64_t pid, struct ptrail_stop_not
                                             struct ptrail_recorder **recorder) {
     struct hardware *hardware = malloc(sizeof *hardware);
     if (!hardware) {
-        release_notices(notices);
+        ptrail_stop_notices_release(notices);
         return ptrail_out_of_memory();
     }
     *hardware = (struct hardware){{&methods}, pid, notices};
@@ -187,7 +223,8 @@ struct ptrail_error *ptrail_hardware_create(uint64_t pid, struct ptrail_stop_not
         return error;
     }
     if (notices.subscribe)
-        notices.subscribe(notices.context, on_stop, hardware);
+        notices.subscribe(notices.context,
+                          (struct ptrail_stop_listener){on_stop, on_resume, hardware});
     *recorder = &hardware->recorder;
     return NULL;
 }

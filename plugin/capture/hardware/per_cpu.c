@@ -16,7 +16,7 @@
 struct ptrail_hardware_cpu {
     struct ptrail_perf_stream packets, switches;
     struct ptrail_ring ring;
-    struct ptrail_cpu copy; /* its id and switches */
+    uint32_t id;
 };
 
 struct threads {
@@ -45,7 +45,7 @@ static struct ptrail_error *list_cpus(struct ptrail_hardware_cpus *tracing) {
         ptrail_system_number(range, 10, &last);
         for (uint64_t id = first; id <= last && has_memory; id++)
             has_memory =
-                PTRAIL_PUSH(&tracing->cpus, (struct ptrail_hardware_cpu){.copy.id = (uint32_t)id});
+                PTRAIL_PUSH(&tracing->cpus, (struct ptrail_hardware_cpu){.id = (uint32_t)id});
     }
     free(text);
     if (!has_memory)
@@ -77,26 +77,29 @@ static void close_streams(struct ptrail_hardware_cpus *tracing) {
 
 static struct ptrail_error *open_streams(struct ptrail_hardware_cpus *tracing,
                                          struct ptrail_perf_scope scope,
-                                         struct perf_event_attr attributes, uint64_t size) {
+                                         struct perf_event_attr attributes,
+                                         const struct ptrail_capture_options *options) {
     for (size_t i = 0; i < tracing->cpus.count; i++) {
         struct ptrail_hardware_cpu *cpu = &tracing->cpus.items[i];
-        scope.cpu = (int)cpu->copy.id;
-        PTRAIL_TRY(
-            ptrail_perf_stream_open_switches(&cpu->switches, &scope, switch_ring_size(size)));
-        PTRAIL_TRY(ptrail_perf_stream_open_packets(&cpu->packets, attributes, &scope, size));
+        scope.cpu = (int)cpu->id;
+        PTRAIL_TRY(ptrail_perf_stream_open_switches(&cpu->switches, &scope,
+                                                    switch_ring_size(options->buffer_size)));
+        PTRAIL_TRY(ptrail_perf_stream_open_packets(&cpu->packets, attributes, &scope, options));
     }
     return NULL;
 }
 
 /* A cgroup needs one event on each CPU however many threads there are, but also privilege. Where
  * it does not serve, the events follow the process's own threads, which any user may ask for. */
-static struct ptrail_error *open_filtered(struct ptrail_hardware_cpus *tracing,
-                                          struct perf_event_attr attributes, uint64_t size) {
-    int cgroup;
-    PTRAIL_TRY(ptrail_cgroup_open(tracing->pid, &cgroup));
+static struct ptrail_error *open_for_process(struct ptrail_hardware_cpus *tracing,
+                                             struct perf_event_attr attributes,
+                                             const struct ptrail_capture_options *options) {
+    int cgroup = -1;
+    if (!options->filter_count) /* the kernel takes those only for events that follow a task */
+        PTRAIL_TRY(ptrail_cgroup_open(tracing->pid, &cgroup));
     if (cgroup >= 0) {
         struct ptrail_perf_scope scope = {PTRAIL_PERF_CGROUP, &cgroup, 1};
-        struct ptrail_error *refusal = open_streams(tracing, scope, attributes, size);
+        struct ptrail_error *refusal = open_streams(tracing, scope, attributes, options);
         close(cgroup);
         if (!refusal)
             return NULL;
@@ -108,7 +111,7 @@ static struct ptrail_error *open_filtered(struct ptrail_hardware_cpus *tracing,
     if (!error) {
         struct ptrail_perf_scope scope = {PTRAIL_PERF_LINEAGE, threads.ids.items,
                                           threads.ids.count};
-        error = open_streams(tracing, scope, attributes, size);
+        error = open_streams(tracing, scope, attributes, options);
     }
     free(threads.ids.items);
     return error;
@@ -120,13 +123,14 @@ static struct ptrail_error *start(struct ptrail_hardware_cpus *tracing,
     struct perf_event_attr attributes;
     PTRAIL_TRY(ptrail_pt_pmu_configure(pmu, options, &attributes));
     PTRAIL_TRY(list_cpus(tracing));
-    uint64_t size = options->buffer_size;
-    if (size > options->total_size_limit / tracing->cpus.count)
+    if (options->all_cgroups && options->filter_count)
+        return ptrail_fail("--filter cannot apply to every task of a CPU; leave out -d");
+    if (options->buffer_size > options->total_size_limit / tracing->cpus.count)
         return ptrail_fail("The process can't be traced because the process trace size limit has "
                            "been reached. Consider retracing with a higher limit.");
     struct ptrail_perf_scope everyone = {PTRAIL_PERF_EVERYONE, &(int){PTRAIL_PERF_ANY}, 1};
-    PTRAIL_TRY(options->all_cgroups ? open_streams(tracing, everyone, attributes, size)
-                                    : open_filtered(tracing, attributes, size));
+    PTRAIL_TRY(options->all_cgroups ? open_streams(tracing, everyone, attributes, options)
+                                    : open_for_process(tracing, attributes, options));
     ptrail_perf_stream_read_clock(&tracing->cpus.items[0].packets, &tracing->clock);
     if (!tracing->clock.has_conversion)
         return ptrail_fail(
@@ -147,46 +151,33 @@ struct ptrail_error *ptrail_hardware_cpus_start(struct ptrail_hardware_cpus *tra
 
 void ptrail_hardware_cpus_stop(struct ptrail_hardware_cpus *tracing) {
     close_streams(tracing);
-    for (size_t i = 0; i < tracing->cpus.count; i++) {
+    for (size_t i = 0; i < tracing->cpus.count; i++)
         ptrail_ring_deinit(&tracing->cpus.items[i].ring);
-        free(tracing->cpus.items[i].copy.switches.items);
-    }
     free(tracing->cpus.items);
     *tracing = (struct ptrail_hardware_cpus){0};
 }
 
-struct ptrail_error *ptrail_hardware_cpus_copy(struct ptrail_hardware_cpus *tracing) {
-    clockid_t cpu_clock;
-    struct timespec used = {0};
-    bool is_known =
-        !clock_getcpuclockid((pid_t)tracing->pid, &cpu_clock) && !clock_gettime(cpu_clock, &used);
-    if (tracing->has_copy && is_known && used.tv_sec == tracing->copied_at.tv_sec &&
-        used.tv_nsec == tracing->copied_at.tv_nsec)
-        return NULL;
+struct ptrail_error *ptrail_hardware_cpus_set_paused(struct ptrail_hardware_cpus *tracing,
+                                                     bool paused) {
     for (size_t i = 0; i < tracing->cpus.count; i++) {
-        struct ptrail_hardware_cpu *cpu = &tracing->cpus.items[i];
-        PTRAIL_TRY(ptrail_perf_stream_read_packets(&cpu->packets, &cpu->ring));
-        PTRAIL_TRY(ptrail_perf_stream_read_switches(&cpu->switches, &tracing->clock, &cpu->copy));
+        PTRAIL_TRY(ptrail_perf_stream_set_paused(&tracing->cpus.items[i].switches, paused));
+        PTRAIL_TRY(ptrail_perf_stream_set_paused(&tracing->cpus.items[i].packets, paused));
     }
-    tracing->has_copy = true;
-    tracing->copied_at = used;
     return NULL;
 }
 
-static struct ptrail_error *collect_cpu(const struct ptrail_hardware_cpu *source,
+static struct ptrail_error *collect_cpu(struct ptrail_hardware_cpu *source,
                                         struct ptrail_recording *recording) {
-    if (!PTRAIL_PUSH(&recording->cpus, (struct ptrail_cpu){.id = source->copy.id}))
+    if (!PTRAIL_PUSH(&recording->cpus, (struct ptrail_cpu){.id = source->id}))
         return ptrail_out_of_memory();
     struct ptrail_cpu *cpu = &recording->cpus.items[recording->cpus.count - 1];
-    for (size_t i = 0; i < source->copy.switches.count; i++)
-        if (!PTRAIL_PUSH(&cpu->switches, source->copy.switches.items[i]))
-            return ptrail_out_of_memory();
+    PTRAIL_TRY(ptrail_perf_stream_read_packets(&source->packets, &source->ring));
+    PTRAIL_TRY(ptrail_perf_stream_read_switches(&source->switches, &recording->clock, cpu));
     return ptrail_ring_share(&source->ring, &cpu->buffer);
 }
 
 struct ptrail_error *ptrail_hardware_cpus_collect(struct ptrail_hardware_cpus *tracing,
                                                   struct ptrail_recording *recording) {
-    PTRAIL_TRY(ptrail_hardware_cpus_copy(tracing));
     recording->kind = PTRAIL_PER_CPU;
     recording->clock = tracing->clock;
     for (size_t i = 0; i < tracing->cpus.count; i++)

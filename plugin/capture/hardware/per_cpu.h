@@ -5,14 +5,10 @@
 
 #include "capture/hardware/pt_pmu.h"
 
-#include <time.h>
-
 struct ptrail_hardware_cpus {
     PTRAIL_ARRAY(struct ptrail_hardware_cpu) cpus;
     uint64_t pid;
     struct ptrail_clock clock; /* only its conversion is set */
-    bool has_copy;
-    struct timespec copied_at; /* the CPU time that the process had used by then */
 };
 
 /* The locked memory that each CPU needs beside its packets. */
@@ -24,9 +20,9 @@ struct ptrail_error *ptrail_hardware_cpus_start(struct ptrail_hardware_cpus *tra
                                                 const struct ptrail_capture_options *options);
 void ptrail_hardware_cpus_stop(struct ptrail_hardware_cpus *tracing);
 
-/* Other tasks may go on writing to the rings while the process stands still. So they are copied
- * only once for each time that it has run, and the sooner the better. */
-struct ptrail_error *ptrail_hardware_cpus_copy(struct ptrail_hardware_cpus *tracing);
+/* Other tasks would go on writing to the rings while the process stands still. */
+struct ptrail_error *ptrail_hardware_cpus_set_paused(struct ptrail_hardware_cpus *tracing,
+                                                     bool paused);
 struct ptrail_error *ptrail_hardware_cpus_collect(struct ptrail_hardware_cpus *tracing,
                                                   struct ptrail_recording *recording);
 

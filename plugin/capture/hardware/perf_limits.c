@@ -66,8 +66,10 @@ struct ptrail_error *ptrail_perf_explain_open(bool cpu_wide) {
         return with_advice(cause, "Another program, such as perf, is using Intel PT or the last "
                                   "branch records; end it first.");
     case EMFILE:
-        return with_advice(cause, "Raise the limit on open files (`ulimit -n`) before starting "
-                                  "LLDB, or trace fewer threads.");
+        return with_advice(
+            cause,
+            "Tracing per CPU takes two descriptors for each CPU and thread. Raise the "
+            "hard limit on open files (`ulimit -n`) before starting LLDB, or trace per thread.");
     case ENOSYS:
         return with_advice(cause, "The kernel or the container has no perf_event_open.");
     default:

@@ -1,12 +1,17 @@
 #include "capture/hardware/perf_stream.h"
 
+#include "base/writer.h"
 #include "capture/hardware/perf_limits.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/select.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -21,6 +26,26 @@ void ptrail_perf_stream_close(struct ptrail_perf_stream *stream) {
     *stream = (struct ptrail_perf_stream){0};
 }
 
+/* A large machine needs thousands of events, yet LLDB can select() only on low descriptors. So the
+ * soft limit is lifted just for the call, and events that would crowd LLDB go above its range. */
+static int open_event(struct perf_event_attr *attributes, int subject, int cpu,
+                      unsigned long flags) {
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) ||
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max}))
+        return -1;
+    int event = (int)syscall(SYS_perf_event_open, attributes, subject, cpu, -1, flags);
+    int code = errno;
+    int moved = event >= 0 && (rlim_t)event >= PTRAIL_MIN(limit.rlim_cur, FD_SETSIZE) / 2
+                    ? fcntl(event, F_DUPFD_CLOEXEC, FD_SETSIZE)
+                    : -1;
+    if (moved >= 0)
+        close(event);
+    setrlimit(RLIMIT_NOFILE, &limit);
+    errno = code;
+    return moved >= 0 ? moved : event;
+}
+
 static struct ptrail_error *open_events(struct ptrail_perf_stream *stream,
                                         struct perf_event_attr attributes,
                                         const struct ptrail_perf_scope *scope) {
@@ -33,10 +58,9 @@ static struct ptrail_error *open_events(struct ptrail_perf_stream *stream,
     if (!PTRAIL_RESERVE(&stream->events, scope->subject_count))
         return ptrail_out_of_memory();
     for (size_t i = 0; i < scope->subject_count; i++) {
-        long event =
-            syscall(SYS_perf_event_open, &attributes, scope->subjects[i], scope->cpu, -1, flags);
+        int event = open_event(&attributes, scope->subjects[i], scope->cpu, flags);
         if (event >= 0)
-            stream->events.items[stream->events.count++] = (int)event;
+            stream->events.items[stream->events.count++] = event;
         else if (errno != ESRCH) /* a main thread stays listed after it has exited */
             return ptrail_perf_explain_open(scope->kind >= PTRAIL_PERF_CGROUP);
     }
@@ -73,7 +97,47 @@ static struct ptrail_error *set_enabled(const struct ptrail_perf_stream *stream,
     return NULL;
 }
 
-static struct ptrail_error *start(struct ptrail_perf_stream *stream) {
+struct ptrail_error *ptrail_perf_stream_set_paused(struct ptrail_perf_stream *stream, bool paused) {
+    if (stream->is_paused != paused)
+        PTRAIL_TRY(set_enabled(stream, !paused));
+    stream->is_paused = paused;
+    return NULL;
+}
+
+/* The kernel splits a filter at spaces and commas, so files are named by their descriptors. */
+static struct ptrail_error *set_filters(const struct ptrail_perf_stream *stream,
+                                        const struct ptrail_filter *filters, size_t count) {
+    enum { MAX_FILTERS = 8 }; /* the width of the CPU's count */
+    int files[MAX_FILTERS];
+    size_t opened = 0;
+    struct ptrail_writer text = {0};
+    struct ptrail_error *error = NULL;
+    for (; opened < PTRAIL_MIN(count, MAX_FILTERS); opened++) {
+        const struct ptrail_filter *filter = &filters[opened];
+        if ((files[opened] = open(filter->system_path, O_PATH | O_CLOEXEC)) < 0) {
+            error = ptrail_fail_errno("cannot filter by %s", filter->system_path);
+            break;
+        }
+        ptrail_write_format(&text, "%sfilter 0x%" PRIx64 "/0x%" PRIx64 "@/proc/self/fd/%d",
+                            opened ? "," : "", filter->start, filter->end - filter->start,
+                            files[opened]);
+    }
+    const char *request = ptrail_writer_text(&text);
+    if (!error && !request)
+        error = ptrail_out_of_memory();
+    for (size_t i = 0; !error && i < stream->events.count; i++)
+        if (ioctl(stream->events.items[i], PERF_EVENT_IOC_SET_FILTER, request))
+            error = ptrail_fail_errno("the kernel refuses the address filter");
+    while (opened)
+        close(files[--opened]);
+    ptrail_writer_deinit(&text);
+    return error;
+}
+
+static struct ptrail_error *start(struct ptrail_perf_stream *stream,
+                                  const struct ptrail_capture_options *options) {
+    if (options && options->filter_count)
+        PTRAIL_TRY(set_filters(stream, options->filters, options->filter_count));
     PTRAIL_TRY(map_rings(stream));
     for (size_t i = 1; i < stream->events.count; i++)
         if (ioctl(stream->events.items[i], PERF_EVENT_IOC_SET_OUTPUT, stream->events.items[0]))
@@ -83,9 +147,10 @@ static struct ptrail_error *start(struct ptrail_perf_stream *stream) {
 
 static struct ptrail_error *open_stream(struct ptrail_perf_stream *stream,
                                         struct perf_event_attr attributes,
-                                        const struct ptrail_perf_scope *scope) {
+                                        const struct ptrail_perf_scope *scope,
+                                        const struct ptrail_capture_options *options) {
     struct ptrail_error *error = open_events(stream, attributes, scope);
-    if (error || (error = start(stream)))
+    if (error || (error = start(stream, options)))
         ptrail_perf_stream_close(stream);
     return error;
 }
@@ -93,9 +158,9 @@ static struct ptrail_error *open_stream(struct ptrail_perf_stream *stream,
 struct ptrail_error *ptrail_perf_stream_open_packets(struct ptrail_perf_stream *stream,
                                                      struct perf_event_attr attributes,
                                                      const struct ptrail_perf_scope *scope,
-                                                     uint64_t size) {
-    *stream = (struct ptrail_perf_stream){.aux_size = size};
-    return open_stream(stream, attributes, scope);
+                                                     const struct ptrail_capture_options *options) {
+    *stream = (struct ptrail_perf_stream){.aux_size = options->buffer_size};
+    return open_stream(stream, attributes, scope, options);
 }
 
 struct ptrail_error *ptrail_perf_stream_open_switches(struct ptrail_perf_stream *stream,
@@ -109,13 +174,13 @@ struct ptrail_error *ptrail_perf_stream_open_switches(struct ptrail_perf_stream 
                                          .context_switch = 1,
                                          .write_backward = 1};
     *stream = (struct ptrail_perf_stream){.data_size = size};
-    return open_stream(stream, attributes, scope);
+    return open_stream(stream, attributes, scope, NULL);
 }
 
-/* Goes on recording even after `error`, which it passes on. */
+/* Goes on recording, unless it was paused, even after `error`, which it passes on. */
 static struct ptrail_error *resume(const struct ptrail_perf_stream *stream,
                                    struct ptrail_error *error) {
-    struct ptrail_error *failure = set_enabled(stream, true);
+    struct ptrail_error *failure = set_enabled(stream, !stream->is_paused);
     if (!error)
         return failure;
     ptrail_error_destroy(failure);

@@ -3,6 +3,7 @@
 #ifndef PTRAIL_CAPTURE_HARDWARE_PERF_STREAM_H
 #define PTRAIL_CAPTURE_HARDWARE_PERF_STREAM_H
 
+#include "capture/recorder.h"
 #include "capture/ring.h"
 
 #include <linux/perf_event.h>
@@ -28,17 +29,20 @@ struct ptrail_perf_stream {
     struct perf_event_mmap_page *page; /* followed by the data ring, if there is one */
     void *aux;
     uint64_t data_size, aux_size;
+    bool is_paused;
 };
 
-/* Both start recording, and leave the stream closed on failure. `size` is a power of two. */
+/* Both start recording, and leave the stream closed on failure. Sizes are powers of two. */
 struct ptrail_error *ptrail_perf_stream_open_packets(struct ptrail_perf_stream *stream,
                                                      struct perf_event_attr attributes,
                                                      const struct ptrail_perf_scope *scope,
-                                                     uint64_t size);
+                                                     const struct ptrail_capture_options *options);
 struct ptrail_error *ptrail_perf_stream_open_switches(struct ptrail_perf_stream *stream,
                                                       const struct ptrail_perf_scope *scope,
                                                       uint64_t size);
 void ptrail_perf_stream_close(struct ptrail_perf_stream *stream);
+
+struct ptrail_error *ptrail_perf_stream_set_paused(struct ptrail_perf_stream *stream, bool paused);
 
 /* Both pause the recording while they read. */
 struct ptrail_error *ptrail_perf_stream_read_packets(const struct ptrail_perf_stream *stream,

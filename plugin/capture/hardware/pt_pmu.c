@@ -3,6 +3,7 @@
 #include "capture/cpuinfo.h"
 #include "capture/system_file.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -61,6 +62,50 @@ static struct ptrail_error *read_timing(struct ptrail_pt_pmu *pmu) {
     return NULL;
 }
 
+/* Linux 5.5 began to use single-range output for an overwritten ring that is contiguous. Linux 6.1,
+ * 6.0.10, 5.15.80 and 5.10.156 limit that to 4 KiB, because of errata TGL052, ADL037 and RPL017. */
+static bool uses_large_single_range(const char *release) {
+    uint64_t parts[3] = {0};
+    for (size_t i = 0; i < PTRAIL_COUNT_OF(parts) && release; i++) {
+        ptrail_system_number(release, 10, &parts[i]);
+        release = strchr(release, '.');
+        release = release ? release + 1 : NULL;
+    }
+    uint64_t series = parts[0] * 100 + parts[1];
+    uint64_t fixed_in = series == 600 ? 10 : series == 515 ? 80 : series == 510 ? 156 : UINT64_MAX;
+    return series >= 505 && series <= 600 && parts[2] < fixed_in;
+}
+
+static bool is_before_tiger_lake(struct ptrail_cpu_model cpu) {
+    enum {
+        TIGER_LAKE = 0x8c,
+        KABY_LAKE_L = 0x8e,
+        KABY_LAKE = 0x9e,
+        COMET_LAKE = 0xa5,
+        COMET_LAKE_L
+    };
+    return cpu.family == 6 &&
+           (cpu.model < TIGER_LAKE || cpu.model == KABY_LAKE_L || cpu.model == KABY_LAKE ||
+            cpu.model == COMET_LAKE || cpu.model == COMET_LAKE_L);
+}
+
+static struct ptrail_error *read_erratum(struct ptrail_pt_pmu *pmu) {
+    uint64_t has_single_range = 0;
+    char *release;
+    PTRAIL_TRY(ptrail_system_file_read_number(PMU_FOLDER "caps/single_range_output", 16,
+                                              &has_single_range));
+    PTRAIL_TRY(ptrail_system_file_read("/proc/sys/kernel/osrelease", &release));
+    pmu->has_single_range_erratum = has_single_range && !is_before_tiger_lake(pmu->cpu_model) &&
+                                    uses_large_single_range(release);
+    free(release);
+    return NULL;
+}
+
+bool ptrail_pt_pmu_is_safe_size(const struct ptrail_pt_pmu *pmu, uint64_t size) {
+    return !pmu->has_single_range_erratum || size <= PTRAIL_MIN_BUFFER_SIZE ||
+           size >= PTRAIL_SMALLEST_SCATTERED_RING;
+}
+
 struct ptrail_error *ptrail_pt_pmu_read(struct ptrail_pt_pmu *pmu) {
     *pmu = (struct ptrail_pt_pmu){0};
     PTRAIL_TRY(ptrail_system_file_read_number(PMU_FOLDER "type", 10, &pmu->type));
@@ -76,6 +121,9 @@ struct ptrail_error *ptrail_pt_pmu_read(struct ptrail_pt_pmu *pmu) {
         ptrail_system_file_read_number(PMU_FOLDER "caps/psb_periods", 16, &pmu->psb_periods));
     PTRAIL_TRY(
         read_field(PMU_FOLDER "caps/ptwrite", PMU_FOLDER "format/ptw", &pmu->fields.ptwrite));
+    PTRAIL_TRY(
+        ptrail_system_file_read_number(PMU_FOLDER "nr_addr_filters", 10, &pmu->address_ranges));
+    PTRAIL_TRY(read_erratum(pmu));
     return read_timing(pmu);
 }
 
@@ -108,20 +156,25 @@ static struct ptrail_error *check_psb_period(const struct ptrail_pt_pmu *pmu, ui
 struct ptrail_error *ptrail_pt_pmu_configure(const struct ptrail_pt_pmu *pmu,
                                              const struct ptrail_capture_options *options,
                                              struct perf_event_attr *attributes) {
+    if (!ptrail_pt_pmu_is_safe_size(pmu, options->buffer_size))
+        return ptrail_fail("with this kernel, this CPU may write wrong packets to a ring of more "
+                           "than 4 KiB and less than 8 MiB (errata TGL052, ADL037 and RPL017); "
+                           "choose another size, or use Linux 6.1 or later");
+    if (options->filter_count > pmu->address_ranges)
+        return ptrail_fail("--filter needs %zu address ranges, and this CPU has %" PRIu64
+                           "; name fewer functions, or their module",
+                           options->filter_count, pmu->address_ranges);
+    if (!pmu->fields.tsc)
+        return ptrail_fail("the kernel offers no TSC packets in " PMU_FOLDER "format/tsc");
     /* Branches are traced as long as bit 0 is clear. PTWRITE costs nothing until it is used. */
-    uint64_t config = pmu->fields.ptwrite;
+    uint64_t config = pmu->fields.ptwrite | pmu->fields.tsc;
     if (options->has_psb_period) {
         PTRAIL_TRY(check_psb_period(pmu, options->psb_period));
         config |= options->psb_period * pmu->fields.psb_period;
     }
-    if (options->tsc) {
-        if (!pmu->fields.tsc)
-            return ptrail_fail("the kernel offers no TSC packets in " PMU_FOLDER "format/tsc");
-        config |= pmu->fields.tsc;
-        int period = choose_mtc_period(pmu, options->per_cpu);
-        if (period >= 0)
-            config |= pmu->fields.mtc | (uint64_t)period * pmu->fields.mtc_period;
-    }
+    int period = options->tsc ? choose_mtc_period(pmu, options->per_cpu) : -1;
+    if (period >= 0)
+        config |= pmu->fields.mtc | (uint64_t)period * pmu->fields.mtc_period;
     *attributes = (struct perf_event_attr){.type = (uint32_t)pmu->type, .config = config};
     return NULL;
 }

@@ -2,6 +2,7 @@
 #ifndef PTRAIL_CAPTURE_REMOTE_LINK_H
 #define PTRAIL_CAPTURE_REMOTE_LINK_H
 
+#include "capture/stop_notices.h"
 #include "ptrail.h"
 
 #define PTRAIL_REMOTE_TRACE_TYPE "intel-pt"
@@ -20,6 +21,7 @@ struct ptrail_remote_link {
                                             const uint64_t *cpu, struct ptrail_remote_reply *reply);
     void (*release)(void *context);
     void *context;
+    struct ptrail_stop_notices notices; /* released apart */
 };
 
 #endif

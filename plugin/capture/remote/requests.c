@@ -1,6 +1,7 @@
 #include "capture/remote/requests.h"
 
 #include "capture/cpuinfo.h"
+#include "capture/remote/packets.h"
 #include "recording/bundle/bundle.h"
 #include "recording/limits.h"
 #include "recording/switches.h"
@@ -75,16 +76,20 @@ static const char *boolean(bool value) {
 
 struct ptrail_error *ptrail_remote_start(const struct ptrail_remote_link *link, const uint64_t *tid,
                                          const struct ptrail_capture_options *options) {
+    if (options->filter_count)
+        return ptrail_fail(
+            "lldb-server has no address filters, so --filter works only on this machine");
     char tids[TIDS_SIZE], period[32] = "null", packet[512];
     if (options->has_psb_period)
         snprintf(period, sizeof period, "%" PRIu64, options->psb_period);
     snprintf(packet, sizeof packet,
              REQUEST("jLLDBTraceStart",
-                     ",\"tids\":%s,\"iptTraceSize\":%" PRIu64 ",\"enableTsc\":%s,\"psbPeriod\":%s,"
+                     ",\"tids\":%s,\"iptTraceSize\":%" PRIu64
+                     ",\"enableTsc\":true,\"psbPeriod\":%s,"
                      "\"processBufferSizeLimit\":%" PRIu64 ",\"perCpuTracing\":%s,"
                      "\"disableCgroupTracing\":%s"),
-             list_tids(tid, tids), options->buffer_size, boolean(options->tsc), period,
-             options->total_size_limit, boolean(options->per_cpu), boolean(options->all_cgroups));
+             list_tids(tid, tids), options->buffer_size, period, options->total_size_limit,
+             boolean(options->per_cpu), boolean(options->all_cgroups));
     return ask(link, packet, NULL);
 }
 
@@ -197,6 +202,27 @@ static struct ptrail_error *read_warnings(const struct ptrail_field *state,
     return NULL;
 }
 
+static struct ptrail_error *raise_tsc_to_rings(const struct ptrail_remote_link *link,
+                                               const struct ptrail_field *state, uint64_t *tsc) {
+    PTRAIL_TRY(ptrail_field_object(state));
+    struct ptrail_field rings = ptrail_field_member(state, "cpus");
+    bool per_cpu = rings.value;
+    if (!per_cpu)
+        rings = ptrail_field_member(state, "tracedThreads");
+    size_t count;
+    PTRAIL_TRY(ptrail_field_array(&rings, PTRAIL_MAX_THREADS, &count));
+    for (size_t i = 0; i < count; i++) {
+        uint64_t id;
+        struct ptrail_data *ring;
+        PTRAIL_TRY(read_id(&rings, i, per_cpu ? "id" : "tid", &id));
+        PTRAIL_TRY(fetch_data(link, "iptTrace", per_cpu ? NULL : &id, per_cpu ? &id : NULL, &ring));
+        struct ptrail_error *error = ptrail_remote_packets_raise_tsc(ring, tsc);
+        ptrail_data_release(ring);
+        PTRAIL_TRY(error);
+    }
+    return NULL;
+}
+
 static struct ptrail_error *fetch_described(const struct ptrail_remote_link *link,
                                             const struct ptrail_field *state,
                                             struct ptrail_recording *recording) {
@@ -208,14 +234,28 @@ static struct ptrail_error *fetch_described(const struct ptrail_remote_link *lin
     return cpus.value ? fetch_cpus(link, &cpus, recording) : fetch_threads(link, state, recording);
 }
 
+static struct ptrail_error *fetch_state(const struct ptrail_remote_link *link,
+                                        struct ptrail_field *state) {
+    struct ptrail_error *error = ask(link, REQUEST("jLLDBTraceGetState", ""), state);
+    return error ? ptrail_error_prefix(error, "cannot fetch the trace's state from the server: ")
+                 : NULL;
+}
+
 struct ptrail_error *ptrail_remote_fetch_recording(const struct ptrail_remote_link *link,
                                                    struct ptrail_recording *recording) {
     struct ptrail_field state = {0};
-    struct ptrail_error *error = ask(link, REQUEST("jLLDBTraceGetState", ""), &state);
-    if (error)
-        error = ptrail_error_prefix(error, "cannot fetch the trace's state from the server: ");
-    else
+    struct ptrail_error *error = fetch_state(link, &state);
+    if (!error)
         error = fetch_described(link, &state, recording);
+    json_object_put(state.value);
+    return error;
+}
+
+struct ptrail_error *ptrail_remote_raise_tsc(const struct ptrail_remote_link *link, uint64_t *tsc) {
+    struct ptrail_field state = {0};
+    struct ptrail_error *error = fetch_state(link, &state);
+    if (!error)
+        error = raise_tsc_to_rings(link, &state, tsc);
     json_object_put(state.value);
     return error;
 }

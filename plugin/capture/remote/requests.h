@@ -13,6 +13,8 @@ struct ptrail_error *ptrail_remote_stop(const struct ptrail_remote_link *link, c
 /* A thread's whole ring, oldest byte first. One that is not full yet begins with zeros. */
 struct ptrail_error *ptrail_remote_fetch_packets(const struct ptrail_remote_link *link,
                                                  uint64_t tid, struct ptrail_data **packets);
+/* Raises `*tsc` to the newest in any ring. No request reads the server's clock itself. */
+struct ptrail_error *ptrail_remote_raise_tsc(const struct ptrail_remote_link *link, uint64_t *tsc);
 /* Does what recorder.h asks of `collect`. */
 struct ptrail_error *ptrail_remote_fetch_recording(const struct ptrail_remote_link *link,
                                                    struct ptrail_recording *recording);

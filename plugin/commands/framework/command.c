@@ -13,7 +13,7 @@ static struct ptrail_error *check_needs(struct ptrail_invocation *invocation,
     case PTRAIL_NO_PROCESS:
         return ptrail_fail("Command requires a current process.");
     case PTRAIL_PROCESS_NOT_LAUNCHED:
-        if (needs >= PTRAIL_NEEDS_RECORDING && invocation->target->refresh)
+        if (needs == PTRAIL_NEEDS_TRACE && invocation->target->refresh)
             break;
         return ptrail_fail("Process must be launched.");
     case PTRAIL_PROCESS_RUNNING:
@@ -28,7 +28,7 @@ static struct ptrail_error *check_needs(struct ptrail_invocation *invocation,
  * with the debugger's own commands. */
 static bool is_for_builtin(struct ptrail_invocation *invocation,
                            const struct ptrail_command *command) {
-    return command->needs >= PTRAIL_NEEDS_RECORDING && invocation->target &&
+    return command->needs == PTRAIL_NEEDS_TRACE && invocation->target &&
            !ptrail_target_is_traced(invocation->target) &&
            invocation->host->has_builtin_trace(invocation->context);
 }
@@ -55,7 +55,7 @@ static struct ptrail_error *run(struct ptrail_invocation *invocation,
         return command->most_arguments
                    ? ptrail_fail("too many arguments; usage: %s", command->syntax)
                    : ptrail_fail("'%s' doesn't take any arguments.", command->path);
-    if (command->needs >= PTRAIL_NEEDS_RECORDING)
+    if (command->needs == PTRAIL_NEEDS_TRACE)
         PTRAIL_TRY(ptrail_invocation_open_trace(invocation));
     return command->run(invocation, options);
 }

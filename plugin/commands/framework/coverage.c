@@ -12,8 +12,8 @@ static const char *const explanations[LACK_COUNT] = {
     [OVERWRITTEN] = "older history was overwritten, and what ran then is not in the trace. To keep "
                     "more, record with a larger buffer (-s <size>)",
     [LATE] = "tracing began late, and what ran before that is not in the trace",
-    [GIVEN_UP] = "the trace was given up to make room for newer threads. To keep it, record with a "
-                 "higher --total-size-limit",
+    [GIVEN_UP] = "the trace was given up after the thread exited. A higher --total-size-limit "
+                 "keeps more, except on a remote machine",
     [UNTRACED] = "never traced, so nothing that ran there is in the trace",
 };
 

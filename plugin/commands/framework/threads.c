@@ -134,10 +134,9 @@ struct ptrail_error *ptrail_choose_threads(struct ptrail_invocation *invocation,
 }
 
 static struct ptrail_error *fail_untraced(const struct ptrail_chosen_thread *thread) {
-    return ptrail_fail("thread not traced%s",
-                       thread && thread->coverage == PTRAIL_COVERAGE_GIVEN_UP
-                           ? ": its trace was given up to make room for newer threads"
-                           : "");
+    return ptrail_fail("thread not traced%s", thread && thread->coverage == PTRAIL_COVERAGE_GIVEN_UP
+                                                  ? ": its trace was given up after it exited"
+                                                  : "");
 }
 
 struct ptrail_error *ptrail_choose_traced_threads(struct ptrail_invocation *invocation,

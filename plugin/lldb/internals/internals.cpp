@@ -1,5 +1,6 @@
-// Built with -fno-access-control.
 #include "lldb/internals/internals.h"
+
+#include "lldb/internals/state_changes.h"
 
 #include <lldb/API/SBFile.h>
 #include <lldb/Core/Disassembler.h>
@@ -29,9 +30,30 @@ bool drainToTerminal(lldb::SBDebugger &debugger, lldb::SBCommandReturnObject &re
     return text.empty();
 }
 
+namespace {
+
+// Kept indexes lie in the process's own table, under keys that no thread has.
+constexpr lldb::tid_t KEPT = lldb::tid_t{1} << 63;
+
+void noteThreadIndexes(void *, Process *process, lldb::StateType state) {
+    if (state != lldb::eStateStopped)
+        return;
+    std::lock_guard guard(process->m_thread_mutex);
+    for (const lldb::ThreadSP &thread : process->m_thread_list.m_threads)
+        process->m_thread_id_to_index_id_map[thread->GetID() | KEPT] = thread->m_index_id;
+}
+
+} // namespace
+
+void keepThreadIndexes(const lldb::SBProcess &process) {
+    lldb::ProcessSP object = process.GetSP();
+    noteThreadIndexes(nullptr, object.get(), lldb::eStateStopped);
+    notifyOfStateChanges(*object, noteThreadIndexes);
+}
+
 uint32_t threadIndexFor(const lldb::SBProcess &process, lldb::tid_t tid) {
     lldb::ProcessSP object = process.GetSP();
-    auto [entry, isNew] = object->m_thread_id_to_index_id_map.try_emplace(tid);
+    auto [entry, isNew] = object->m_thread_id_to_index_id_map.try_emplace(tid | KEPT);
     if (isNew)
         entry->second = ++object->m_thread_index_id;
     return entry->second;

@@ -1,4 +1,3 @@
-// Built with -fno-access-control.
 #include "lldb/internals/overlay.h"
 
 #include <lldb/API/SBCommandInterpreter.h>

@@ -1,6 +1,8 @@
-// Built with -fno-access-control. LLDB's command for sending a packet cuts the reply at a NUL, so
+// LLDB's command for sending a packet cuts the reply at a NUL, so
 // binary data comes through a virtual member of its private Process class instead.
 #include "lldb/internals/remote_link.h"
+
+#include "lldb/internals/stop_notices.h"
 
 #include <lldb/API/SBCommandInterpreter.h>
 #include <lldb/API/SBCommandReturnObject.h>
@@ -75,7 +77,7 @@ void release(void *context) {
 } // namespace
 
 ptrail_remote_link makeRemoteLink(const lldb::SBProcess &process) {
-    return {send, getBinaryData, release, new lldb::SBProcess(process)};
+    return {send, getBinaryData, release, new lldb::SBProcess(process), makeStopNotices(process)};
 }
 
 } // namespace ptrail

@@ -14,12 +14,11 @@
 static struct tracee tracee;
 static struct ptrail_recorder *recorder;
 
-static void (*notify_of_stop)(void *recorder);
+static struct ptrail_stop_listener listener;
 
-static inline void subscribe(void *context, void (*on_stop)(void *listener), void *listener) {
+static inline void subscribe(void *context, struct ptrail_stop_listener subscriber) {
     (void)context;
-    (void)listener;
-    notify_of_stop = on_stop;
+    listener = subscriber;
 }
 
 /* Each test calls this once it has described its machine. */

@@ -6,6 +6,7 @@
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 static const struct ptrail_capture_options per_cpu = {
@@ -105,10 +106,13 @@ static void keeps_the_rings_as_they_were_at_the_stop(void **state) {
     create_recorder();
     assert_ok(start(per_cpu));
     stand_in_write(&stand_in.events[0], "ours", 4);
-    notify_of_stop(recorder);
+    listener.on_stop(listener.context);
     stand_in_write(&stand_in.events[0], "theirs", 6);
     assert_int_equal(collected_bytes(), 4);
-    tracee_run(&tracee);
+    listener.on_resume(listener.context, (struct ptrail_resumption){.expression_tid = 1});
+    stand_in_write(&stand_in.events[0], "expression", 10);
+    listener.on_resume(listener.context, (struct ptrail_resumption){.others_run = true});
+    stand_in_write(&stand_in.events[0], "future", 6);
     assert_int_equal(collected_bytes(), 10);
 }
 
@@ -187,6 +191,24 @@ static void a_failed_start_leaves_nothing(void **state) {
     assert_fails(start(options), "kernel.perf_event_paranoid=0");
 }
 
+static void opens_more_events_than_the_soft_limit_allows(void **state) {
+    (void)state;
+    create_recorder();
+    struct rlimit before, after;
+    assert_int_equal(getrlimit(RLIMIT_NOFILE, &before), 0);
+    int unused = dup(0);
+    close(unused);
+    struct rlimit tight = {(rlim_t)unused + 2, before.rlim_max};
+    assert_int_equal(setrlimit(RLIMIT_NOFILE, &tight), 0);
+    struct ptrail_error *error = start(per_cpu);
+    assert_int_equal(getrlimit(RLIMIT_NOFILE, &after), 0);
+    assert_int_equal(setrlimit(RLIMIT_NOFILE, &before), 0);
+    assert_ok(error);
+    assert_int_equal(after.rlim_cur, tight.rlim_cur);
+    assert_true(stand_in_find(-1, -1)->descriptor >= FD_SETSIZE);
+    assert_attributes_runs();
+}
+
 int main(void) {
     skip_without_perf_events();
     const struct CMUnitTest tests[] = {
@@ -198,6 +220,7 @@ int main(void) {
         TEST(traces_every_task_on_request),
         TEST(keeps_to_the_total_limit),
         TEST(a_failed_start_leaves_nothing),
+        TEST(opens_more_events_than_the_soft_limit_allows),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

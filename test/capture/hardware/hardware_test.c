@@ -38,7 +38,7 @@ static void opens_one_event_for_user_code(void **state) {
     const struct stand_in_event *event = &stand_in.events[0];
     struct perf_event_attr expected = {.type = STAND_IN_PMU_TYPE,
                                        .size = sizeof expected,
-                                       .config = PTWRITE,
+                                       .config = PTWRITE | TSC,
                                        .disabled = 1,
                                        .exclude_kernel = 1,
                                        .exclude_hv = 1};
@@ -124,7 +124,7 @@ static void takes_only_the_listed_psb_periods(void **state) {
     struct ptrail_capture_options options = {.has_psb_period = true};
     for (size_t i = 0; i < PTRAIL_COUNT_OF(valid); i++) {
         options.psb_period = valid[i];
-        assert_int_equal(config_for(options), PTWRITE | valid[i] << PSB_PERIOD);
+        assert_int_equal(config_for(options), PTWRITE | TSC | valid[i] << PSB_PERIOD);
         options.psb_period = invalid[i];
         assert_fails(start(options), "Invalid psb_period. Valid values are: 0, 1, 3, 5, 15.");
     }
@@ -159,6 +159,65 @@ static void default_size_is_full_where_the_limit_does_not_apply(void **state) {
     struct ptrail_capture_options options = {0};
     const struct ptrail_recorder_methods *methods = create_recorder();
     assert_int_equal(methods->choose_buffer_size(recorder, 500, &options), 1024 * KIB);
+}
+
+static void leaves_out_the_calls_that_the_debugger_makes(void **state) {
+    (void)state;
+    create_recorder();
+    assert_ok(start((struct ptrail_capture_options){0}));
+    const struct ptrail_resumption resumptions[] = {
+        {0, true}, {(uint64_t)tracee.pid, false}, {(uint64_t)tracee.pid, true}, {0, true}};
+    for (size_t i = 0; i < PTRAIL_COUNT_OF(resumptions); i++) {
+        listener.on_resume(listener.context, resumptions[i]);
+        record_runs(1);
+        listener.on_stop(listener.context);
+        record_runs(1);
+        assert_int_equal(tracee_count_runs(&tracee, recorder), i == 3 ? 2 : 1);
+    }
+}
+
+static void passes_filters_to_the_kernel(void **state) {
+    (void)state;
+    create_recorder();
+    const struct ptrail_filter filters[] = {
+        {"/bin/sh", 0x1000, 0x1040}, {"/bin/sh", 0x2000, 0x3000}, {"/no such, file", 0, 1}};
+    assert_fails(start((struct ptrail_capture_options){.filters = filters, .filter_count = 3}),
+                 "needs 3 address ranges, and this CPU has 2");
+    assert_fails(start((struct ptrail_capture_options){.filters = filters + 2, .filter_count = 1}),
+                 "cannot filter by /no such, file");
+    assert_ok(start((struct ptrail_capture_options){.filters = filters, .filter_count = 2}));
+    const char *text = stand_in_find(tracee.pid, -1)->filter;
+    assert_ptr_equal(strstr(text, "filter 0x1000/0x40@/proc/self/fd/"), text);
+    assert_non_null(strstr(text, ",filter 0x2000/0x1000@/proc/self/fd/"));
+}
+
+static void avoids_single_range_output_where_it_is_unsafe(void **state) {
+    (void)state;
+    static const struct {
+        const char *release;
+        bool is_safe;
+    } cases[] = {{"5.4.0-90-generic\n", true}, {"5.5.0\n", false},    {"5.10.155\n", false},
+                 {"5.10.156\n", true},         {"5.15.0-9\n", false}, {"5.15.80\n", true},
+                 {"5.19.17\n", false},         {"6.0.10\n", true},    {"6.1.0-13-amd64\n", true}};
+    stand_in.files[0] = (struct stand_in_file){"caps/single_range_output", "1\n"};
+    stand_in.files[1] = (struct stand_in_file){"/proc/self/status", "CapEff:\t0000000000004000\n"};
+    for (size_t i = 0; i < PTRAIL_COUNT_OF(cases); i++) {
+        stand_in.files[2] = (struct stand_in_file){"kernel/osrelease", cases[i].release};
+        const struct ptrail_recorder_methods *methods = create_recorder();
+        struct ptrail_capture_options options = {0};
+        assert_int_equal(methods->choose_buffer_size(recorder, 1, &options),
+                         (cases[i].is_safe ? 1024 : 8192) * KIB);
+        options.total_size_limit = 4096 * KIB;
+        assert_int_equal(methods->choose_buffer_size(recorder, 1, &options),
+                         (cases[i].is_safe ? 1024 : 4) * KIB);
+        options.buffer_size = 64 * KIB;
+        if (cases[i].is_safe)
+            assert_ok(start(options));
+        else
+            assert_fails(start(options), "errata TGL052");
+        methods->destroy(recorder);
+        recorder = NULL;
+    }
 }
 
 static void says_why_there_is_no_pmu(void **state) {
@@ -209,6 +268,9 @@ int main(void) {
         TEST(leaves_out_mtc_packets_that_could_not_be_read),
         TEST(takes_only_the_listed_psb_periods),
         TEST(default_size_is_full_where_the_limit_does_not_apply),
+        TEST(leaves_out_the_calls_that_the_debugger_makes),
+        TEST(passes_filters_to_the_kernel),
+        TEST(avoids_single_range_output_where_it_is_unsafe),
         TEST(says_why_there_is_no_pmu),
         TEST(says_why_the_kernel_refuses),
         TEST(default_size_fits_the_locked_memory_limit), /* last, as it lowers the limit */

@@ -29,6 +29,7 @@ static const struct stand_in_file recent_cpu[] = {
     {"intel_pt/type", "4711\n"},
     {"intel_pt/max_nonturbo_ratio", "26\n"},
     {"intel_pt/tsc_art_ratio", "216:2\n"},
+    {"intel_pt/nr_addr_filters", "2\n"},
     {"caps/mtc", "1\n"},
     {"caps/mtc_periods", "249\n"},
     {"caps/psb_cyc", "1\n"},
@@ -205,6 +206,18 @@ EXPORTED int close(int descriptor) {
     return REAL(close)(descriptor);
 }
 
+EXPORTED int fcntl(int descriptor, int command, ...) {
+    va_list list;
+    va_start(list, command);
+    void *argument = va_arg(list, void *);
+    va_end(list);
+    int result = REAL(fcntl)(descriptor, command, argument);
+    struct stand_in_event *event = event_of(descriptor);
+    if (event && command == F_DUPFD_CLOEXEC && result >= 0)
+        event->descriptor = result;
+    return result;
+}
+
 static void write_packets_file(struct stand_in_event *event) {
     uint64_t count_and_time[2];
     if (event->has_run || read(event->descriptor, count_and_time, sizeof count_and_time) < 0 ||
@@ -226,6 +239,10 @@ EXPORTED int ioctl(int descriptor, unsigned long request, ...) {
     void *argument = va_arg(list, void *);
     va_end(list);
     struct stand_in_event *event = event_of(descriptor);
+    if (event && request == PERF_EVENT_IOC_SET_FILTER) {
+        snprintf(event->filter, sizeof event->filter, "%s", (const char *)argument);
+        return 0;
+    }
     if (event && request == PERF_EVENT_IOC_ENABLE)
         event->is_enabled = event->aux;
     if (event && event->aux && request == PERF_EVENT_IOC_DISABLE) {

@@ -1,10 +1,10 @@
 /* A kernel with Intel PT, for machines that have none.
  *
  * Linked into a test or preloaded into LLDB or lldb-server, it takes the place of libc's syscall(),
- * mmap(), munmap(), ioctl(), open(), fopen() and close(), so the recorder runs unchanged. It
- * applies the rules of the intel_pt driver and plays the AUX ring. Each event is backed by a real
- * dummy event, so the real kernel still judges tasks, CPUs, cgroups and permissions, and writes the
- * switch records.
+ * mmap(), munmap(), ioctl(), open(), fopen(), fcntl() and close(), so the recorder runs unchanged.
+ * It applies the rules of the intel_pt driver and plays the AUX ring. Each event is backed by a
+ * real dummy event, so the real kernel still judges tasks, CPUs, cgroups and permissions, and
+ * writes the switch records.
  *
  * If $STAND_IN_PACKETS names a file, each event finds its bytes in the ring once the event's thread
  * has really run. */
@@ -30,6 +30,7 @@ struct stand_in_event {
     void *real_page;
     uint8_t *aux;
     uint64_t aux_size, written;
+    char filter[128];
 };
 
 struct stand_in_file {

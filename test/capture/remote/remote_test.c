@@ -1,5 +1,4 @@
-/* The remote recorder against scripted replies. ../hardware has it with a real server.
- */
+/* The remote recorder against scripted replies. ../hardware has it with a real server. */
 #include "capture/remote/remote.h"
 #include "recording/builder.h"
 #include "recording/switches.h"
@@ -18,6 +17,7 @@ static struct server {
     char ring[256];
     char log[2048];
     bool is_released;
+    struct ptrail_stop_listener listener;
 } server;
 
 static struct ptrail_error *reply_with(const void *bytes, size_t size,
@@ -68,8 +68,13 @@ static void release(void *context) {
     ((struct server *)context)->is_released = true;
 }
 
-static const struct ptrail_remote_link server_link = {send_packet, get_binary_data, release,
-                                                      &server};
+static void subscribe(void *context, struct ptrail_stop_listener listener) {
+    (void)context;
+    server.listener = listener;
+}
+
+static const struct ptrail_remote_link server_link = {
+    send_packet, get_binary_data, release, &server, {subscribe}};
 
 static struct ptrail_recorder *create_recorder(const char *state) {
     server = (struct server){"{\"name\":\"intel-pt\",\"description\":\"\"}", state, "OK"};
@@ -123,6 +128,7 @@ static void collects_cpus(void **state) {
     (void)state;
     struct ptrail_recorder *recorder =
         create_recorder("{\"cpus\":[{\"id\":0},{\"id\":5}],\"warnings\":[\"hot\"]," CLOCK "}");
+    memset(server.ring, 1, sizeof server.ring);
     struct ptrail_builder builder;
     assert_ok(collect(recorder, &builder));
     const struct ptrail_recording *recording = builder.recording;
@@ -132,6 +138,7 @@ static void collects_cpus(void **state) {
     assert_int_equal(recording->cpus.count, 2);
     assert_int_equal(recording->cpus.items[1].id, 5);
     assert_int_equal(recording->cpus.items[1].buffer.data->size, sizeof server.ring);
+    assert_int_equal(recording->cpus.items[1].buffer.coverage, PTRAIL_COVERAGE_OVERWRITTEN);
     assert_int_equal(recording->cpus.items[1].switches.items[0].tsc, 105);
     ptrail_builder_deinit(&builder);
     recorder->methods->destroy(recorder);
@@ -166,16 +173,56 @@ static uint64_t collected_bytes(struct ptrail_recorder *recorder) {
     return size;
 }
 
+/* The ring is not full, and ends with these bytes. */
+static void fill_ring(const void *bytes, size_t size) {
+    memset(server.ring, 0, sizeof server.ring);
+    memcpy(server.ring + sizeof server.ring - size, bytes, size);
+}
+
 static void keeps_earlier_packets_until_the_new_ring_wraps(void **state) {
     (void)state;
     struct ptrail_recorder *recorder =
         create_recorder("{\"tracedThreads\":[{\"tid\":7},{\"tid\":8}]}");
     struct ptrail_capture_options options = {sizeof server.ring};
     assert_ok(recorder->methods->start_thread(recorder, TID, &options));
+    fill_ring("older", 5);
     assert_ok(recorder->methods->start_process(recorder, &options));
-    assert_int_equal(collected_bytes(recorder), 2 * sizeof server.ring);
+    fill_ring("new", 3);
+    assert_int_equal(collected_bytes(recorder), 8);
     memset(server.ring, 1, sizeof server.ring);
     assert_int_equal(collected_bytes(recorder), sizeof server.ring);
+    recorder->methods->destroy(recorder);
+}
+
+static void leaves_out_the_calls_that_the_debugger_makes(void **state) {
+    (void)state;
+    struct ptrail_recorder *recorder = create_recorder("{\"tracedThreads\":[]}");
+    struct ptrail_capture_options options = {sizeof server.ring};
+    assert_ok(recorder->methods->start_process(recorder, &options));
+    fill_ring("older", 5);
+    server.log[0] = '\0';
+    for (int call = 0; call < 2; call++)
+        server.listener.on_resume(server.listener.context, (struct ptrail_resumption){TID});
+    assert_string_equal(server.log, "jLLDBTraceStop:{\"type\":\"intel-pt\",\"tids\":[7]}]\n");
+    assert_int_equal(collected_bytes(recorder), 5);
+
+    server.listener.on_resume(server.listener.context, (struct ptrail_resumption){0, true});
+    assert_non_null(strstr(server.log, "jLLDBTraceStart:{\"type\":\"intel-pt\",\"tids\":[7]"));
+    server.state = "{\"tracedThreads\":[{\"tid\":7}]}";
+    fill_ring("new", 3);
+    assert_int_equal(collected_bytes(recorder), 8);
+    recorder->methods->destroy(recorder);
+}
+
+static void tells_the_time_by_the_newest_packet(void **state) {
+    (void)state;
+#define PSB "\2\x82\2\x82\2\x82\2\x82\2\x82\2\x82\2\x82\2\x82"
+    static const char packets[] = PSB "\x19\5\0\0\0\0\0\0\2\x23\x19\x09\1\0\0\0\0\0" PSB "\x19\7";
+    struct ptrail_recorder *recorder = create_recorder("{\"tracedThreads\":[{\"tid\":7}]}");
+    fill_ring(packets, sizeof packets - 1);
+    uint64_t tsc;
+    assert_ok(recorder->methods->read_tsc(recorder, &tsc));
+    assert_int_equal(tsc, 0x10a);
     recorder->methods->destroy(recorder);
 }
 
@@ -186,6 +233,8 @@ int main(void) {
         cmocka_unit_test(collects_cpus),
         cmocka_unit_test(reports_a_bad_state_every_time),
         cmocka_unit_test(keeps_earlier_packets_until_the_new_ring_wraps),
+        cmocka_unit_test(leaves_out_the_calls_that_the_debugger_makes),
+        cmocka_unit_test(tells_the_time_by_the_newest_packet),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
