@@ -44,8 +44,9 @@ static struct ptrail_error *describe_modules(struct ptrail_arena *arena,
     const struct ptrail_space *last = process->epochs.items[process->epochs.count - 1].space;
     struct ptrail_map mapped = {0};
     bool fits = true;
-    for (size_t index = 0; fits && index < last->mappings.count; index++)
-        fits = ptrail_map_put(&mapped, (uintptr_t)last->mappings.items[index].module, &mapped);
+    for (const struct ptrail_mapping *mapping = ptrail_space_next(last, 0); fits && mapping;
+         mapping = ptrail_space_next(last, mapping->end))
+        fits = ptrail_map_put(&mapped, (uintptr_t)mapping->module, &mapped);
     /* The debugger takes the first for the program, which must not be the one before an exec. */
     add_modules(process, &mapped, true, described);
     add_modules(process, &mapped, false, described);

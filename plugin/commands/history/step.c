@@ -3,6 +3,8 @@
 #include "base/numbers.h"
 #include "commands/dump/disassembler.h"
 #include "commands/history/history.h"
+#include "commands/places/describer.h"
+#include "commands/places/points.h"
 #include "trace/trace.h"
 
 #include <inttypes.h>
@@ -52,7 +54,7 @@ static struct ptrail_error *stop_at(struct mover *mover, struct ptrail_position 
     struct ptrail_writer *out = &invocation->out;
     struct ptrail_history *history;
     const struct ptrail_space *space;
-    const struct ptrail_source_place *place;
+    const struct ptrail_place *place;
     uint64_t address;
     PTRAIL_TRY(ptrail_invocation_history(invocation, &history));
     PTRAIL_TRY(find_instruction(mover->thread.traced, position.id, &space, &address));
@@ -110,7 +112,7 @@ static void explain(struct ptrail_writer *text, const struct mover *mover,
 }
 
 static struct ptrail_error *describe(void *describer, const struct ptrail_space *space,
-                                     uint64_t address, const struct ptrail_source_place **place) {
+                                     uint64_t address, const struct ptrail_place **place) {
     return ptrail_describe(describer, space, address, place);
 }
 

@@ -1,0 +1,20 @@
+// Shows a trace as a process that runs both ways.
+#ifndef PTRAIL_LLDB_HOST_REPLAY_H
+#define PTRAIL_LLDB_HOST_REPLAY_H
+
+#include "lldb/session.h"
+
+extern "C" {
+#include "commands/host/replay.h"
+}
+
+namespace ptrail {
+
+extern const ptrail_replay_host replayHost;
+
+// Adds the short names, and stands in front of those of LLDB's commands that must know of the past.
+bool addReplayCommands(lldb::SBDebugger &debugger, const std::shared_ptr<Session> &session);
+
+} // namespace ptrail
+
+#endif
