@@ -7,11 +7,13 @@ static bool same_mapping(const struct ptrail_mapping *a, const struct ptrail_map
 }
 
 static bool same_epoch(const struct ptrail_epoch *a, const struct ptrail_epoch *b) {
-    size_t count = a->space->mappings.count;
-    bool is_same = a->from_tsc == b->from_tsc && count == b->space->mappings.count;
-    for (size_t i = 0; i < count && is_same; i++)
-        is_same = same_mapping(&a->space->mappings.items[i], &b->space->mappings.items[i]);
-    return is_same;
+    for (uint64_t address = 0;;) {
+        const struct ptrail_mapping *one = ptrail_space_next(a->space, address);
+        const struct ptrail_mapping *other = ptrail_space_next(b->space, address);
+        if (!one || !other || !same_mapping(one, other))
+            return !one && !other && a->from_tsc == b->from_tsc;
+        address = one->end;
+    }
 }
 
 static bool same_code(const struct ptrail_process *a, const struct ptrail_process *b) {

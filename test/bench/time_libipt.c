@@ -49,8 +49,8 @@ static struct pt_image *map_code(struct pt_image_section_cache *cache,
                                  const struct ptrail_process *process) {
     const struct ptrail_space *space = process->epochs.items[process->epochs.count - 1].space;
     struct pt_image *image = pt_image_alloc(NULL);
-    for (size_t i = 0; i < space->mappings.count; i++) {
-        const struct ptrail_mapping *mapping = &space->mappings.items[i];
+    for (const struct ptrail_mapping *mapping = ptrail_space_next(space, 0); mapping;
+         mapping = ptrail_space_next(space, mapping->end)) {
         if (mapping->module->file)
             pt_image_add_cached(image, cache,
                                 pt_iscache_add_file(cache, mapping->module->file, mapping->offset,

@@ -36,30 +36,14 @@ static size_t code_length(const struct ptrail_space *space, uint64_t address) {
     return PTRAIL_MIN(length, UINT8_MAX);
 }
 
-static struct ptrail_error *read_page(const struct ptrail_space *space, uint64_t address,
-                                      uint8_t *bytes) {
-    const struct ptrail_mapping *mappings = space->mappings.items;
-    size_t count = space->mappings.count;
-    uint64_t end = address + PTRAIL_MIN(PAGE_REACH, UINT64_MAX - address);
-    size_t below = PTRAIL_COUNT_UP_TO(mappings, count, start, address);
-    for (size_t i = below ? below - 1 : 0; i < count && mappings[i].start < end; i++) {
-        uint64_t low = PTRAIL_MAX(address, mappings[i].start);
-        uint64_t high = PTRAIL_MIN(end, mappings[i].end);
-        if (low < high && mappings[i].module->data)
-            PTRAIL_TRY(ptrail_data_read(mappings[i].module->data,
-                                        mappings[i].offset + (low - mappings[i].start), high - low,
-                                        bytes + (low - address)));
-    }
-    return NULL;
-}
-
 static struct ptrail_error *add_page(struct ptrail_graph *graph, struct ptrail_code *code,
                                      uint64_t number, struct page **added) {
     struct page *page = ptrail_arena_allocate(&graph->arena, sizeof *page);
     uint8_t *bytes = ptrail_arena_allocate(&graph->bytes_arena, PAGE_REACH);
     if (!page || !bytes)
         return ptrail_out_of_memory();
-    PTRAIL_TRY(read_page(code->space, number * PAGE_BYTES, bytes));
+    size_t count;
+    PTRAIL_TRY(ptrail_space_read(code->space, number * PAGE_BYTES, PAGE_REACH, bytes, &count));
     page->bytes = bytes;
     *added = page;
     return ptrail_map_put(&code->pages, number, page) ? NULL : ptrail_out_of_memory();
