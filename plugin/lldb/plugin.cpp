@@ -1,6 +1,7 @@
 // The entry point that `plugin load` calls.
 #include "lldb/commands.h"
 #include "lldb/host/host.h"
+#include "lldb/host/replay.h"
 #include "lldb/python.h"
 
 #include <lldb/API/SBFile.h>
@@ -47,20 +48,6 @@ bool watchTargetDeletion(lldb::SBDebugger &debugger, const std::shared_ptr<Sessi
     return wrapCommand(debugger, "target delete", {execute});
 }
 
-// Breakpoints in a loaded trace are for `thread trace continue`, and need no place in memory.
-bool quietenBreakpoints(lldb::SBDebugger &debugger, const std::shared_ptr<Session> &session) {
-    auto execute = [session](const Invocation &invocation) {
-        ptrail_context context(*session, invocation);
-        const ptrail_target *state = session->stateOf(context.target);
-        bool isLoaded = state && state->shared && !state->refresh;
-        context.lock.unlock();
-        auto run = [&] { context.runOriginal(context.line, context.result); };
-        isLoaded ? seemingDetached(context.target, run) : run();
-    };
-    return wrapCommand(debugger, "breakpoint set", {execute}) &&
-           wrapCommand(debugger, "breakpoint enable", {execute});
-}
-
 bool initialize(lldb::SBDebugger &debugger) {
     if (long version = hostMajorVersion(); version != LLVM_VERSION_MAJOR)
         return refuse(debugger, "this ptrail was built for LLDB " +
@@ -68,15 +55,16 @@ bool initialize(lldb::SBDebugger &debugger) {
                                     std::to_string(version) +
                                     "; build it again with -DLLDB_ROOT=<this LLDB's prefix>");
     if (const char *changed = findChangedClass(debugger))
-        return refuse(debugger, std::string("this LLDB's class ") + changed +
-                                    " is not laid out as in the headers that ptrail was built with; "
-                                    "build it again with this LLDB's own headers and C++ library");
+        return refuse(debugger,
+                      std::string("this LLDB's class ") + changed +
+                          " is not laid out as in the headers that ptrail was built with; "
+                          "build it again with this LLDB's own headers and C++ library");
     if (!claimTraceCommands(debugger))
         return true;
     offerPythonModule();
     std::shared_ptr<Session> session = Session::create(debugger);
     return (addCommands(debugger, session) && watchTargetDeletion(debugger, session) &&
-            quietenBreakpoints(debugger, session) && watchProcessEndings(debugger, session)) ||
+            addReplayCommands(debugger, session) && watchProcessEndings(debugger, session)) ||
            refuse(debugger, "this LLDB lacks commands that ptrail builds on");
 }
 

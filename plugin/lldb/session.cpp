@@ -45,14 +45,12 @@ void Session::end(lldb::user_id_t debuggerId, void *) {
 ptrail_target *Session::stateOf(const lldb::SBTarget &target) {
     if (!target.IsValid())
         return nullptr;
-    for (Target &known : m_targets)
-        if (known.handle == target)
-            return &known.state;
-    return &m_targets.emplace_back(target).state;
+    return &m_targets.try_emplace(identityOf(target), target).first->second.state;
 }
 
 void Session::forgetDeletedTargets() {
-    m_targets.remove_if([](const Target &target) { return !target.handle.IsValid(); });
+    for (auto each = m_targets.begin(); each != m_targets.end();)
+        each = each->second.handle.IsValid() ? std::next(each) : m_targets.erase(each);
 }
 
 } // namespace ptrail

@@ -11,7 +11,6 @@ extern "C" {
 
 #include <lldb/API/SBModule.h>
 
-#include <list>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -44,7 +43,7 @@ private:
 
     static void end(lldb::user_id_t debuggerId, void *);
 
-    std::list<Target> m_targets;
+    std::map<const void *, Target> m_targets; // by identity
 };
 
 class ProgressDisplay;

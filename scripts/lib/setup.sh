@@ -14,11 +14,15 @@ readonly build_packages=(
     cmake ninja-build gcc g++ pkgconf python3 dpkg-dev file
     "lldb-$llvm_version" "liblldb-$llvm_version-dev" "llvm-$llvm_version-dev"
     libipt-dev libzydis-dev libjson-c-dev libelf-dev libdw-dev libzstd-dev zlib1g-dev
-    libcmocka-dev qemu-user
+    libcmocka-dev qemu-user valgrind
 )
 readonly test_packages=(
     "clang-$llvm_version" "libclang-rt-$llvm_version-dev" "llvm-$llvm_version-tools"
     python3-psutil git
+)
+# Programs that the tests trace or compare with. Any build of them will do.
+declare -rA test_programs=(
+    [perf]=linux-perf [go]=golang-go [rustc]=rustc [node]=nodejs [java]=default-jdk-headless
 )
 readonly lint_packages=("clang-format-$llvm_version" "clang-tidy-$llvm_version" git mypy shellcheck)
 
@@ -55,8 +59,15 @@ need_packages() {
 }
 
 need_build_packages() { need_packages "${build_packages[@]}"; }
-need_test_packages() { need_packages "${build_packages[@]}" "${test_packages[@]}"; }
 need_lint_packages() { need_packages "${lint_packages[@]}"; }
+
+need_test_packages() {
+    local program packages=("${build_packages[@]}" "${test_packages[@]}")
+    for program in "${!test_programs[@]}"; do
+        command -v "$program" >/dev/null || packages+=("${test_programs[$program]}")
+    done
+    need_packages "${packages[@]}"
+}
 
 # need_tool NAME COMMAND...: unless it has succeeded before, runs COMMAND with one more argument,
 # the folder $tool_cache/NAME, for it to fill.

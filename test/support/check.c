@@ -3,6 +3,17 @@
 #include <stdlib.h>
 #include <string.h>
 
+static bool has_skipped;
+
+void check_skip(const char *file, int line) {
+    has_skipped = true;
+    _skip(file, line);
+}
+
+int check_exit_status(int failures) {
+    return failures ? EXIT_FAILURE : has_skipped ? EXIT_SKIPPED : EXIT_SUCCESS;
+}
+
 void check_abandon(const char *what, const char *detail, const char *file, int line) {
     print_error("%s: %s\n", what, detail);
     _fail(file, line);

@@ -9,6 +9,18 @@
 
 #include <cmocka.h>
 
+enum { EXIT_SKIPPED = 77 };
+
+/* cmocka counts a skipped test as passed. Here the whole program is then reported as skipped. */
+#undef skip
+#undef cmocka_run_group_tests
+#define skip() check_skip(__FILE__, __LINE__)
+#define cmocka_run_group_tests(tests, set_up, tear_down)                                           \
+    check_exit_status(cmocka_run_group_tests_name(#tests, tests, set_up, tear_down))
+
+void check_skip(const char *file, int line);
+int check_exit_status(int failures);
+
 #define assert_ok(call) check_ok((call), __FILE__, __LINE__)
 /* The call fails with a message that contains `text`. */
 #define assert_fails(call, text) check_fails((call), (text), __FILE__, __LINE__)

@@ -20,7 +20,9 @@ struct hardware {
     struct ptrail_stop_notices notices;
     struct ptrail_pt_pmu pmu;
     uint64_t lockable_bytes;
-    bool is_stopped;              /* as the notices say; nothing is recorded meanwhile */
+    bool is_stopped; /* as the notices say; nothing is recorded meanwhile */
+    uint64_t stop_tsc;
+    PTRAIL_ARRAY(struct ptrail_stop_span) stops; /* those that have ended */
     struct ptrail_error *failure; /* during a notice; the next `collect` reports it */
     /* At most one of the two is in use. */
     PTRAIL_ARRAY(struct traced_thread) threads;
@@ -125,10 +127,20 @@ static struct ptrail_error *stop_process(struct ptrail_recorder *recorder) {
     return NULL;
 }
 
+static void note_stop(struct hardware *hardware, bool is_stopped) {
+    uint64_t now = __builtin_ia32_rdtsc();
+    if (is_stopped && !hardware->is_stopped)
+        hardware->stop_tsc = now;
+    if (!is_stopped && hardware->is_stopped &&
+        !PTRAIL_PUSH(&hardware->stops, (struct ptrail_stop_span){hardware->stop_tsc, now}))
+        keep_failure(hardware, ptrail_out_of_memory());
+    hardware->is_stopped = is_stopped;
+}
+
 /* A CPU's ring cannot leave out one thread, so it records an expression once others run too. */
 static void on_resume(void *context, struct ptrail_resumption resumption) {
     struct hardware *hardware = context;
-    hardware->is_stopped = !resumption.others_run;
+    note_stop(hardware, !resumption.others_run);
     keep_failure(hardware,
                  ptrail_hardware_cpus_set_paused(&hardware->per_cpu, hardware->is_stopped));
     for (size_t i = 0; i < hardware->threads.count; i++) {
@@ -180,6 +192,9 @@ static struct ptrail_error *collect(struct ptrail_recorder *recorder,
     bool per_cpu = hardware->per_cpu.cpus.count;
     PTRAIL_TRY(per_cpu ? ptrail_hardware_cpus_collect(&hardware->per_cpu, recording)
                        : collect_threads(hardware, recording));
+    for (size_t i = 0; i < hardware->stops.count; i++)
+        if (!PTRAIL_PUSH(&recording->stops, hardware->stops.items[i]))
+            return ptrail_out_of_memory();
     recording->cpu_model = hardware->pmu.cpu_model;
     ptrail_pt_pmu_describe_clock(&hardware->pmu, per_cpu, &recording->clock);
     return NULL;
@@ -192,6 +207,7 @@ static void destroy(struct ptrail_recorder *recorder) {
     for (size_t i = 0; i < hardware->threads.count; i++)
         deinit_thread(&hardware->threads.items[i]);
     ptrail_error_destroy(hardware->failure);
+    free(hardware->stops.items);
     free(hardware->threads.items);
     free(hardware);
 }

@@ -9,6 +9,8 @@ static struct ptrail_error *check_needs(struct ptrail_invocation *invocation,
         return ptrail_fail("invalid target, create a target using the 'target create' command");
     if (needs < PTRAIL_NEEDS_PROCESS)
         return NULL;
+    if (invocation->target->wake)
+        PTRAIL_TRY(invocation->target->wake(invocation));
     switch (invocation->host->process_state(invocation->context)) {
     case PTRAIL_NO_PROCESS:
         return ptrail_fail("Command requires a current process.");

@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <unistd.h>
 
 static const double QUIET_SECONDS = 0.5, REPORT_INTERVAL_SECONDS = 0.02;
@@ -52,6 +53,29 @@ static struct ptrail_error *write_output(void *context, const char *bytes, size_
     return is_interrupted(invocation) ? ptrail_interrupted() : NULL;
 }
 
+static sigset_t file_size_signal(void) {
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, SIGXFSZ);
+    return set;
+}
+
+/* A write past `ulimit -f` raises SIGXFSZ in its thread, which would end the debugger. While that
+ * is blocked, the write merely fails. Threads that a command starts inherit the mask. */
+static void survive_file_size_limit(struct ptrail_invocation *invocation) {
+    sigset_t signal = file_size_signal(), before;
+    pthread_sigmask(SIG_BLOCK, &signal, &before);
+    invocation->has_blocked_signal = !sigismember(&before, SIGXFSZ);
+}
+
+static void restore_signal_mask(const struct ptrail_invocation *invocation) {
+    sigset_t signal = file_size_signal();
+    if (!invocation->has_blocked_signal)
+        return;
+    sigtimedwait(&signal, NULL, &(struct timespec){0});
+    pthread_sigmask(SIG_UNBLOCK, &signal, NULL);
+}
+
 void ptrail_invocation_init(struct ptrail_invocation *invocation, struct ptrail_session *session,
                             struct ptrail_context *context, struct ptrail_target *target) {
     *invocation = (struct ptrail_invocation){
@@ -63,6 +87,7 @@ void ptrail_invocation_init(struct ptrail_invocation *invocation, struct ptrail_
         .progress = {report_progress, invocation},
         .start_seconds = ptrail_seconds(),
     };
+    survive_file_size_limit(invocation);
 }
 
 struct ptrail_error *ptrail_invocation_redirect(struct ptrail_invocation *invocation,
@@ -83,6 +108,7 @@ struct ptrail_error *ptrail_invocation_redirect(struct ptrail_invocation *invoca
 struct ptrail_error *ptrail_invocation_finish(struct ptrail_invocation *invocation,
                                               struct ptrail_error *error) {
     struct ptrail_error *output_error = ptrail_invocation_redirect(invocation, NULL);
+    restore_signal_mask(invocation);
     if (invocation->trace) {
         ptrail_trace_set_progress(invocation->trace, (struct ptrail_progress){0});
         ptrail_trace_release(invocation->trace);

@@ -25,7 +25,7 @@ struct ptrail_invocation {
     const char *file_path;
     int file;
     double start_seconds, next_report_seconds;
-    bool interrupted;
+    bool interrupted, has_blocked_signal;
 };
 
 /* An invocation must not move. */

@@ -60,18 +60,40 @@ struct ptrail_error *ptrail_targets_attach(struct ptrail_target *const *targets,
     return NULL;
 }
 
+void ptrail_target_share(struct ptrail_target *to, const struct ptrail_target *from) {
+    from->shared->references++;
+    ptrail_target_drop_trace(to);
+    to->shared = from->shared;
+    to->process_index = from->process_index;
+}
+
+/* Gives the target a trace that no other target shows, so that its recording can be replaced. */
+static bool stop_sharing(struct ptrail_target *target) {
+    struct ptrail_shared_trace *old = target->shared;
+    if (old && old->references == 1)
+        return true;
+    struct ptrail_shared_trace *own = calloc(1, sizeof *own);
+    if (!own)
+        return false;
+    own->references = 1;
+    if (old) {
+        old->references--;
+        own->trace = old->trace ? ptrail_trace_retain(old->trace) : NULL;
+        own->thresholds = old->thresholds;
+    }
+    target->shared = own;
+    return true;
+}
+
 static struct ptrail_error *refresh_recording(struct ptrail_invocation *invocation) {
     struct ptrail_target *target = invocation->target;
     struct ptrail_recording *fresh = NULL;
     PTRAIL_TRY(target->refresh(invocation, &fresh));
     if (!fresh)
         return NULL;
-    if (!target->shared) {
-        if (!(target->shared = calloc(1, sizeof *target->shared))) {
-            ptrail_recording_release(fresh);
-            return ptrail_out_of_memory();
-        }
-        target->shared->references = 1;
+    if (!stop_sharing(target)) {
+        ptrail_recording_release(fresh);
+        return ptrail_out_of_memory();
     }
     ptrail_recording_release(target->shared->recording);
     target->shared->recording = fresh;

@@ -24,6 +24,8 @@ struct ptrail_target {
      * reference to a new one. It may call ptrail_target_drop_trace() instead. */
     struct ptrail_error *(*refresh)(struct ptrail_invocation *invocation,
                                     struct ptrail_recording **fresh);
+    /* Set while the target's process is still to be connected, and called before it is needed. */
+    struct ptrail_error *(*wake)(struct ptrail_invocation *invocation);
     struct ptrail_states states;
 };
 
@@ -36,6 +38,8 @@ static inline bool ptrail_target_is_traced(const struct ptrail_target *target) {
 /* Makes `targets[n]` show process n of a loaded recording, which is retained. */
 struct ptrail_error *ptrail_targets_attach(struct ptrail_target *const *targets,
                                            struct ptrail_recording *recording);
+/* Makes `to` show the process and the trace that `from` has now, whatever becomes of `from`. */
+void ptrail_target_share(struct ptrail_target *to, const struct ptrail_target *from);
 /* Forgets the trace, what was kept about it, and `refresh`. */
 void ptrail_target_drop_trace(struct ptrail_target *target);
 

@@ -50,6 +50,7 @@ struct ptrail_host {
     /* Each group of commands declares what else it needs in a header of its own. */
     const struct ptrail_load_host *load;
     const struct ptrail_live_host *live;
+    const struct ptrail_replay_host *replay;
     const struct ptrail_symbols_host *symbols;
     const struct ptrail_settings_host *settings;
     const struct ptrail_history_host *history;

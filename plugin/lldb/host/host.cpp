@@ -1,5 +1,7 @@
 #include "lldb/host/host.h"
 
+#include "lldb/host/replay.h"
+
 #include <lldb/API/SBProcess.h>
 #include <lldb/API/SBTrace.h>
 #if __has_include(<lldb/API/SBProgress.h>)
@@ -137,6 +139,7 @@ const ptrail_host host = {
     .run_builtin = runBuiltin,
     .load = &loadHost,
     .live = &liveHost,
+    .replay = &replayHost,
     .symbols = &symbolsHost,
     .settings = &settingsHost,
     .history = &historyHost,

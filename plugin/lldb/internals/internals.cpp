@@ -97,6 +97,10 @@ void seemingDetached(lldb::SBTarget &target, const std::function<void()> &work) 
     process->m_public_state.SetValue(state);
 }
 
+const void *identityOf(const lldb::SBTarget &target) {
+    return target.m_opaque_sp.get();
+}
+
 const void *identityOf(const lldb::SBSymbol &symbol) {
     return symbol.m_opaque_ptr;
 }

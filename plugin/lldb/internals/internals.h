@@ -45,6 +45,7 @@ void keepingBreakpointNumbers(lldb::SBTarget &target, const std::function<void()
 void seemingDetached(lldb::SBTarget &target, const std::function<void()> &work);
 
 // Equal for the same object, and null for an invalid one.
+const void *identityOf(const lldb::SBTarget &target);
 const void *identityOf(const lldb::SBSymbol &symbol);
 const void *identityOf(const lldb::SBFunction &function);
 const void *identityOf(const lldb::SBBlock &block);

@@ -174,6 +174,10 @@ static void leaves_out_the_calls_that_the_debugger_makes(void **state) {
         record_runs(1);
         assert_int_equal(tracee_count_runs(&tracee, recorder), i == 3 ? 2 : 1);
     }
+    struct ptrail_recording *recording = tracee_collect(&tracee, recorder);
+    assert_int_equal(recording->stops.count, 2);
+    assert_true(recording->stops.items[0].to_tsc < recording->stops.items[1].from_tsc);
+    ptrail_recording_release(recording);
 }
 
 static void passes_filters_to_the_kernel(void **state) {

@@ -8,7 +8,7 @@
 
 #include <sys/types.h>
 
-enum { EXIT_SKIPPED = 77, TRACEE_ITERATIONS = 1000 };
+enum { TRACEE_ITERATIONS = 1000 };
 
 struct tracee {
     pid_t pid;
