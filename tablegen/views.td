@@ -53,15 +53,18 @@ def lines : Command<"thread trace dump lines",
     goes round. A line with no code shows "-", and one whose code the compiler merged into other
     statements shows "?".
 
+    With no option, it counts the function at the thread's position, and marks the line there.
+
     The path of a call steps over its callees, and names them in parentheses.
 
+    (lldb) thread trace dump lines
     (lldb) thread trace dump lines -n shipping all
     (lldb) thread trace dump lines -i 51200
   }];
   let Options = [
     Function<"n", "name", "Count the lines of this function, inlined or not, over all of its calls.">,
     IdOption<"Show the path of the call that holds this item.">,
-    CountOption<"1000", "Stop a path after this many steps. With -F the default is all.">,
+    CountOption<"1000", "Stop after this many lines of a listing, or entries of a path. With -F the default is all.">,
     AllOption, ContinueOption, JsonOption, PrettyJsonOption, FileOption];
   let Takes = ManyThreads;
   let OnEnter = RepeatContinued;

@@ -12,6 +12,7 @@ struct headers {
     struct ptrail_data *file;
     struct ptrail_section table, names;
     size_t count;
+    uint64_t entry;
 };
 
 static const Elf64_Shdr *header_at(const struct headers *headers, size_t index) {
@@ -38,7 +39,7 @@ static struct ptrail_error *read_section(struct ptrail_data *file, const Elf64_S
     return NULL;
 }
 
-static enum ptrail_function_kind kind_of(const char *name) {
+enum ptrail_function_kind ptrail_function_kind_of(const char *symbol) {
     static const struct {
         const char *name; /* without leading underscores; a final star matches anything */
         enum ptrail_function_kind kind;
@@ -62,8 +63,7 @@ static enum ptrail_function_kind kind_of(const char *name) {
         {"x86_return_thunk", PTRAIL_FUNCTION_STUB},
         {"llvm_retpoline_*", PTRAIL_FUNCTION_STUB},
     };
-    while (*name == '_')
-        name++;
+    const char *name = symbol + strspn(symbol, "_");
     for (size_t i = 0; i < PTRAIL_COUNT_OF(known); i++) {
         const char *pattern = known[i].name, *rest = name;
         for (; *pattern && *pattern == *rest; rest++)
@@ -86,7 +86,7 @@ static bool add_symbol(struct ptrail_code_map *map, const struct headers *header
         .start = symbol->st_value,
         .end = symbol->st_size ? symbol->st_value + symbol->st_size : home->sh_addr + home->sh_size,
         .symbol = name,
-        .kind = kind_of(name),
+        .kind = ptrail_function_kind_of(name),
         .rank = symbol->st_size ? 2 + (binding != STB_LOCAL) + (binding == STB_GLOBAL) : 0,
     };
     return extent.end <= extent.start || PTRAIL_PUSH(&map->extents, extent);
@@ -124,27 +124,43 @@ static struct ptrail_error *add_section(struct ptrail_code_map *map, const struc
     return error;
 }
 
-static struct ptrail_error *add_sections(struct ptrail_code_map *map, struct headers *headers,
-                                         const Elf64_Ehdr *file_header) {
-    Elf64_Shdr table = {.sh_offset = file_header->e_shoff,
-                        .sh_size = file_header->e_shnum * sizeof table};
+/* Leaves `headers` empty if the file is no ELF file of 64 bits. */
+static struct ptrail_error *read_headers(struct headers *headers) {
+    Elf64_Ehdr header;
+    if (!headers->file || headers->file->size < sizeof header)
+        return NULL;
+    PTRAIL_TRY(ptrail_data_read(headers->file, 0, sizeof header, &header));
+    if (memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 || header.e_ident[EI_CLASS] != ELFCLASS64)
+        return NULL;
+    Elf64_Shdr table = {.sh_offset = header.e_shoff, .sh_size = header.e_shnum * sizeof table};
     PTRAIL_TRY(read_section(headers->file, &table, &headers->table));
     headers->count = headers->table.size / sizeof table;
-    PTRAIL_TRY(
-        read_section(headers->file, header_at(headers, file_header->e_shstrndx), &headers->names));
-    const Elf64_Shdr *symbols = NULL;
-    for (size_t i = 0; i < headers->count; i++) {
-        const Elf64_Shdr *header = header_at(headers, i);
-        if (header->sh_type == SHT_SYMTAB || (header->sh_type == SHT_DYNSYM && !symbols))
-            symbols = header;
-        PTRAIL_TRY(add_section(map, headers, header));
-    }
+    headers->entry = header.e_entry;
+    return read_section(headers->file, header_at(headers, header.e_shstrndx), &headers->names);
+}
+
+static const Elf64_Shdr *find_section(const struct headers *headers, uint32_t type) {
+    for (size_t i = 0; i < headers->count; i++)
+        if (header_at(headers, i)->sh_type == type)
+            return header_at(headers, i);
+    return NULL;
+}
+
+static struct ptrail_error *add_sections(struct ptrail_code_map *map, struct headers *headers,
+                                         struct headers *debug) {
+    PTRAIL_TRY(read_headers(headers));
+    PTRAIL_TRY(read_headers(debug));
+    for (size_t i = 0; i < headers->count; i++)
+        PTRAIL_TRY(add_section(map, headers, header_at(headers, i)));
     /* In a stripped dynamic loader, nothing else tells of this function. */
-    struct ptrail_extent start = {file_header->e_entry, file_header->e_entry + START_BYTES,
+    struct ptrail_extent start = {headers->entry, headers->entry + START_BYTES,
                                   .kind = PTRAIL_FUNCTION_START};
     if (start.start && !PTRAIL_PUSH(&map->extents, start))
         return ptrail_out_of_memory();
-    return symbols ? add_symbols(map, headers, symbols) : NULL;
+    const struct headers *richer = find_section(debug, SHT_SYMTAB) ? debug : headers;
+    const Elf64_Shdr *symbols = find_section(richer, SHT_SYMTAB);
+    symbols = symbols ? symbols : find_section(richer, SHT_DYNSYM);
+    return symbols ? add_symbols(map, richer, symbols) : NULL;
 }
 
 static int compare_extents(const void *one, const void *other) {
@@ -182,17 +198,14 @@ static void merge_extents(struct ptrail_code_map *map) {
     map->extents.count = kept;
 }
 
-struct ptrail_error *ptrail_code_map_read(struct ptrail_code_map *map, struct ptrail_data *file) {
-    Elf64_Ehdr header;
-    if (!file || file->size < sizeof header)
-        return NULL;
-    PTRAIL_TRY(ptrail_data_read(file, 0, sizeof header, &header));
-    if (memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 || header.e_ident[EI_CLASS] != ELFCLASS64)
-        return NULL;
-    struct headers headers = {.file = file};
-    struct ptrail_error *error = add_sections(map, &headers, &header);
+struct ptrail_error *ptrail_code_map_read(struct ptrail_code_map *map, struct ptrail_data *file,
+                                          struct ptrail_data *debug_file) {
+    struct headers headers = {file}, debug = {debug_file};
+    struct ptrail_error *error = add_sections(map, &headers, &debug);
     free(headers.table.bytes);
     free(headers.names.bytes);
+    free(debug.table.bytes);
+    free(debug.names.bytes);
     PTRAIL_TRY(error);
     merge_extents(map);
     return NULL;

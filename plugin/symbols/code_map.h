@@ -30,11 +30,14 @@ struct ptrail_code_map {
     struct ptrail_section names, exception_tables;
 };
 
-/* `map` starts zeroed, and needs its deinit even after a failure. */
-struct ptrail_error *ptrail_code_map_read(struct ptrail_code_map *map, struct ptrail_data *file);
+/* `map` starts zeroed, and needs its deinit even after a failure. `debug_file` may be null. */
+struct ptrail_error *ptrail_code_map_read(struct ptrail_code_map *map, struct ptrail_data *file,
+                                          struct ptrail_data *debug_file);
 void ptrail_code_map_deinit(struct ptrail_code_map *map);
 
 struct ptrail_extent *ptrail_code_map_find(const struct ptrail_code_map *map, uint64_t address);
+
+enum ptrail_function_kind ptrail_function_kind_of(const char *symbol);
 
 /* unwind_tables.c */
 

@@ -18,6 +18,7 @@ void ptrail_functions_deinit(struct ptrail_functions *functions) {
         }
     }
     ptrail_map_deinit(&functions->modules);
+    ptrail_map_deinit(&functions->listed);
     free(functions->blocks.items);
     free(functions->studied.items);
     ptrail_arena_deinit(&functions->arena);
@@ -50,8 +51,12 @@ static struct ptrail_error *read_code(struct ptrail_functions *functions,
     struct module_code *code = ptrail_arena_allocate(&functions->arena, sizeof *code);
     if (!code)
         return ptrail_out_of_memory();
+    struct ptrail_data *debug_file = NULL;
+    if (module->debug_file) /* without it, only names are lost */
+        ptrail_error_destroy(ptrail_data_open(module->debug_file, true, &debug_file));
     struct ptrail_error *error =
-        module->is_elf ? ptrail_code_map_read(&code->map, module->data) : NULL;
+        module->is_elf ? ptrail_code_map_read(&code->map, module->data, debug_file) : NULL;
+    ptrail_data_release(debug_file);
     if (!error && !ptrail_map_put(&functions->modules, (uintptr_t)module, code))
         error = ptrail_out_of_memory();
     if (error)
@@ -89,6 +94,33 @@ static struct ptrail_extent *owner_of(const struct ptrail_code_map *map,
     return extent;
 }
 
+static const struct ptrail_symbol *listed_owner_of(const struct ptrail_symbols *symbols,
+                                                   const struct ptrail_symbol *symbol) {
+    size_t length = owner_name_length(symbol->name);
+    for (size_t i = 0; length && i < symbols->count; i++)
+        if (!strncmp(symbols->items[i].name, symbol->name, length) &&
+            !symbols->items[i].name[length])
+            return &symbols->items[i];
+    return symbol;
+}
+
+static struct ptrail_error *find_listed(struct ptrail_functions *functions,
+                                        const struct ptrail_symbol *symbol,
+                                        struct ptrail_function model,
+                                        const struct ptrail_function **function) {
+    if ((*function = ptrail_map_get(&functions->listed, (uintptr_t)symbol)))
+        return NULL;
+    const struct ptrail_symbol *owner = listed_owner_of(model.module->symbols, symbol);
+    struct ptrail_function *made = ptrail_map_get(&functions->listed, (uintptr_t)owner);
+    model.address = owner->start;
+    model.symbol = owner->name;
+    model.kind = ptrail_function_kind_of(owner->name);
+    PTRAIL_TRY(provide(functions, &made, model, function));
+    bool is_kept = ptrail_map_put(&functions->listed, (uintptr_t)owner, made) &&
+                   ptrail_map_put(&functions->listed, (uintptr_t)symbol, made);
+    return is_kept ? NULL : ptrail_out_of_memory();
+}
+
 struct ptrail_error *ptrail_function_at(struct ptrail_functions *functions,
                                         const struct ptrail_space *space, uint64_t address,
                                         const struct ptrail_function **function) {
@@ -98,6 +130,9 @@ struct ptrail_error *ptrail_function_at(struct ptrail_functions *functions,
         return provide(functions, &functions->nowhere, model, function);
     struct module_code *code;
     model.module = mapping->module;
+    const struct ptrail_symbol *symbol = ptrail_space_find_symbol(space, address);
+    if (symbol)
+        return find_listed(functions, symbol, model, function);
     PTRAIL_TRY(read_code(functions, model.module, &code));
     struct ptrail_extent *extent = ptrail_code_map_find(&code->map, address - model.module->bias);
     if (!extent)
@@ -126,7 +161,8 @@ struct ptrail_error *ptrail_function_called(struct ptrail_functions *functions,
         *function = holder;
         return NULL;
     }
-    struct module_code *code = known_code(functions, holder->module);
+    struct module_code *code;
+    PTRAIL_TRY(read_code(functions, holder->module, &code));
     struct ptrail_function *called = ptrail_map_get(&code->called, address), model = *holder;
     bool is_new = !called;
     model.address = address;

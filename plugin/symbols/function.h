@@ -1,12 +1,14 @@
 /* What the stack model knows of code: functions, and what each block does to the stack.
  *
- * It all comes from the modules' own bytes (symbol tables, .eh_frame, PLT sections), so it needs no
- * debugger and holds for stripped files. Names as printed, lines and inlining are not known here.
+ * It all comes from the modules' own bytes (symbol tables, .eh_frame, PLT sections) and from the
+ * recording's lists of symbols, so it needs no debugger and holds for stripped files. Names as
+ * printed, lines and inlining are not known here.
  */
 #ifndef PTRAIL_SYMBOLS_FUNCTION_H
 #define PTRAIL_SYMBOLS_FUNCTION_H
 
 #include "base/map.h"
+#include "base/text.h"
 #include "decode/path.h"
 
 enum ptrail_function_kind {
@@ -53,11 +55,19 @@ struct ptrail_block_facts {
     bool starts_binding; /* it jumps to the dynamic loader's resolver */
 };
 
+/* Whether both are loads of one ELF file, or are one module. Either may be null. */
+static inline bool ptrail_is_same_file(const struct ptrail_module *a,
+                                       const struct ptrail_module *b) {
+    return a == b || (a && b && a->is_elf && b->is_elf && a->file &&
+                      ptrail_text_equal(a->file, b->file) && ptrail_text_equal(a->uuid, b->uuid));
+}
+
 /* The functions met so far in one trace. A zeroed table is empty. */
 struct ptrail_functions {
     PTRAIL_ARRAY(struct ptrail_block_facts) blocks;    /* by block index; zeroed until asked for */
     PTRAIL_ARRAY(const struct ptrail_block *) studied; /* those asked for, in that order */
     struct ptrail_map modules;
+    struct ptrail_map listed; /* the functions whose names are in no ELF file, by symbol */
     struct ptrail_function *nowhere;
     uint32_t count;
     struct ptrail_arena arena;

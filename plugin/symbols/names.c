@@ -90,9 +90,10 @@ static const char *skip_brackets(const char *name, const char *text) {
     return text;
 }
 
-/* Rust's "<T as Trait>::f" has a bracket too, but no word comes before it. */
+/* Rust has "f::<T>", but also "<T as Trait>::f" and "m::<impl T>::f", which are no arguments. */
 static bool opens_arguments(const char *name, const char *text) {
-    return *text == '<' && text > name && (is_word_character(text[-1]) || text[-1] == ']');
+    return *text == '<' && text > name && !begins_with(text, "<impl ") &&
+           (is_word_character(text[-1]) || text[-1] == ']' || text[-1] == ':');
 }
 
 void ptrail_write_short_name(struct ptrail_writer *out, const char *name) {
@@ -140,6 +141,7 @@ const char *ptrail_name_base(const char *name, size_t *length) {
 
 static bool answers_from(const char *name, const char *text, const char *typed) {
     while (*typed) {
+        text += begins_with(text, "::<") && !begins_with(typed, "::<") ? strlen("::") : 0;
         if (opens_arguments(name, text) && (*typed != '<' || begins_with(typed, "<...>"))) {
             text = skip_brackets(name, text);
             typed += *typed == '<' ? strlen("<...>") : 0;
@@ -147,6 +149,7 @@ static bool answers_from(const char *name, const char *text, const char *typed) 
             return false;
         }
     }
+    text += begins_with(text, "::<") ? strlen("::") : 0;
     text = opens_arguments(name, text) ? skip_brackets(name, text) : text;
     return !*text || *text == ' ' ||
            (*text == '(' && !begins_with(skip_brackets(name, text), "::"));
@@ -159,5 +162,13 @@ bool ptrail_name_answers_to(const char *name, const char *typed) {
         text = *text == '<' || *text == '(' ? skip_brackets(name, text)
                                             : text + PTRAIL_MAX(operator_length(name, text), 1);
     }
+    return false;
+}
+
+bool ptrail_listed_name_answers_to(const char *name, const char *typed) {
+    const char *path = strchrnul(name, '/');
+    for (const char *text = name; *typed && (text = strstr(text, typed)) && text <= path; text++)
+        if ((text == name || strchr(" :.*~^+", text[-1])) && strchr(" :(", text[strlen(typed)]))
+            return true;
     return false;
 }

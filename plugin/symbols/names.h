@@ -20,4 +20,8 @@ const char *ptrail_name_base(const char *name, size_t *length);
  * the parameters, and "<...>" stands for any arguments. */
 bool ptrail_name_answers_to(const char *name, const char *typed);
 
+/* The same for a name that a JIT compiler has wrapped in words of its own, as in "JS:*fib
+ * a.js:1:9", "py::fib:/a.py" or "int Main.fib(int)". */
+bool ptrail_listed_name_answers_to(const char *name, const char *typed);
+
 #endif

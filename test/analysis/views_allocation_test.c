@@ -9,6 +9,7 @@
 #include "support/emulate.h"
 #include "support/failing_allocator.h"
 #include "support/scratch.h"
+#include "symbols/lines/debug_info.h"
 #include "trace/trace.h"
 
 #include <spawn.h>
@@ -99,12 +100,10 @@ static struct ptrail_error *track_lines(const struct subject *subject,
                                         struct ptrail_line_tracker *tracker) {
     uint64_t address = subject->work.function->address;
     const struct ptrail_line_table *table;
-    struct ptrail_call_visitor visitor = ptrail_line_tracker_visitor(tracker);
     PTRAIL_TRY(ptrail_line_table_at(info, address, &table));
-    PTRAIL_TRY(
-        ptrail_line_tracker_add(tracker, table, ptrail_line_table_function(table, address, NULL)));
-    PTRAIL_TRY(ptrail_walk_calls(subject->history, subject->thread, &(struct ptrail_selection){0},
-                                 &visitor));
+    PTRAIL_TRY(ptrail_line_tracker_add(
+        tracker, table, ptrail_line_table_function(table, address, NULL), table->module));
+    PTRAIL_TRY(ptrail_line_tracker_walk(tracker, subject->history, subject->thread));
     const struct ptrail_tracked_line *line =
         ptrail_map_get(&tracker->functions->lines, LINE_OF_LEAF_CALL);
     assert_true(line && line->count == CALLS_OF_LEAF);
@@ -116,7 +115,8 @@ static struct ptrail_error *count_lines(void *context) {
     const struct ptrail_module *module = subject->work.function->module;
     struct ptrail_debug_info *info;
     struct ptrail_line_tracker tracker = {0};
-    PTRAIL_TRY(ptrail_debug_info_open(module, module->file, &info));
+    PTRAIL_TRY(
+        ptrail_debug_info_open(module, module->file, &(struct ptrail_wanted_functions){0}, &info));
     struct ptrail_error *error = track_lines(subject, info, &tracker);
     ptrail_line_tracker_deinit(&tracker);
     ptrail_debug_info_close(info);

@@ -22,7 +22,7 @@ static void read_as_file(const uint8_t *bytes, size_t size) {
     struct ptrail_data *file;
     struct ptrail_code_map map = {0};
     assert_ok(ptrail_data_copy(bytes, size, &file));
-    assert_ok(ptrail_code_map_read(&map, file));
+    assert_ok(ptrail_code_map_read(&map, file, NULL));
     for (size_t i = 0; i < map.extents.count; i++) {
         const struct ptrail_extent *extent = &map.extents.items[i];
         if (extent->start < extent->end && ptrail_code_map_find(&map, extent->start) != extent)

@@ -29,7 +29,7 @@ static struct ptrail_error *enter(void *context, struct ptrail_calls *calls) {
         return NULL; /* it was named before it was suspended */
     uint64_t id =
         call->is_new && call->entered_id != PTRAIL_NO_ID ? call->entered_id : call->first_id;
-    return give(follower, (struct ptrail_line_path_entry){id, .callee = call});
+    return give(follower, (struct ptrail_line_path_entry){id, NULL, call->function, call->entry});
 }
 
 static struct ptrail_error *leave(void *context, struct ptrail_calls *calls,

@@ -8,7 +8,8 @@
 struct ptrail_line_path_entry {
     uint64_t id;
     const struct ptrail_tracked_line *line;
-    const struct ptrail_open_call *callee;
+    const struct ptrail_function *callee;
+    uint8_t manner; /* enum ptrail_entry, of the callee */
 };
 
 struct ptrail_line_path_sink {

@@ -49,7 +49,8 @@ static bool begins_execution(const struct ptrail_tracked_call *call,
     if (latest->line != line)
         return row->style == PTRAIL_LINES_MARKED || repeats || call->loop_tick > line->seen.tick;
     /* All of a macro's statements have one column. */
-    return repeats && (latest->column != row->column || call->loop_tick > line->seen.tick);
+    return repeats &&
+           (row->call_size || latest->column != row->column || call->loop_tick > line->seen.tick);
 }
 
 static struct ptrail_error *count_execution(struct ptrail_line_tracker *tracker,
@@ -73,6 +74,14 @@ static bool count_successor(struct ptrail_line_tracker *tracker, struct ptrail_t
     }
     (*place)->count++;
     return true;
+}
+
+static struct ptrail_error *note_move(struct ptrail_line_tracker *tracker,
+                                      struct ptrail_tracked_line *from,
+                                      const struct ptrail_tracked_line *to, uint64_t id) {
+    if (!count_successor(tracker, from, to->number))
+        return ptrail_out_of_memory();
+    return tracker->report_move ? tracker->report_move(tracker->context, from, to, id) : NULL;
 }
 
 /* GCC drops the row for a `for` loop's first test when it knows the outcome. Control then passes
@@ -103,8 +112,8 @@ static struct ptrail_error *count_skipped_return(struct ptrail_line_tracker *tra
     if (!from->loop_end || !from->indent || last->indent != from->indent ||
         last->number <= from->loop_end)
         return NULL;
-    return count_successor(tracker, from, last->number) ? count_execution(tracker, last, id)
-                                                        : ptrail_out_of_memory();
+    PTRAIL_TRY(note_move(tracker, from, last, id));
+    return count_execution(tracker, last, id);
 }
 
 static struct ptrail_error *count_move(struct ptrail_line_tracker *tracker,
@@ -115,9 +124,8 @@ static struct ptrail_error *count_move(struct ptrail_line_tracker *tracker,
         return count_skipped_return(tracker, from, id);
     if (from->number > to->number)
         to->loop_end = PTRAIL_MAX(to->loop_end, from->number);
-    bool counted = count_successor(tracker, from, to->number) &&
-                   count_skipped_tests(tracker, from->number, to);
-    return counted ? NULL : ptrail_out_of_memory();
+    PTRAIL_TRY(note_move(tracker, from, to, id));
+    return count_skipped_tests(tracker, from->number, to) ? NULL : ptrail_out_of_memory();
 }
 
 static unsigned index_in_block(const struct ptrail_tracked_row *row,
@@ -130,11 +138,16 @@ static unsigned index_in_block(const struct ptrail_tracked_row *row,
 
 /* Without optimisation, the jump or nop that leaves an `if` or a loop has that statement's line. */
 static bool is_way_out(const struct ptrail_tracked_row *row, const struct ptrail_block *block) {
-    if (row->style != PTRAIL_LINES_IN_ORDER || row->is_first)
+    if (row->style != PTRAIL_LINES_IN_ORDER || row->is_first || row->call_size)
         return false;
     unsigned index = index_in_block(row, block);
     return block->offsets[index + 1] - block->offsets[index] == 1 ||
            (index + 1 == block->count && block->branch == PTRAIL_BRANCH_JUMP);
+}
+
+static bool is_loop_in_call(const struct ptrail_tracked_call *call,
+                            const struct ptrail_tracked_row *row) {
+    return call->block_end > row->address && call->block_end <= row->address + row->call_size;
 }
 
 static struct ptrail_error *run_row(struct ptrail_line_tracker *tracker,
@@ -143,12 +156,17 @@ static struct ptrail_error *run_row(struct ptrail_line_tracker *tracker,
     struct ptrail_tracked_line *line = row->line;
     const struct ptrail_tracked_row *latest = latest_row(tracker, line->function);
     bool has_run = line->seen.tick >= innermost(tracker)->first_tick;
-    if ((!latest || latest->line != line) &&
-        (!row->is_statement || (has_run && is_way_out(row, block))))
+    if (is_loop_in_call(innermost(tracker), row))
+        return NULL;
+    /* LLVM marks only the first row of a line, even if a loop leads to another. */
+    bool is_statement = row->is_statement || (has_run && row->address == block->address &&
+                                              block->address < innermost(tracker)->block_end);
+    if ((!latest || latest->line != line) && (!is_statement || (has_run && is_way_out(row, block))))
         return NULL;
     tracker->tick++;
     bool begins = begins_execution(innermost(tracker), latest, row);
-    uint64_t id = tracker->report ? block_id + index_in_block(row, block) : 0;
+    uint64_t id =
+        tracker->report || tracker->report_move ? block_id + index_in_block(row, block) : 0;
     if (begins && latest)
         PTRAIL_TRY(count_move(tracker, latest->line, line, id));
     if (!PTRAIL_RESERVE(&tracker->saved, STAMPS_PER_ROW))
@@ -267,4 +285,11 @@ static struct ptrail_error *note_gap(void *context, struct ptrail_calls *calls,
 
 struct ptrail_call_visitor ptrail_line_tracker_visitor(struct ptrail_line_tracker *tracker) {
     return (struct ptrail_call_visitor){tracker, enter, leave, run, note_gap};
+}
+
+struct ptrail_error *ptrail_line_tracker_walk(struct ptrail_line_tracker *tracker,
+                                              struct ptrail_history *history,
+                                              struct ptrail_thread *thread) {
+    struct ptrail_call_visitor visitor = ptrail_line_tracker_visitor(tracker);
+    return ptrail_walk_calls(history, thread, &(struct ptrail_selection){0}, &visitor);
 }

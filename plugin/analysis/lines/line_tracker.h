@@ -1,13 +1,13 @@
 /* Turns the blocks that ran into executions of source lines.
  *
  * A line executes when control comes to it from another line of its function, and again each time
- * a loop within it goes round, which is how gcov counts. The pieces that a compiler cuts one
+ * a loop within it goes round, which is how gcov counts. The parts that a compiler cuts one
  * execution into count once. A zeroed tracker follows no function yet. */
 #ifndef PTRAIL_ANALYSIS_LINES_LINE_TRACKER_H
 #define PTRAIL_ANALYSIS_LINES_LINE_TRACKER_H
 
 #include "analysis/calls.h"
-#include "symbols/line_table.h"
+#include "symbols/lines/line_table.h"
 
 /* When something last happened in the innermost call. The tracker puts it back on a return. */
 struct ptrail_line_stamp {
@@ -29,6 +29,7 @@ struct ptrail_tracked_line {
 
     /* Private to the tracker. */
     bool is_for_loop;
+    size_t counted_in; /* the latest addition that gave it a statement */
     uint32_t indent;   /* the first column with a statement mark, or 0 */
     uint32_t loop_end; /* the last line that has led back here, or 0 */
     struct ptrail_line_stamp seen, skipped;
@@ -53,6 +54,9 @@ struct ptrail_line_tracker {
     /* If set, it is told of each execution and the id at which that begins. */
     struct ptrail_error *(*report)(void *context, const struct ptrail_tracked_line *line,
                                    uint64_t id);
+    /* If set, it is told of each execution that follows another line of the same call. */
+    struct ptrail_error *(*report_move)(void *context, const struct ptrail_tracked_line *from,
+                                        const struct ptrail_tracked_line *to, uint64_t id);
     void *context;
 
     /* Private to the tracker. */
@@ -61,17 +65,24 @@ struct ptrail_line_tracker {
     PTRAIL_ARRAY(struct ptrail_tracked_call) calls;
     PTRAIL_ARRAY(struct ptrail_saved_stamp) saved;
     uint64_t tick, gap_tick;
+    size_t additions;
     bool is_sorted;
     struct ptrail_arena arena;
 };
 
 void ptrail_line_tracker_deinit(struct ptrail_line_tracker *tracker);
 
-/* Follows one function of a table, or all if `function` is null. Add each once, before the first
- * walk. The table must outlive the tracker. */
+/* Follows one function of a table, or all if `function` is null, in one load of the table's file.
+ * Add each once, before the first walk. The table must outlive the tracker. */
 struct ptrail_error *ptrail_line_tracker_add(struct ptrail_line_tracker *tracker,
                                              const struct ptrail_line_table *table,
-                                             const struct ptrail_source_function *function);
+                                             const struct ptrail_source_function *function,
+                                             const struct ptrail_module *module);
+
+/* Adds a whole thread to the counts. */
+struct ptrail_error *ptrail_line_tracker_walk(struct ptrail_line_tracker *tracker,
+                                              struct ptrail_history *history,
+                                              struct ptrail_thread *thread);
 
 /* What to walk calls with. Another visitor may pass some of its own callbacks on to it. */
 struct ptrail_call_visitor ptrail_line_tracker_visitor(struct ptrail_line_tracker *tracker);

@@ -15,11 +15,11 @@ void ptrail_line_tracker_deinit(struct ptrail_line_tracker *tracker) {
     ptrail_arena_deinit(&tracker->arena);
 }
 
-/* Units may reach one header by different paths. */
+/* Units may reach one header by different paths, and have code for different lines of it. */
 static bool is_same_function(const struct ptrail_source_function *a,
                              const struct ptrail_source_function *b) {
-    size_t length = strcspn(a->name, "<");
-    return a->first_line == b->first_line && !strncmp(a->name, b->name, length) &&
+    return a->first_line <= b->last_line && b->first_line <= a->last_line &&
+           !strncmp(a->name, b->name, strcspn(a->name, "<")) &&
            !strcmp(basename(a->file), basename(b->file));
 }
 
@@ -32,7 +32,9 @@ static struct ptrail_tracked_function *track(struct ptrail_line_tracker *tracker
         (*place)->source = *source;
     if (!*place)
         return NULL;
+    (*place)->source.first_line = PTRAIL_MIN((*place)->source.first_line, source->first_line);
     (*place)->source.last_line = PTRAIL_MAX((*place)->source.last_line, source->last_line);
+    (*place)->source.is_estimate |= source->is_estimate;
     (*place)->source.style = PTRAIL_MAX((*place)->source.style, source->style);
     return *place;
 }
@@ -78,13 +80,15 @@ static void note_for_loop(const struct ptrail_tracked_row *before,
 }
 
 static bool add_row(struct ptrail_line_tracker *tracker, const struct ptrail_line_table *table,
-                    struct ptrail_tracked_function *function, const struct ptrail_line_row *row) {
+                    struct ptrail_tracked_function *function, const struct ptrail_line_row *row,
+                    const struct ptrail_module *module) {
     struct ptrail_tracked_line *line = ptrail_tracked_line(tracker, function, row->line);
     if (!line)
         return false;
     enum ptrail_line_style style = table->functions.items[row->function].style;
     bool is_optimised = style != PTRAIL_LINES_IN_ORDER;
-    bool is_first = !line->is_counted;
+    bool is_first = line->counted_in != tracker->additions;
+    line->counted_in = row->is_statement ? tracker->additions : line->counted_in;
     line->is_counted |= row->is_statement;
     if (is_optimised && !row->is_statement)
         return true;
@@ -96,14 +100,16 @@ static bool add_row(struct ptrail_line_tracker *tracker, const struct ptrail_lin
     }
 
     size_t order = tracker->rows.count;
-    struct ptrail_tracked_row added = {row->address,
-                                       table->module,
-                                       line,
-                                       column_of(tracker, line, row->column, is_optimised),
-                                       order,
-                                       (uint8_t)style,
-                                       row->is_statement,
-                                       is_first};
+    struct ptrail_tracked_row added = {
+        row->address - table->module->bias + module->bias,
+        module,
+        line,
+        column_of(tracker, line, row->column, is_optimised || row->call_size),
+        order,
+        row->call_size,
+        (uint8_t)style,
+        row->is_statement,
+        is_first};
     if (!added.column || order == UINT32_MAX || !PTRAIL_PUSH(&tracker->rows, added))
         return false;
     if (order)
@@ -113,7 +119,9 @@ static bool add_row(struct ptrail_line_tracker *tracker, const struct ptrail_lin
 
 struct ptrail_error *ptrail_line_tracker_add(struct ptrail_line_tracker *tracker,
                                              const struct ptrail_line_table *table,
-                                             const struct ptrail_source_function *function) {
+                                             const struct ptrail_source_function *function,
+                                             const struct ptrail_module *module) {
+    tracker->additions++;
     struct ptrail_tracked_function **tracked = calloc(table->functions.count + 1, sizeof *tracked);
     bool done = tracked;
     for (size_t i = 0; done && i < table->rows.count; i++) {
@@ -123,7 +131,8 @@ struct ptrail_error *ptrail_line_tracker_add(struct ptrail_line_tracker *tracker
             continue;
         if (!tracked[row->function])
             tracked[row->function] = track(tracker, source);
-        done = tracked[row->function] && add_row(tracker, table, tracked[row->function], row);
+        done =
+            tracked[row->function] && add_row(tracker, table, tracked[row->function], row, module);
     }
     free(tracked);
     return done ? NULL : ptrail_out_of_memory();

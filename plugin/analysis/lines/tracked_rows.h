@@ -17,7 +17,8 @@ struct ptrail_tracked_row {
     /* Shared by the copies that an optimiser made of one statement; else the row's own. */
     struct ptrail_tracked_column *column;
     size_t order;
-    uint8_t style; /* enum ptrail_line_style */
+    uint32_t call_size; /* as in struct ptrail_line_row */
+    uint8_t style;      /* enum ptrail_line_style */
     bool is_statement;
     bool is_first; /* of its line */
 };

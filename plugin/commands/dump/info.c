@@ -7,6 +7,18 @@
 static const char DECODING_TASK[] = "Decoding instructions";
 static const char CORRELATION_TASK[] = "Context switch and Intel PT traces correlation";
 
+static const struct {
+    const char *name, *text;
+} coverages[] = {
+    [PTRAIL_COVERAGE_UNKNOWN] = {"unknown", NULL},
+    [PTRAIL_COVERAGE_WHOLE] = {"whole", "whole, from the thread's first instruction"},
+    [PTRAIL_COVERAGE_LATE] = {"late", "tracing began late, when the thread had run already"},
+    [PTRAIL_COVERAGE_OVERWRITTEN] = {"overwritten", "older history was overwritten; a larger "
+                                                    "buffer (-s <size>) keeps more"},
+    [PTRAIL_COVERAGE_GIVEN_UP] = {"given up", "its trace was given up to make room for newer "
+                                              "threads; a higher --total-size-limit keeps it"},
+};
+
 static uint64_t sum(const uint64_t *counts, size_t length) {
     uint64_t total = 0;
     while (length--)
@@ -114,7 +126,9 @@ static void write_text(struct ptrail_writer *out, const struct ptrail_chosen_thr
     ptrail_write_char(out, '\n');
     ptrail_write_thread_heading(out, thread);
     if (!thread->traced) {
-        ptrail_write_text(out, ", not traced\n");
+        bool is_lost = thread->coverage == PTRAIL_COVERAGE_GIVEN_UP;
+        ptrail_write_format(out, ", %s\n",
+                            is_lost ? coverages[thread->coverage].text : "not traced");
         return;
     }
     if (problem) {
@@ -125,6 +139,8 @@ static void write_text(struct ptrail_writer *out, const struct ptrail_chosen_thr
     }
     ptrail_write_text(out, "\n\n  Trace technology: intel-pt\n\n");
     write_count(out, 2, "Total number of trace items", statistics->items);
+    if (coverages[thread->coverage].text)
+        ptrail_write_format(out, "  History: %s\n", coverages[thread->coverage].text);
     write_memory(out, statistics);
     write_timing(out, statistics);
     write_events(out, statistics);
@@ -225,6 +241,10 @@ static void write_json(struct ptrail_writer *out, const struct ptrail_chosen_thr
     ptrail_json_string(&json, "traceTechnology", "intel-pt");
     ptrail_json_begin_object(&json, "threadStats");
     ptrail_json_number(&json, "tid", thread->tid);
+    if (thread->traced || thread->coverage == PTRAIL_COVERAGE_GIVEN_UP)
+        ptrail_json_string(&json, "history", coverages[thread->coverage].name);
+    if (thread->has_exited)
+        ptrail_json_bool(&json, "exited", true);
     if (!problem)
         write_json_thread(&json, statistics);
     ptrail_json_end_object(&json);

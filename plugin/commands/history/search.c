@@ -1,4 +1,5 @@
 #include "commands/history/history.h"
+#include "commands/history/omissions.h"
 #include "commands/places/describer.h"
 #include "commands/places/points.h"
 #include "navigate/merge.h"
@@ -144,7 +145,12 @@ static struct ptrail_error *write_hits(struct searcher *searcher) {
         ptrail_json_end_array(&searcher->json);
         ptrail_write_char(out, '\n');
     } else if (!count && options->count) {
-        ptrail_write_text(out, options->continued ? "  no more hits\n" : "  no hits\n");
+        struct ptrail_omissions omissions;
+        PTRAIL_TRY(ptrail_find_omissions(searcher->invocation, &searcher->threads, &omissions));
+        ptrail_write_text(out, options->continued ? "  no more hits" : "  no hits");
+        ptrail_write_text(out, ptrail_has_omissions(&omissions)
+                                   ? " in the trace, which holds only part of the run\n"
+                                   : "\n");
     } else if (count == options->count && !options->has_count) {
         ptrail_write_text(out, "  (there may be more: press Enter, or use --all)\n");
     }

@@ -5,8 +5,8 @@
 #include "commands/host/symbols.h"
 
 struct ptrail_lines_host {
-    /* The file with the debug information of the module that holds `address`, which the user may
-     * have supplied; null if there is none. */
+    /* The separate file with the debug information of the module that holds `address`, which the
+     * user may have supplied; null if there is none. */
     struct ptrail_error *(*find_debug_file)(struct ptrail_context *context,
                                             const struct ptrail_code_address *address,
                                             struct ptrail_arena *arena, const char **path);

@@ -1,7 +1,10 @@
 #include "commands/places/places.h"
 
+#include "base/text.h"
 #include "symbols/names.h"
 #include "trace/trace.h"
+
+#include <inttypes.h>
 
 static const struct ptrail_module *module_at(const struct ptrail_space *space, uint64_t address) {
     const struct ptrail_mapping *mapping = ptrail_space_find(space, address);
@@ -49,6 +52,13 @@ static bool is_nameless(const char *name) {
     return !name || !strcmp(name, "elf") || !strcmp(name, "vdso");
 }
 
+/* A name from the kernel's or a JIT compiler's list, unless debug information says more. */
+static const struct ptrail_symbol *listed_symbol(const struct ptrail_space *space, uint64_t address,
+                                                 const struct ptrail_place *place) {
+    return place->scopes[0].key || place->scopes[0].file ? NULL
+                                                         : ptrail_space_find_symbol(space, address);
+}
+
 struct ptrail_error *ptrail_find_place(struct ptrail_invocation *invocation,
                                        const struct ptrail_space *space, uint64_t address,
                                        bool for_stepping, struct ptrail_place *place) {
@@ -58,6 +68,13 @@ struct ptrail_error *ptrail_find_place(struct ptrail_invocation *invocation,
                                                      &invocation->arena, place));
     if (module && is_nameless(place->module))
         place->module = basename(module->system_path);
+    const struct ptrail_symbol *listed = listed_symbol(space, address, place);
+    if (listed) {
+        place->scopes[0].name = listed->name;
+        place->symbol_key = (uintptr_t)listed;
+        place->start = listed->start;
+        place->end = listed->end;
+    }
     for (unsigned level = 0; level < place->scope_count; level++) {
         const char **name = &place->scopes[level].name;
         if (*name && !(*name = ptrail_name_finish_rust(&invocation->arena, *name)))
@@ -71,15 +88,21 @@ struct ptrail_error *ptrail_write_stop_context(struct ptrail_invocation *invocat
                                                const struct ptrail_space *space, uint64_t address,
                                                const struct ptrail_place *place) {
     const char *text = "(none)";
-    if (place->symbol_key || place->scopes[0].key) {
+    const struct ptrail_symbol *listed = listed_symbol(space, address, place);
+    if (listed) {
+        text = address == listed->start ? listed->name
+                                        : ptrail_text_format(&invocation->arena, "%s + %" PRIu64,
+                                                             listed->name, address - listed->start);
+    } else if (place->symbol_key || place->scopes[0].key) {
         struct ptrail_code_address located = ptrail_locate(invocation, space, address);
         PTRAIL_TRY(invocation->host->symbols->stop_context(invocation->context, &located,
                                                            &invocation->arena, &text));
     }
     /* It may name an inlined function as well as the one around that. */
-    for (const char *before = NULL; text != before;)
-        if (!(text = ptrail_name_finish_rust(&invocation->arena, before = text)))
-            return ptrail_out_of_memory();
+    for (const char *before = NULL; text && text != before;)
+        text = ptrail_name_finish_rust(&invocation->arena, before = text);
+    if (!text)
+        return ptrail_out_of_memory();
     ptrail_write_module(out, place);
     ptrail_write_name(out, text);
     return NULL;

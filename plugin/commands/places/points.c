@@ -95,7 +95,7 @@ static struct ptrail_error *add_point(const struct collector *collector, uint64_
     struct ptrail_points *points = collector->points;
     uint32_t tag = (uint32_t)points->locations.count - 1;
     struct ptrail_point point = {address, module, points->locations.items[tag].is_function, tag};
-    if (point.is_entry)
+    if (point.is_entry && module && module->is_elf)
         PTRAIL_TRY(find_entry(collector->invocation, module, &point.address));
     return PTRAIL_PUSH(&points->points, point) ? NULL : ptrail_out_of_memory();
 }
@@ -138,6 +138,44 @@ static struct ptrail_error *ask_for_function(struct collector *collector, const 
         (struct ptrail_location_sink){add_location, collector});
 }
 
+static bool is_wanted(const char *symbol, const char *name, const regex_t *pattern) {
+    return pattern ? !regexec(pattern, symbol, 0, NULL, 0)
+                   : ptrail_listed_name_answers_to(symbol, name);
+}
+
+/* Adds the functions of a module whose names are in no ELF file. Modules may share their list, so
+ * this takes only those that begin in this one. */
+static struct ptrail_error *add_listed(const struct collector *collector,
+                                       const struct ptrail_module *module, const char *name,
+                                       const regex_t *pattern) {
+    const struct ptrail_symbol *symbols = module->symbols->items;
+    size_t count = module->symbols->count, first = 0;
+    if (!module->is_elf && module->data && module->load_address) {
+        first = PTRAIL_COUNT_UP_TO(symbols, count, start, module->load_address - 1);
+        count = PTRAIL_COUNT_UP_TO(symbols, count, start,
+                                   module->load_address + module->data->size - 1);
+    }
+    for (size_t i = first; i < count; i++) {
+        struct ptrail_host_location location = {.load_address = symbols[i].start,
+                                                .is_function = true};
+        if (!is_wanted(symbols[i].name, name, pattern))
+            continue;
+        if (!PTRAIL_PUSH(&collector->points->locations, location))
+            return ptrail_out_of_memory();
+        PTRAIL_TRY(add_point(collector, symbols[i].start, module));
+    }
+    return NULL;
+}
+
+/* `pattern` is `name` compiled, or null if that is no pattern. */
+static struct ptrail_error *collect_functions(struct collector *collector, const char *name,
+                                              const regex_t *pattern) {
+    for (size_t i = 0; i < collector->module_count; i++)
+        if (collector->modules[i].module->symbols)
+            PTRAIL_TRY(add_listed(collector, collector->modules[i].module, name, pattern));
+    return ask_for_function(collector, name, pattern);
+}
+
 /* The debugger does not know a name as we print it: with no Rust hash, or with "<...>". */
 static struct ptrail_error *ask_for_printed_name(struct collector *collector, const char *name) {
     size_t length;
@@ -156,7 +194,7 @@ struct ptrail_error *ptrail_find_function(struct ptrail_invocation *invocation, 
                                           struct ptrail_points *points) {
     struct collector collector;
     PTRAIL_TRY(begin_collecting(&collector, invocation, points));
-    PTRAIL_TRY(ask_for_function(&collector, name, false));
+    PTRAIL_TRY(collect_functions(&collector, name, NULL));
     if (!has_found(&collector))
         PTRAIL_TRY(ask_for_printed_name(&collector, name));
     return has_found(&collector) ? NULL : ptrail_fail("no function named '%s'", name);
@@ -174,7 +212,7 @@ struct ptrail_error *ptrail_find_matching(struct ptrail_invocation *invocation, 
     struct collector collector;
     struct ptrail_error *error = begin_collecting(&collector, invocation, points);
     if (!error)
-        error = ask_for_function(&collector, pattern, true);
+        error = collect_functions(&collector, pattern, &compiled);
     regfree(&compiled);
     return error || has_found(&collector) ? error
                                           : ptrail_fail("no function matches '%s'", pattern);

@@ -61,8 +61,9 @@ static struct ptrail_error *find_functions(struct ranking *ranking, const char *
 static void write_summary(const struct ranking *ranking) {
     const struct ptrail_costly_calls *search = &ranking->search;
     struct ptrail_writer *out = &ranking->view->invocation->out;
-    ptrail_write_format(out, "%" PRIu64 " call%s", search->call_count,
-                        search->call_count == 1 ? "" : "s");
+    ptrail_write_format(out, "%" PRIu64 " call%s%s", search->call_count,
+                        search->call_count == 1 ? "" : "s",
+                        ptrail_has_omissions(&ranking->view->omissions) ? " seen" : "");
     if (search->call_count)
         ptrail_write_format(out, ", median %" PRIu64 " instructions", search->median_instructions);
     if (search->call_count && search->timed) {
@@ -156,7 +157,7 @@ static struct ptrail_error *show(struct ranking *ranking, const char *name, cons
     PTRAIL_TRY(ptrail_costly_calls_find(search, view->history, threads, view->threads.count));
 
     PTRAIL_TRY(ptrail_invocation_redirect(view->invocation, file));
-    PTRAIL_TRY(ptrail_view_begin_rows(view));
+    ptrail_view_begin_rows(view);
     bool is_json = view->page.request.json;
     if (!is_json)
         write_summary(ranking);

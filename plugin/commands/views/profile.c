@@ -66,7 +66,7 @@ static struct ptrail_error *show_functions(struct ptrail_view *view, struct ptra
     ptrail_profile_sort(profile);
 
     PTRAIL_TRY(ptrail_invocation_redirect(view->invocation, file));
-    PTRAIL_TRY(ptrail_view_begin_rows(view));
+    ptrail_view_begin_rows(view);
     if (!view->page.request.json)
         write_summary(out, profile);
     for (size_t i = 0; i < profile->functions.count && !out->error; i++) {

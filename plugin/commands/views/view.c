@@ -1,6 +1,5 @@
 #include "commands/views/view.h"
 
-#include "base/array.h"
 #include "base/text.h"
 #include "symbols/names.h"
 
@@ -24,7 +23,8 @@ struct ptrail_error *ptrail_view_run(struct ptrail_invocation *invocation, const
 
 struct ptrail_error *ptrail_view_choose_threads(struct ptrail_view *view,
                                                 struct ptrail_texts words) {
-    return ptrail_choose_traced_threads(view->invocation, words, &view->threads);
+    PTRAIL_TRY(ptrail_choose_traced_threads(view->invocation, words, &view->threads));
+    return ptrail_find_omissions(view->invocation, &view->threads, &view->omissions);
 }
 
 struct ptrail_error *ptrail_view_check_time(struct ptrail_view *view, bool wanted, bool *timed) {
@@ -38,33 +38,25 @@ struct ptrail_error *ptrail_view_check_time(struct ptrail_view *view, bool wante
     return NULL;
 }
 
-struct ptrail_error *ptrail_view_count_errors(const struct ptrail_view *view, uint64_t *count) {
-    *count = 0;
-    for (size_t i = 0; i < view->threads.count; i++) {
-        uint64_t errors = 0;
-        PTRAIL_TRY(ptrail_count_errors(view->threads.items[i].traced, &errors));
-        *count += errors;
-    }
-    return NULL;
-}
-
-struct ptrail_error *ptrail_view_begin_rows(struct ptrail_view *view) {
+void ptrail_view_begin_rows(struct ptrail_view *view) {
     struct ptrail_writer *out = &view->invocation->out;
+    uint64_t gaps = view->omissions.gaps;
     if (view->page.request.json) {
         ptrail_json_begin_array(&view->json, NULL);
-        return NULL;
+        return;
     }
-    uint64_t errors;
-    PTRAIL_TRY(ptrail_view_count_errors(view, &errors));
     if (view->threads.count == 1)
         ptrail_write_thread_heading(out, view->threads.items);
     else
         ptrail_write_format(out, "%zu threads", view->threads.count);
-    if (errors)
+    if (gaps)
         ptrail_write_format(out, ", with %" PRIu64 " gap%s whose instructions are not counted",
-                            errors, errors == 1 ? "" : "s");
+                            gaps, gaps == 1 ? "" : "s");
+    if (view->omissions.lacks_start)
+        ptrail_write_text(out, ", counted from where the trace begins");
+    if (view->omissions.is_filtered)
+        ptrail_write_text(out, ", only the code that the filter let through");
     ptrail_write_char(out, '\n');
-    return NULL;
 }
 
 void ptrail_view_end_rows(struct ptrail_view *view) {

@@ -5,6 +5,8 @@
 #include "analysis/calls.h"
 #include "commands/framework/page.h"
 #include "commands/history/history.h"
+#include "commands/history/omissions.h"
+#include "commands/history/question.h"
 #include "commands/places/describer.h"
 #include "commands/places/points.h"
 
@@ -31,7 +33,8 @@ struct ptrail_view {
     struct ptrail_invocation *invocation;
     struct ptrail_history *history;
     struct ptrail_chosen_threads threads; /* all of them are traced */
-    struct ptrail_json json;              /* on the invocation's output */
+    struct ptrail_omissions omissions;
+    struct ptrail_json json; /* on the invocation's output */
     struct ptrail_page page;
     struct ptrail_describer describer;
     struct ptrail_writer scratch;
@@ -49,11 +52,8 @@ struct ptrail_error *ptrail_view_choose_threads(struct ptrail_view *view,
 /* Whether times can be shown, if they are `wanted`. Warns if not. */
 struct ptrail_error *ptrail_view_check_time(struct ptrail_view *view, bool wanted, bool *timed);
 
-/* Over all of the view's threads. */
-struct ptrail_error *ptrail_view_count_errors(const struct ptrail_view *view, uint64_t *count);
-
-/* Around a page of rows: a JSON array, or a heading that names the threads and their gaps. */
-struct ptrail_error *ptrail_view_begin_rows(struct ptrail_view *view);
+/* Around a page of rows: a JSON array, or a heading that names the threads and their omissions. */
+void ptrail_view_begin_rows(struct ptrail_view *view);
 void ptrail_view_end_rows(struct ptrail_view *view);
 
 /* The call that holds an item of the view's first thread. */

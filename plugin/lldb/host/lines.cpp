@@ -16,9 +16,10 @@ namespace {
 
 ptrail_error *findDebugFile(ptrail_context *context, const ptrail_code_address *code,
                             ptrail_arena *arena, const char **path) {
-    lldb::SBFileSpec file = resolveModule(*context, *code).GetSymbolFileSpec();
+    lldb::SBModule module = resolveModule(*context, *code);
+    lldb::SBFileSpec file = module.GetSymbolFileSpec();
     *path = nullptr;
-    if (!file)
+    if (!file || file == module.GetFileSpec())
         return nullptr;
     *path = ptrail_arena_copy_string(arena, pathOf(file).c_str());
     return *path ? nullptr : ptrail_out_of_memory();

@@ -116,7 +116,7 @@ struct ptrail_error *ptrail_write_outline(struct ptrail_view *view,
     struct ptrail_error *error =
         ptrail_call_tree_add(&outline.tree, view->history, view->threads.items->traced, selection);
     if (!error)
-        error = ptrail_view_begin_rows(view);
+        ptrail_view_begin_rows(view);
     if (!error)
         error = visit_page(&outline, measure_row);
     if (!error)

@@ -1,61 +1,41 @@
 #include "commands/host/lines.h"
 #include "commands/views/lines/forms.h"
+#include "commands/views/lines/subject.h"
+#include "symbols/names.h"
 
 #include <inttypes.h>
 
-enum { TAB_COLUMNS = 4, SUCCESSOR_COLUMN = 48, COUNT_WIDTH = 10 };
+enum { TAB_COLUMNS = 4, SUCCESSOR_COLUMN = 48, COUNT_WIDTH = 10, MOST_NAMED_IDLE = 3 };
 
-static const char *caveat_for(enum ptrail_line_style style) {
-    if (style == PTRAIL_LINES_MARKED)
-        return "This code is optimised. Counts follow the compiler's statement marks, which \"?\" "
-               "lines lack,\nand may be off where it merged branches or rewrote a loop.\n";
-    if (style == PTRAIL_LINES_SCHEDULED)
-        return "These counts are estimates: the code is optimised, and the compiler did not mark "
-               "where\nits statements begin.\n";
-    return "";
+static const char MARKED_CAVEAT[] = "This code is optimised. Counts follow the compiler's "
+                                    "statement marks, which \"?\" lines lack,\n"
+                                    "and may be off where it merged branches or rewrote a loop.\n";
+static const char ESTIMATE_CAVEAT[] =
+    "These counts are estimates: the compiler may have moved or merged code, and did not mark\n"
+    "where its statements begin.\n";
+
+/* Kept while pages remain. */
+struct counts {
+    struct ptrail_question question;
+    struct ptrail_followed_lines lines;
+    const char *name;      /* as typed, or as the debugger has it */
+    uint32_t present_line; /* at which the position is, or 0 */
+};
+
+static void deinit_counts(void *state) {
+    struct counts *counts = state;
+    ptrail_question_deinit(&counts->question);
+    ptrail_followed_lines_deinit(&counts->lines);
+    *counts = (struct counts){0};
 }
 
 struct listing {
-    struct ptrail_line_view *lines;
-    const char *name; /* as typed */
-    uint64_t errors;
+    struct ptrail_view *view;
+    const struct counts *counts;
+    bool may_be_more; /* than the counts say */
     const struct ptrail_tracked_function *function;
     const char *path;
 };
-
-static struct ptrail_error *track_points(struct ptrail_line_view *lines, const char *name,
-                                         const struct ptrail_points *points,
-                                         struct ptrail_map *tracked) {
-    for (size_t i = 0; i < points->points.count; i++) {
-        const struct ptrail_point *point = &points->points.items[i];
-        const struct ptrail_line_table *table;
-        PTRAIL_TRY(ptrail_line_view_table(lines, point->module, point->address, &table));
-        const struct ptrail_source_function *function =
-            table ? ptrail_line_table_function(table, point->address, point->is_entry ? NULL : name)
-                  : NULL;
-        if (!function || ptrail_map_get(tracked, (uintptr_t)function))
-            continue;
-        if (!ptrail_map_put(tracked, (uintptr_t)function, lines))
-            return ptrail_out_of_memory();
-        PTRAIL_TRY(ptrail_line_tracker_add(&lines->tracker, table, function));
-    }
-    if (lines->tracker.functions)
-        return NULL;
-    return ptrail_fail("'%s' has no line information; build it with -g, or supply its symbols with "
-                       "`target symbols add`",
-                       name);
-}
-
-static struct ptrail_error *track_function(struct ptrail_line_view *lines, const char *name) {
-    struct ptrail_points points = {.threads = &lines->view->threads};
-    struct ptrail_map tracked = {0};
-    struct ptrail_error *error = ptrail_find_function(lines->view->invocation, name, &points);
-    if (!error)
-        error = track_points(lines, name, &points, &tracked);
-    ptrail_map_deinit(&tracked);
-    ptrail_points_deinit(&points);
-    return error;
-}
 
 /* Where control went is worth showing if it branched, or always passed over some code. */
 static bool has_notable_successors(const struct ptrail_tracked_line *line) {
@@ -85,14 +65,16 @@ static size_t write_source(struct ptrail_writer *out, const char *text) {
 }
 
 static void write_line(const struct listing *listing, uint32_t number, const char *text) {
-    struct ptrail_writer *out = &listing->lines->view->invocation->out;
+    struct ptrail_writer *out = &listing->view->invocation->out;
     const struct ptrail_tracked_line *line = ptrail_map_get(&listing->function->lines, number);
+    int width = number == listing->counts->present_line ? COUNT_WIDTH - 2 : COUNT_WIDTH;
+    ptrail_write_text(out, width < COUNT_WIDTH ? "->" : "");
     if (!line || !line->is_counted)
-        ptrail_write_format(out, "%*s", COUNT_WIDTH, line ? "?" : "-");
-    else if (!line->count && listing->errors)
-        ptrail_write_format(out, "%*s", COUNT_WIDTH, "not seen");
+        ptrail_write_format(out, "%*s", width, line ? "?" : "-");
+    else if (!line->count && listing->may_be_more)
+        ptrail_write_format(out, "%*s", width, "not seen");
     else
-        ptrail_write_format(out, "%*" PRIu64, COUNT_WIDTH, line->count);
+        ptrail_write_format(out, "%*" PRIu64, width, line->count);
     ptrail_write_format(out, " %5" PRIu32 "%s", number, text && *text ? "  " : "");
     size_t columns = text ? write_source(out, text) : SUCCESSOR_COLUMN;
     if (line && has_notable_successors(line)) {
@@ -105,7 +87,7 @@ static void write_line(const struct listing *listing, uint32_t number, const cha
 }
 
 static void write_line_json(const struct listing *listing, uint32_t number, const char *text) {
-    struct ptrail_json *json = &listing->lines->view->json;
+    struct ptrail_json *json = &listing->view->json;
     const struct ptrail_tracked_line *line = ptrail_map_get(&listing->function->lines, number);
     ptrail_json_begin_object(json, NULL);
     ptrail_json_number(json, "line", number);
@@ -113,12 +95,14 @@ static void write_line_json(const struct listing *listing, uint32_t number, cons
         ptrail_json_number(json, "count", line->count);
     else
         ptrail_json_null(json, "count");
-    if (line && line->is_counted && listing->function->source.style == PTRAIL_LINES_SCHEDULED)
+    if (line && line->is_counted && listing->function->source.is_estimate)
         ptrail_json_bool(json, "estimated", true);
     if (line && !line->is_counted)
         ptrail_json_bool(json, "merged", true);
-    if (line && line->is_counted && listing->errors)
+    if (line && line->is_counted && listing->may_be_more)
         ptrail_json_bool(json, "mayBeMore", true);
+    if (number == listing->counts->present_line)
+        ptrail_json_bool(json, "atPosition", true);
     ptrail_json_string(json, "function", listing->function->source.name);
     ptrail_json_string(json, "source", listing->path);
     ptrail_json_string(json, "text", text);
@@ -135,13 +119,23 @@ static void write_line_json(const struct listing *listing, uint32_t number, cons
     ptrail_json_end_object(json);
 }
 
+/* A closure's lines are shown in the function around it, under that one's name. */
+static void write_heading(const struct listing *listing) {
+    struct ptrail_writer *out = &listing->view->invocation->out;
+    const char *own = listing->function->source.name, *name = listing->counts->name;
+    ptrail_write_short_name(out, memmem(name, strlen(name), own, strcspn(own, "<")) ? name : own);
+    ptrail_write_text(out, " in ");
+    ptrail_write_name(out, listing->path);
+    ptrail_write_char(out, '\n');
+}
+
 static struct ptrail_error *write_function(struct listing *listing) {
-    struct ptrail_view *view = listing->lines->view;
+    struct ptrail_view *view = listing->view;
     struct ptrail_invocation *invocation = view->invocation;
     const struct ptrail_source_function *source = &listing->function->source;
     uint32_t count = source->last_line - source->first_line + 1;
     const char **texts = ptrail_arena_allocate(&invocation->arena, count * sizeof *texts);
-    if (!texts || !(listing->path = ptrail_line_view_path(listing->lines, source)))
+    if (!texts || !(listing->path = ptrail_source_path(&invocation->arena, source)))
         return ptrail_out_of_memory();
     PTRAIL_TRY(invocation->host->lines->read_source(
         invocation->context, listing->path, source->first_line, count, &invocation->arena, texts));
@@ -153,39 +147,100 @@ static struct ptrail_error *write_function(struct listing *listing) {
         }
         if (!ptrail_page_takes_row(&view->page))
             continue;
-        if (!i) {
-            ptrail_write_name(&invocation->out, listing->name);
-            ptrail_write_text(&invocation->out, " in ");
-            ptrail_write_name(&invocation->out, listing->path);
-            ptrail_write_char(&invocation->out, '\n');
-        }
+        if (!i)
+            write_heading(listing);
         write_line(listing, source->first_line + i, texts[i]);
     }
     return NULL;
 }
 
-struct ptrail_error *ptrail_show_line_counts(struct ptrail_line_view *lines, const char *name,
-                                             const char *file) {
-    struct ptrail_view *view = lines->view;
-    struct listing listing = {lines, name};
-    struct ptrail_call_visitor visitor = ptrail_line_tracker_visitor(&lines->tracker);
-    PTRAIL_TRY(track_function(lines, name));
-    PTRAIL_TRY(ptrail_view_count_errors(view, &listing.errors));
-    for (size_t i = 0; i < view->threads.count; i++)
-        PTRAIL_TRY(ptrail_walk_calls(view->history, view->threads.items[i].traced,
-                                     &(struct ptrail_selection){0}, &visitor));
-
-    PTRAIL_TRY(ptrail_invocation_redirect(view->invocation, file));
-    PTRAIL_TRY(ptrail_view_begin_rows(view));
-    enum ptrail_line_style style = PTRAIL_LINES_IN_ORDER;
-    for (listing.function = lines->tracker.functions; listing.function;
-         listing.function = listing.function->next) {
-        PTRAIL_TRY(write_function(&listing));
-        if (listing.function->source.style > style)
-            style = listing.function->source.style;
+static bool has_run(const struct ptrail_tracked_function *function) {
+    for (size_t i = 0; i < function->lines.capacity; i++) {
+        const struct ptrail_tracked_line *line = function->lines.slots[i].value;
+        if (line && line->count)
+            return true;
     }
+    return false;
+}
+
+/* One line for all the functions of the name that have nothing to show. */
+static void write_idle(const struct listing *listing, size_t idle, bool has_others) {
+    struct ptrail_writer *out = &listing->view->invocation->out;
+    ptrail_write_format(out, "%zu %sfunction%s named ", idle, has_others ? "other " : "",
+                        idle == 1 ? "" : "s");
+    ptrail_write_short_name(out, listing->counts->name);
+    ptrail_write_text(out, listing->may_be_more ? ", not seen to run:" : " did not run:");
+    size_t named = 0;
+    for (const struct ptrail_tracked_function *function = listing->counts->lines.tracker.functions;
+         function && named < MOST_NAMED_IDLE; function = function->next) {
+        if (has_run(function))
+            continue;
+        ptrail_write_text(out, named++ ? ", " : " ");
+        ptrail_write_name(out, basename(function->source.file));
+        ptrail_write_format(out, ":%" PRIu32, function->source.first_line);
+    }
+    ptrail_write_text(out, idle > named ? ", ...\n" : "\n");
+}
+
+static struct ptrail_error *write_functions(struct listing *listing) {
+    struct ptrail_view *view = listing->view;
+    const struct ptrail_tracked_function *first = listing->counts->lines.tracker.functions;
+    bool is_json = view->page.request.json, has_shown = false;
+    const char *caveat = "";
+    size_t idle = 0;
+    ptrail_view_begin_rows(view);
+    for (listing->function = first; listing->function;
+         listing->function = listing->function->next) {
+        if (!is_json && first->next && !has_run(listing->function)) {
+            idle++;
+            continue;
+        }
+        PTRAIL_TRY(write_function(listing));
+        if (listing->function->source.is_estimate)
+            caveat = ESTIMATE_CAVEAT;
+        else if (listing->function->source.style == PTRAIL_LINES_MARKED && !*caveat)
+            caveat = MARKED_CAVEAT;
+        has_shown = true;
+    }
+    if (idle && ptrail_page_takes_row(&view->page))
+        write_idle(listing, idle, has_shown);
     ptrail_view_end_rows(view);
-    if (!view->page.request.json)
-        ptrail_write_text(&view->invocation->out, caveat_for(style));
+    if (!is_json)
+        ptrail_write_text(&view->invocation->out, caveat);
+    return NULL;
+}
+
+static struct ptrail_error *count(struct counts *counts, struct ptrail_view *view,
+                                  const char *name) {
+    struct ptrail_scope scope = {name};
+    ptrail_followed_lines_deinit(&counts->lines);
+    PTRAIL_TRY(name ? ptrail_follow_named(&counts->lines, view, name)
+                    : ptrail_follow_position(&counts->lines, view, &scope));
+    counts->present_line = scope.line;
+    counts->name = ptrail_arena_copy_string(&counts->lines.arena, scope.name ? scope.name : "");
+    if (!counts->name)
+        return ptrail_out_of_memory();
+    for (size_t i = 0; i < view->threads.count; i++)
+        PTRAIL_TRY(ptrail_line_tracker_walk(&counts->lines.tracker, view->history,
+                                            view->threads.items[i].traced));
+    counts->question.is_answered = true;
+    return NULL;
+}
+
+struct ptrail_error *ptrail_show_line_counts(struct ptrail_view *view, const char *name,
+                                             const char *file) {
+    static const struct ptrail_state_kind kind = {sizeof(struct counts), deinit_counts};
+    struct counts *counts = ptrail_states_get(view->invocation->trace_states, &kind);
+    if (!counts)
+        return ptrail_out_of_memory();
+    ptrail_question_add_text(&counts->question, name);
+    counts->question.is_answered &= view->page.request.continued; /* symbols may have been added */
+    if (ptrail_question_is_new(&counts->question, &view->threads))
+        PTRAIL_TRY(count(counts, view, name));
+    PTRAIL_TRY(ptrail_invocation_redirect(view->invocation, file));
+    PTRAIL_TRY(
+        write_functions(&(struct listing){view, counts, ptrail_has_omissions(&view->omissions)}));
+    if (!ptrail_page_has_more(&view->page))
+        deinit_counts(counts);
     return NULL;
 }

@@ -2,8 +2,8 @@
 
 static struct ptrail_error *show(struct ptrail_view *view, const void *values) {
     const struct ptrail_lines_options *options = values;
-    if (!options->name == !options->has_id)
-        return ptrail_fail("give either -n <function> or -i <id>");
+    if (options->name && options->has_id)
+        return ptrail_fail("give either -n <function> or -i <id>, not both");
     PTRAIL_TRY(ptrail_view_choose_threads(view, view->invocation->arguments));
     if (options->has_id && view->threads.count > 1)
         return ptrail_fail("each thread has ids of its own, so -i needs one thread");
@@ -13,14 +13,10 @@ static struct ptrail_error *show(struct ptrail_view *view, const void *values) {
         return NULL;
     view->json.pretty = options->pretty_json;
 
-    struct ptrail_line_view lines = {view};
-    struct ptrail_error *error = options->name
-                                     ? ptrail_show_line_counts(&lines, options->name, options->file)
-                                     : ptrail_show_line_path(&lines, options->id, options->file);
-    if (!error)
-        ptrail_page_end(&view->page, view->invocation, "");
-    ptrail_line_view_deinit(&lines);
-    return error;
+    PTRAIL_TRY(options->has_id ? ptrail_show_line_path(view, options->id, options->file)
+                               : ptrail_show_line_counts(view, options->name, options->file));
+    ptrail_page_end(&view->page, view->invocation, "");
+    return NULL;
 }
 
 struct ptrail_error *ptrail_run_lines(struct ptrail_invocation *invocation,

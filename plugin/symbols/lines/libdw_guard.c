@@ -1,4 +1,4 @@
-#include "symbols/libdw_guard.h"
+#include "symbols/lines/libdw_guard.h"
 
 #include <setjmp.h>
 

@@ -1,0 +1,25 @@
+#include "commands/history/omissions.h"
+
+#include "analysis/calls.h"
+#include "trace/trace.h"
+
+struct ptrail_error *ptrail_find_omissions(struct ptrail_invocation *invocation,
+                                           const struct ptrail_chosen_threads *threads,
+                                           struct ptrail_omissions *omissions) {
+    struct ptrail_chosen_threads named = *threads;
+    if (threads->all)
+        PTRAIL_TRY(ptrail_choose_threads(
+            invocation, (struct ptrail_texts){(const char *[]){"all"}, 1}, &named));
+    *omissions = (struct ptrail_omissions){
+        .lacks_threads = named.count > threads->count,
+        .is_filtered = ptrail_trace_recording(invocation->trace)->filters.count};
+    for (size_t i = 0; i < threads->count; i++) {
+        const struct ptrail_chosen_thread *thread = &threads->items[i];
+        uint64_t errors = 0;
+        PTRAIL_TRY(ptrail_count_errors(thread->traced, &errors));
+        omissions->gaps += errors;
+        omissions->lacks_start |= thread->coverage == PTRAIL_COVERAGE_LATE ||
+                                  thread->coverage == PTRAIL_COVERAGE_OVERWRITTEN;
+    }
+    return NULL;
+}

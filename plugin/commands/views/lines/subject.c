@@ -1,0 +1,119 @@
+#include "commands/views/lines/subject.h"
+
+#include "commands/host/lines.h"
+#include "navigate/backtrace.h"
+
+#include <stdlib.h>
+
+enum { MOST_CALLERS = 100 };
+
+static const char ADVICE[] = "build it with -g, or supply its symbols with `target symbols add`";
+
+static const struct ptrail_source_function *choose_named(void *name,
+                                                         const struct ptrail_line_table *table,
+                                                         const struct ptrail_point *point,
+                                                         uint64_t address) {
+    return ptrail_line_table_function(table, address, point->is_entry ? NULL : name);
+}
+
+struct ptrail_error *ptrail_follow_named(struct ptrail_followed_lines *lines,
+                                         struct ptrail_view *view, const char *name) {
+    struct ptrail_points points = {.threads = &view->threads};
+    struct ptrail_error *error = ptrail_find_function(view->invocation, name, &points);
+    if (!error)
+        error =
+            ptrail_follow_lines(lines, &view->describer, points.points.items, points.points.count,
+                                (struct ptrail_function_chooser){choose_named, (void *)name});
+    ptrail_points_deinit(&points);
+    return error || lines->tracker.functions
+               ? error
+               : ptrail_fail("'%s' has no line information; %s", name, ADVICE);
+}
+
+struct standpoint {
+    struct ptrail_scope scope;
+    struct ptrail_point point;
+    bool has_source;
+};
+
+static struct ptrail_error *consider(struct ptrail_invocation *invocation,
+                                     const struct ptrail_scope *scope, struct ptrail_point point,
+                                     struct standpoint *best) {
+    const char *text = NULL;
+    if (best->has_source || !ptrail_scope_has_line(scope))
+        return NULL;
+    PTRAIL_TRY(invocation->host->lines->read_source(invocation->context, scope->file, scope->line,
+                                                    1, &invocation->arena, &text));
+    if (text || !best->scope.file)
+        *best = (struct standpoint){*scope, point, text};
+    return NULL;
+}
+
+static struct ptrail_error *find_standpoint(struct ptrail_view *view,
+                                            struct ptrail_backtrace *backtrace,
+                                            struct standpoint *best) {
+    struct ptrail_chosen_threads current;
+    struct ptrail_position position;
+    PTRAIL_TRY(ptrail_choose_threads(view->invocation, (struct ptrail_texts){0}, &current));
+    struct ptrail_thread *thread = view->threads.items->traced;
+    if (view->threads.all && current.items->traced)
+        thread = current.items->traced;
+    PTRAIL_TRY(ptrail_invocation_position(view->invocation, thread, false, 0, &position));
+    PTRAIL_TRY(ptrail_backtrace(view->history, thread, position.id, MOST_CALLERS, backtrace));
+    for (size_t i = 0; i < backtrace->frames.count && !best->has_source; i++) {
+        const struct ptrail_backtrace_frame *frame = &backtrace->frames.items[i];
+        const struct ptrail_place *place;
+        if (!frame->address)
+            continue;
+        PTRAIL_TRY(ptrail_describe(&view->describer, backtrace->space, frame->address, &place));
+        unsigned hidden = i ? 0 : PTRAIL_MIN(position.hidden_inlines, place->scope_count - 1);
+        for (unsigned level = place->scope_count - hidden; level--;)
+            PTRAIL_TRY(consider(view->invocation, &place->scopes[level],
+                                (struct ptrail_point){frame->address, frame->function->module},
+                                best));
+    }
+    return NULL;
+}
+
+static const struct ptrail_source_function *choose_by_line(void *context,
+                                                           const struct ptrail_line_table *table,
+                                                           const struct ptrail_point *point,
+                                                           uint64_t address) {
+    (void)point, (void)address;
+    const struct ptrail_scope *scope = context;
+    return ptrail_line_table_function_at(table, scope->file, scope->line);
+}
+
+/* The function's name leads to its other copies, if the debugger can look it up. */
+static struct ptrail_error *follow_copies(struct ptrail_followed_lines *lines,
+                                          struct ptrail_view *view, struct standpoint *standpoint,
+                                          struct ptrail_points *points) {
+    const char *name = standpoint->scope.name;
+    struct ptrail_error *error = name ? ptrail_find_function(view->invocation, name, points) : NULL;
+    if (error == ptrail_out_of_memory())
+        return error;
+    ptrail_error_destroy(error);
+    if (!PTRAIL_PUSH(&points->points, standpoint->point))
+        return ptrail_out_of_memory();
+    return ptrail_follow_lines(
+        lines, &view->describer, points->points.items, points->points.count,
+        (struct ptrail_function_chooser){choose_by_line, &standpoint->scope});
+}
+
+struct ptrail_error *ptrail_follow_position(struct ptrail_followed_lines *lines,
+                                            struct ptrail_view *view, struct ptrail_scope *scope) {
+    struct ptrail_backtrace backtrace = {0};
+    struct ptrail_points points = {.threads = &view->threads};
+    struct standpoint standpoint = {0};
+    struct ptrail_error *error = find_standpoint(view, &backtrace, &standpoint);
+    if (!error && standpoint.scope.file)
+        error = follow_copies(lines, view, &standpoint, &points);
+    free(backtrace.frames.items);
+    ptrail_points_deinit(&points);
+    *scope = standpoint.scope;
+    return error || lines->tracker.functions
+               ? error
+               : ptrail_fail("the code at the position has no line information; %s, or name "
+                             "another function with -n",
+                             ADVICE);
+}
