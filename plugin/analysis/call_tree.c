@@ -109,8 +109,8 @@ struct ptrail_error *ptrail_call_tree_add(struct ptrail_call_tree *tree,
                                           const struct ptrail_selection *selection) {
     struct ptrail_selection wanted = *selection;
     wanted.walk.timed = tree->timed;
-    wanted.walk.hindsight = true;
-    struct ptrail_call_visitor visitor = {tree, enter, leave, .pause = note_gap};
+    struct ptrail_call_visitor visitor = {tree, enter, leave, .pause = note_gap,
+                                          .keeps_suspended = true};
     return ptrail_walk_calls(history, thread, &wanted, &visitor);
 }
 

@@ -10,20 +10,35 @@ struct level {
     uint8_t tail_calls;     /* how many in a row are nested up to here */
 };
 
+struct levels {
+    struct level *items;
+    size_t count, capacity;
+    size_t frames; /* those on the real stack */
+};
+
+/* A stack that is not running, as the walk left it. */
+struct suspended {
+    uint64_t stack;
+    struct ptrail_calls calls;
+    struct levels levels;
+};
+
 struct call_walk {
     struct ptrail_calls calls;
     struct ptrail_selection selection;
     struct ptrail_call_visitor visitor;
-    PTRAIL_ARRAY(struct level) levels;
-    size_t frames; /* on the real stack */
+    struct levels levels;
+    struct ptrail_cost meters;                /* of the whole thread */
+    struct ptrail_cost elsewhere;             /* the part of that which `calls.now` leaves out */
+    PTRAIL_ARRAY(struct suspended) suspended; /* oldest first */
     bool awaits_tail_call, has_time, is_paused;
     uint64_t events_first_id, events_end_id; /* the latest row of items that are no instructions */
-    uint64_t stack;
 };
 
 static void read_clock(struct call_walk *call_walk, struct ptrail_window *window, uint64_t id) {
     static const double longest_ps = 0x1p63;
     struct ptrail_calls *calls = &call_walk->calls;
+    struct ptrail_cost *meters = &call_walk->meters;
     struct ptrail_time time;
     if (!ptrail_window_time(window, PTRAIL_MIN(id, window->end_id - 1), &time))
         return;
@@ -31,25 +46,27 @@ static void read_clock(struct call_walk *call_walk, struct ptrail_window *window
     if (!call_walk->has_time)
         calls->origin_ps = ps;
     call_walk->has_time = true;
-    if (ps <= calls->origin_ps + calls->now.ps)
+    if (ps <= calls->origin_ps + meters->ps)
         return;
-    uint64_t passed = ps - calls->origin_ps - calls->now.ps;
-    calls->now.ps += passed;
-    calls->now.untraced_ps += call_walk->is_paused ? passed : 0;
+    uint64_t passed = ps - calls->origin_ps - meters->ps;
+    meters->ps += passed;
+    meters->untraced_ps += call_walk->is_paused ? passed : 0;
 }
 
 static inline void read_meters(struct call_walk *call_walk, struct ptrail_walk *walk) {
+    const struct ptrail_walk_options *range = &call_walk->selection.walk;
+    /* A walk overshoots its range only within a block, where every item is an instruction. */
+    uint64_t id = PTRAIL_MIN(PTRAIL_MAX(walk->id, range->first_id), range->end_id);
+    call_walk->meters.instructions = walk->instructions + id - walk->id;
+    if (range->timed)
+        read_clock(call_walk, walk->window, id);
     call_walk->calls.walk = walk;
-    call_walk->calls.now.instructions = walk->instructions;
-    if (call_walk->selection.walk.timed)
-        read_clock(call_walk, walk->window, walk->id);
+    call_walk->calls.now = ptrail_cost_less(call_walk->meters, call_walk->elsewhere);
 }
 
-static void begin_episode(struct call_walk *call_walk, struct ptrail_walk *walk) {
-    read_meters(call_walk, walk);
-    call_walk->calls.episode_start = call_walk->calls.now;
-    call_walk->calls.episode_id = walk->id;
-    call_walk->stack = walk->stack;
+static void read_last_id(struct call_walk *call_walk, const struct ptrail_walk *walk) {
+    call_walk->calls.last_id =
+        (walk->id == call_walk->events_end_id ? call_walk->events_first_id : walk->id) - 1;
 }
 
 static bool is_in_modules(const struct ptrail_selection *selection,
@@ -60,104 +77,153 @@ static bool is_in_modules(const struct ptrail_selection *selection,
     return false;
 }
 
-static bool is_selected(const struct call_walk *call_walk, const struct ptrail_frame *frame) {
-    const struct ptrail_selection *selection = &call_walk->selection;
-    const struct ptrail_call_span *root = selection->root;
-    size_t depth = call_walk->calls.open.count;
-    if (!depth)
-        return !root ||
-               (frame->function == root->function && frame->entered_id == root->entered_id &&
-                (root->entered_id != PTRAIL_NO_ID || call_walk->frames == root->level));
-    if (depth == selection->most_levels)
+bool ptrail_selects(const struct ptrail_selection *selection, size_t level,
+                    const struct ptrail_function *caller, const struct ptrail_function *function) {
+    if (!level) {
+        for (size_t i = 0; i < selection->root_count; i++)
+            if (selection->roots[i] == function)
+                return true;
+        return !selection->root_count;
+    }
+    if (level == selection->most_levels)
         return false;
-    return !selection->module_count || is_in_modules(selection, frame->function) ||
-           is_in_modules(selection, ptrail_calls_top(&call_walk->calls)->function);
+    return !selection->module_count || is_in_modules(selection, function) ||
+           is_in_modules(selection, caller);
 }
 
-static inline struct ptrail_error *push(struct call_walk *call_walk, struct ptrail_walk *walk,
-                                        const struct ptrail_frame *frame, bool is_new,
-                                        bool is_revealed) {
-    struct ptrail_calls *calls = &call_walk->calls;
-    call_walk->frames++;
-    struct level level = {is_selected(call_walk, frame), call_walk->awaits_tail_call};
-    if (level.follows_tail_call && calls->open.count)
-        level.tail_calls = call_walk->levels.items[call_walk->levels.count - 1].tail_calls + 1;
-    call_walk->awaits_tail_call = false;
-    if (!PTRAIL_PUSH(&call_walk->levels, level) || !PTRAIL_RESERVE(&calls->open, 1))
-        return ptrail_out_of_memory();
-    if (!level.is_selected)
-        return NULL;
-
-    if (walk->stack != call_walk->stack || call_walk->calls.episode_id == PTRAIL_NO_ID)
-        begin_episode(call_walk, walk);
-    read_meters(call_walk, walk);
-    calls->open.items[calls->open.count++] = (struct ptrail_open_call){
-        .function = frame->function,
-        .entered_id = frame->entered_id,
-        .site = frame->site,
-        .first_id = is_revealed ? call_walk->calls.episode_id : walk->id,
-        .start = is_revealed ? call_walk->calls.episode_start : calls->now,
-        .entry = frame->entry,
-        .is_new = is_new,
-        .is_revealed = is_revealed,
-    };
-    return call_walk->visitor.enter ? call_walk->visitor.enter(call_walk->visitor.context, calls)
-                                    : NULL;
+static bool is_selected(const struct call_walk *call_walk, const struct ptrail_frame *frame) {
+    const struct ptrail_call_span *root = call_walk->selection.root;
+    size_t level = call_walk->calls.open.count;
+    if (root && !level)
+        return frame->function == root->function && frame->entered_id == root->entered_id &&
+               (root->entered_id != PTRAIL_NO_ID || call_walk->levels.frames == root->level);
+    return ptrail_selects(&call_walk->selection, level,
+                          level ? ptrail_calls_top(&call_walk->calls)->function : NULL,
+                          frame->function);
 }
 
-static inline struct ptrail_error *pop(struct call_walk *call_walk, struct ptrail_walk *walk,
-                                       enum ptrail_exit exit) {
+static struct level *top_level(const struct call_walk *call_walk) {
+    return &call_walk->levels.items[call_walk->levels.count - 1];
+}
+
+/* The meters have been read. */
+static inline struct ptrail_error *pop(struct call_walk *call_walk, enum ptrail_exit exit) {
     struct ptrail_calls *calls = &call_walk->calls;
     if (!call_walk->levels.items[--call_walk->levels.count].is_selected)
         return NULL;
-    read_meters(call_walk, walk);
-    calls->last_id =
-        (walk->id == call_walk->events_end_id ? call_walk->events_first_id : walk->id) - 1;
     if (call_walk->visitor.leave)
         PTRAIL_TRY(call_walk->visitor.leave(call_walk->visitor.context, calls, exit));
     if (!--calls->open.count && call_walk->selection.root && exit != PTRAIL_EXIT_SUSPENDED)
-        walk->stop = true;
+        calls->walk->stop = true;
     return NULL;
 }
 
 /* Ends the innermost frame, and those that became it by tail calls. */
-static inline struct ptrail_error *pop_chain(struct call_walk *call_walk, struct ptrail_walk *walk,
-                                             enum ptrail_exit exit) {
+static inline struct ptrail_error *pop_chain(struct call_walk *call_walk, enum ptrail_exit exit) {
     call_walk->awaits_tail_call = false;
-    const struct level *level = &call_walk->levels.items[call_walk->levels.count - 1];
-    PTRAIL_TRY(pop(call_walk, walk, exit));
-    /* A coroutine comes back without those. */
+    const struct level *level = top_level(call_walk);
+    PTRAIL_TRY(pop(call_walk, exit));
+    /* A coroutine that is announced again comes back without those. */
+    bool is_final = exit == PTRAIL_EXIT_SUSPENDED && !call_walk->visitor.keeps_suspended;
     for (; level->follows_tail_call; level--)
-        PTRAIL_TRY(
-            pop(call_walk, walk, exit == PTRAIL_EXIT_SUSPENDED ? PTRAIL_EXIT_TAIL_CALL : exit));
+        PTRAIL_TRY(pop(call_walk, is_final ? PTRAIL_EXIT_TAIL_CALL : exit));
     return NULL;
 }
 
 static struct ptrail_error *enter(void *context, struct ptrail_walk *walk,
                                   const struct ptrail_frame *frame, bool is_new) {
     struct call_walk *call_walk = context;
+    struct ptrail_calls *calls = &call_walk->calls;
     if (call_walk->awaits_tail_call && frame->entry != PTRAIL_ENTRY_TAIL_CALL)
-        PTRAIL_TRY(pop_chain(call_walk, walk, PTRAIL_EXIT_TAIL_CALL));
-    return push(call_walk, walk, frame, is_new, false);
-}
+        PTRAIL_TRY(pop_chain(call_walk, PTRAIL_EXIT_TAIL_CALL));
+    call_walk->levels.frames++;
+    struct level level = {is_selected(call_walk, frame), call_walk->awaits_tail_call};
+    if (level.follows_tail_call)
+        level.tail_calls = top_level(call_walk)->tail_calls + 1;
+    call_walk->awaits_tail_call = false;
+    if (!PTRAIL_PUSH(&call_walk->levels, level) || !PTRAIL_RESERVE(&calls->open, 1))
+        return ptrail_out_of_memory();
+    if (!level.is_selected)
+        return NULL;
 
-static struct ptrail_error *reveal(void *context, struct ptrail_walk *walk,
-                                   const struct ptrail_frame *frame) {
-    struct call_walk *call_walk = context;
-    return push(call_walk, walk, frame, false, !call_walk->selection.walk.hindsight);
+    read_meters(call_walk, walk);
+    calls->open.items[calls->open.count++] = (struct ptrail_open_call){
+        .function = frame->function,
+        .entered_id = frame->entered_id,
+        .site = frame->site,
+        .first_id = walk->id,
+        .start = calls->now,
+        .entry = frame->entry,
+        .is_new = is_new,
+    };
+    return call_walk->visitor.enter ? call_walk->visitor.enter(call_walk->visitor.context, calls)
+                                    : NULL;
 }
 
 static struct ptrail_error *leave(void *context, struct ptrail_walk *walk, enum ptrail_exit exit) {
     struct call_walk *call_walk = context;
-    call_walk->frames--;
+    call_walk->levels.frames--;
+    read_meters(call_walk, walk);
+    read_last_id(call_walk, walk);
     if (call_walk->awaits_tail_call)
-        PTRAIL_TRY(pop_chain(call_walk, walk, PTRAIL_EXIT_TAIL_CALL));
+        PTRAIL_TRY(pop_chain(call_walk, PTRAIL_EXIT_TAIL_CALL));
     if (exit != PTRAIL_EXIT_TAIL_CALL)
-        return pop_chain(call_walk, walk, exit);
+        return pop_chain(call_walk, exit);
     call_walk->awaits_tail_call = true;
-    bool nests =
-        call_walk->levels.items[call_walk->levels.count - 1].tail_calls < PTRAIL_NESTED_TAIL_CALLS;
-    return nests ? NULL : pop(call_walk, walk, exit);
+    return top_level(call_walk)->tail_calls < PTRAIL_NESTED_TAIL_CALLS ? NULL
+                                                                       : pop(call_walk, exit);
+}
+
+/* Makes a suspended stack the running one, in place of an empty one. */
+static void take_up(struct call_walk *call_walk, size_t index) {
+    struct suspended *slot = &call_walk->suspended.items[index];
+    struct ptrail_calls *calls = &call_walk->calls;
+    free(calls->open.items);
+    free(call_walk->levels.items);
+    calls->open = slot->calls.open;
+    calls->now = slot->calls.now;
+    calls->last_id = slot->calls.last_id;
+    call_walk->levels = slot->levels;
+    call_walk->elsewhere = ptrail_cost_less(call_walk->meters, calls->now);
+    memmove(slot, slot + 1, (--call_walk->suspended.count - index) * sizeof *slot);
+    if (call_walk->visitor.resume)
+        call_walk->visitor.resume(call_walk->visitor.context, calls);
+}
+
+static struct ptrail_error *end_oldest_suspended(struct call_walk *call_walk) {
+    take_up(call_walk, 0);
+    while (call_walk->levels.count)
+        PTRAIL_TRY(pop_chain(call_walk, PTRAIL_EXIT_SUSPENDED));
+    call_walk->levels.frames = 0;
+    return NULL;
+}
+
+static struct ptrail_error *suspend(void *context, struct ptrail_walk *walk) {
+    struct call_walk *call_walk = context;
+    struct ptrail_calls *calls = &call_walk->calls;
+    read_meters(call_walk, walk);
+    read_last_id(call_walk, walk);
+    if (call_walk->visitor.suspend)
+        call_walk->visitor.suspend(call_walk->visitor.context, calls);
+    if (!PTRAIL_PUSH(&call_walk->suspended,
+                     (struct suspended){walk->stack, *calls, call_walk->levels}))
+        return ptrail_out_of_memory();
+    memset(&calls->open, 0, sizeof calls->open);
+    call_walk->levels = (struct levels){0};
+    /* The stack that is about to resume is still among these. */
+    return call_walk->suspended.count > PTRAIL_MAX_SUSPENDED + 1 ? end_oldest_suspended(call_walk)
+                                                                 : NULL;
+}
+
+static struct ptrail_error *resume(void *context, struct ptrail_walk *walk, bool *is_kept) {
+    struct call_walk *call_walk = context;
+    for (size_t i = 0; i < call_walk->suspended.count && !*is_kept; i++) {
+        if ((*is_kept = call_walk->suspended.items[i].stack == walk->stack)) {
+            read_meters(call_walk, walk);
+            take_up(call_walk, i);
+        }
+    }
+    return NULL;
 }
 
 static struct ptrail_error *run(void *context, struct ptrail_walk *walk,
@@ -185,55 +251,41 @@ static struct ptrail_error *note_mark(void *context, struct ptrail_walk *walk,
         return NULL;
 
     read_meters(call_walk, walk);
-    call_walk->calls.now.pauses += call_walk->selection.walk.timed && !call_walk->is_paused;
+    bool is_counted = call_walk->selection.walk.timed && !call_walk->is_paused;
+    call_walk->meters.pauses += is_counted;
+    call_walk->calls.now.pauses += is_counted;
     call_walk->is_paused = true;
-    if (mark->kind == PTRAIL_MARK_ERROR)
-        begin_episode(call_walk, walk);
-    if (!call_walk->visitor.pause || (call_walk->selection.root && !call_walk->calls.open.count))
+    bool has_roots = call_walk->selection.root || call_walk->selection.root_count;
+    if (!call_walk->visitor.pause || (has_roots && !call_walk->calls.open.count))
         return NULL;
     return call_walk->visitor.pause(call_walk->visitor.context, &call_walk->calls, mark);
-}
-
-static struct ptrail_error *note_start(void *context, struct ptrail_walk *walk,
-                                       const struct ptrail_frame *frame, bool is_new) {
-    *(bool *)context = is_new && frame->function->kind == PTRAIL_FUNCTION_START;
-    walk->stop = true;
-    return NULL;
-}
-
-/* Hindsight costs a pass, and has nothing to add to a trace that is whole from the program's start.
- */
-static struct ptrail_error *is_whole(struct ptrail_history *history, struct ptrail_thread *thread,
-                                     bool *whole) {
-    uint64_t errors = 0;
-    PTRAIL_TRY(ptrail_count_errors(thread, &errors));
-    *whole = false;
-    return errors ? NULL
-                  : ptrail_walk_thread(history, thread, &(struct ptrail_walk_options){0},
-                                       &(struct ptrail_visitor){whole, note_start});
 }
 
 struct ptrail_error *ptrail_walk_calls(struct ptrail_history *history, struct ptrail_thread *thread,
                                        const struct ptrail_selection *selection,
                                        const struct ptrail_call_visitor *visitor) {
-    struct call_walk call_walk = {
-        .selection = *selection, .visitor = *visitor, .calls.episode_id = PTRAIL_NO_ID};
-    struct ptrail_walk_options options = selection->walk;
-    if (selection->root) {
-        options.first_id = selection->root->first_id;
-        options.hindsight = true;
-    } else if (options.hindsight && !options.first_id) {
-        bool whole;
-        PTRAIL_TRY(is_whole(history, thread, &whole));
-        options.hindsight = !whole;
-    }
+    struct call_walk call_walk = {.selection = *selection, .visitor = *visitor};
+    struct ptrail_walk_options *options = &call_walk.selection.walk;
+    if (selection->root)
+        options->first_id = selection->root->first_id;
+    if (!options->end_id)
+        options->end_id = PTRAIL_NO_ID;
     struct ptrail_visitor frames = {.context = &call_walk,
                                     .enter = enter,
                                     .leave = leave,
-                                    .reveal = reveal,
-                                    .run = visitor->run || options.timed ? run : NULL,
-                                    .mark = note_mark};
-    struct ptrail_error *error = ptrail_walk_thread(history, thread, &options, &frames);
+                                    .run = visitor->run || options->timed ? run : NULL,
+                                    .mark = note_mark,
+                                    .suspend = visitor->keeps_suspended ? suspend : NULL,
+                                    .resume = visitor->keeps_suspended ? resume : NULL};
+    struct ptrail_error *error = ptrail_walk_thread(history, thread, options, &frames);
+    call_walk.calls.walk = NULL;
+    while (!error && call_walk.suspended.count)
+        error = end_oldest_suspended(&call_walk);
+    for (size_t i = 0; i < call_walk.suspended.count; i++) {
+        free(call_walk.suspended.items[i].calls.open.items);
+        free(call_walk.suspended.items[i].levels.items);
+    }
+    free(call_walk.suspended.items);
     free(call_walk.levels.items);
     free(call_walk.calls.open.items);
     return error;

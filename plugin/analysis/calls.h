@@ -48,20 +48,15 @@ struct ptrail_open_call {
     void *note;                /* the visitor's own; null at first */
     uint8_t entry;             /* enum ptrail_entry */
     bool is_new;               /* rather than resumed, or begun before the walk or in a gap */
-    bool is_revealed;          /* a return has just shown it, so it began before `now` */
 };
 
 /* Where a walk stands during a callback. */
 struct ptrail_calls {
     PTRAIL_ARRAY(struct ptrail_open_call) open; /* outermost first */
-    struct ptrail_walk *walk;
-    struct ptrail_cost now; /* since a fixed point; not kept up for most blocks and marks */
-    uint64_t origin_ps;     /* the recording's time when `now.ps` was 0 */
-    uint64_t last_id;       /* of the newest instruction; set for `leave` */
-    /* The start of the walk, the latest gap or the latest switch of stacks. A call that is revealed
-     * was there all through the stretch since then. */
-    uint64_t episode_id;
-    struct ptrail_cost episode_start;
+    struct ptrail_walk *walk; /* null when calls that never resumed leave, after the walk */
+    struct ptrail_cost now;   /* since a fixed point; not kept up for most blocks and marks */
+    uint64_t origin_ps;       /* the recording's time when `now.ps` was 0 */
+    uint64_t last_id;         /* of the newest instruction; set for `leave` */
 };
 
 static inline struct ptrail_open_call *ptrail_calls_top(const struct ptrail_calls *calls) {
@@ -87,6 +82,12 @@ struct ptrail_call_visitor {
     /* Tracing goes off or an error comes. `now` is kept up from here to the next block. */
     struct ptrail_error *(*pause)(void *context, struct ptrail_calls *calls,
                                   const struct ptrail_mark *mark);
+    /* The calls of a suspended coroutine stay open, and `now` stands still for them, so a switch
+     * of stacks costs the same at any depth. Otherwise they leave, and are entered again. */
+    bool keeps_suspended;
+    /* The open calls stop running, or go on. */
+    void (*suspend)(void *context, struct ptrail_calls *calls);
+    void (*resume)(void *context, struct ptrail_calls *calls);
 };
 
 /* Which calls a walk sees. What is left out counts as its caller's own work. A zeroed selection
@@ -95,18 +96,25 @@ struct ptrail_selection {
     struct ptrail_walk_options walk;
     const struct ptrail_call_span *root; /* if set, only this call and those inside it */
     uint64_t most_levels;                /* 0 for no limit */
+    /* If there are any, only the calls of these functions and those inside them. */
+    const struct ptrail_function *const *roots;
+    size_t root_count;
     /* If there are any, calls from other modules into other modules are left out. */
     const struct ptrail_module *const *modules;
     size_t module_count;
 };
 
+/* Whether a call is selected that has `level` selected calls around it, of which the innermost is
+ * of `caller`. The selection has no `root`, or `level` is not 0. */
+bool ptrail_selects(const struct ptrail_selection *selection, size_t level,
+                    const struct ptrail_function *caller, const struct ptrail_function *function);
+
+/* Costs are exact at the ends of a range of ids, though `run` sees whole blocks. */
 struct ptrail_error *ptrail_walk_calls(struct ptrail_history *history, struct ptrail_thread *thread,
                                        const struct ptrail_selection *selection,
                                        const struct ptrail_call_visitor *visitor);
 
-/* What a view must say about a thread: how many of its items are errors, and whether any has a
- * time.
- */
+/* What a view must say about a thread: how many items are errors, and whether any has a time. */
 struct ptrail_error *ptrail_count_errors(struct ptrail_thread *thread, uint64_t *count);
 struct ptrail_error *ptrail_has_time(struct ptrail_thread *thread, bool *has_time);
 

@@ -4,13 +4,19 @@
 
 #include <stdlib.h>
 
-/* One pass suffices even where the trace starts mid-stack. A frame that a return reveals was there
- * for the whole stretch since the start, the last gap or the last switch of stacks, so it takes the
- * place of whatever its function has gathered in that stretch. */
+/* The outermost open call of a function, which is the one that counts in its total. Each open call
+ * notes the innermost of these at or around it. */
+struct outermost {
+    const struct ptrail_function *function;
+    struct outermost *outer;
+    size_t level;
+};
+
 struct profiler {
     struct ptrail_profile *profile;
-    struct ptrail_cost charged; /* how far own costs have been shared out */
-    uint64_t episode_id;
+    PTRAIL_ARRAY(bool) is_open; /* on the running stack, by function index */
+    struct outermost *unused;
+    struct ptrail_arena arena;
 };
 
 void ptrail_profile_deinit(struct ptrail_profile *profile) {
@@ -18,44 +24,31 @@ void ptrail_profile_deinit(struct ptrail_profile *profile) {
 }
 
 static struct ptrail_function_cost *cost_of(const struct profiler *profiler,
-                                            const struct ptrail_open_call *call) {
-    return &profiler->profile->functions.items[call->function->index];
-}
-
-static inline void charge(struct profiler *profiler, const struct ptrail_calls *calls,
-                          const struct ptrail_open_call *call) {
-    struct ptrail_function_cost *cost = cost_of(profiler, call);
-    cost->self = ptrail_cost_sum(cost->self, ptrail_cost_less(calls->now, profiler->charged));
-}
-
-static inline struct ptrail_cost *episode_total(struct profiler *profiler,
-                                                const struct ptrail_calls *calls,
-                                                struct ptrail_function_cost *cost) {
-    profiler->profile->episode += profiler->episode_id != calls->episode_id;
-    profiler->episode_id = calls->episode_id;
-    if (cost->episode != profiler->profile->episode)
-        cost->episode_total = (struct ptrail_cost){0};
-    cost->episode = profiler->profile->episode;
-    return &cost->episode_total;
+                                            const struct ptrail_function *function) {
+    return &profiler->profile->functions.items[function->index];
 }
 
 static struct ptrail_error *enter(void *context, struct ptrail_calls *calls) {
     struct profiler *profiler = context;
-    const struct ptrail_open_call *call = ptrail_calls_top(calls);
-    if (!PTRAIL_REACH(&profiler->profile->functions, call->function->index))
+    struct ptrail_open_call *call = ptrail_calls_top(calls);
+    uint32_t index = call->function->index;
+    if (!PTRAIL_REACH(&profiler->profile->functions, index) ||
+        !PTRAIL_REACH(&profiler->is_open, index))
         return ptrail_out_of_memory();
-    if (calls->open.count > 1)
-        charge(profiler, calls, call - 1);
-    profiler->charged = calls->now;
-
-    struct ptrail_function_cost *cost = cost_of(profiler, call);
+    struct ptrail_function_cost *cost = cost_of(profiler, call->function);
     cost->function = call->function;
     cost->calls += call->is_new;
-    if (!cost->open_calls++ && call->is_revealed) {
-        struct ptrail_cost *covered = episode_total(profiler, calls, cost);
-        cost->total = ptrail_cost_less(cost->total, *covered);
-        *covered = (struct ptrail_cost){0};
-    }
+    call->note = calls->open.count > 1 ? call[-1].note : NULL;
+    if (profiler->is_open.items[index])
+        return NULL;
+    struct outermost *outermost = profiler->unused;
+    if (outermost)
+        profiler->unused = outermost->outer;
+    else if (!(outermost = ptrail_arena_allocate(&profiler->arena, sizeof *outermost)))
+        return ptrail_out_of_memory();
+    *outermost = (struct outermost){call->function, call->note, calls->open.count};
+    call->note = outermost;
+    profiler->is_open.items[index] = true;
     return NULL;
 }
 
@@ -64,27 +57,50 @@ static struct ptrail_error *leave(void *context, struct ptrail_calls *calls,
     (void)exit;
     struct profiler *profiler = context;
     const struct ptrail_open_call *call = ptrail_calls_top(calls);
-    charge(profiler, calls, call);
-    profiler->charged = calls->now;
-
-    struct ptrail_function_cost *cost = cost_of(profiler, call);
-    if (--cost->open_calls)
+    struct ptrail_cost whole = ptrail_cost_less(calls->now, call->start);
+    struct ptrail_function_cost *cost = cost_of(profiler, call->function);
+    cost->self = ptrail_cost_sum(cost->self, whole);
+    if (calls->open.count > 1) {
+        struct ptrail_function_cost *caller = cost_of(profiler, call[-1].function);
+        caller->self = ptrail_cost_less(caller->self, whole);
+    }
+    struct outermost *outermost = call->note;
+    if (outermost->level < calls->open.count)
         return NULL;
-    cost->total = ptrail_cost_sum(cost->total, ptrail_cost_less(calls->now, call->start));
-    struct ptrail_cost *recent = episode_total(profiler, calls, cost);
-    struct ptrail_cost start =
-        call->first_id < calls->episode_id ? calls->episode_start : call->start;
-    *recent = ptrail_cost_sum(*recent, ptrail_cost_less(calls->now, start));
+    cost->total = ptrail_cost_sum(cost->total, whole);
+    profiler->is_open.items[call->function->index] = false;
+    outermost->outer = profiler->unused;
+    profiler->unused = outermost;
     return NULL;
 }
 
-struct ptrail_error *ptrail_profile_add(struct ptrail_profile *profile,
-                                        struct ptrail_history *history,
-                                        struct ptrail_thread *thread) {
-    struct profiler profiler = {.profile = profile, .episode_id = PTRAIL_NO_ID};
-    struct ptrail_selection selection = {.walk.timed = profile->timed};
-    struct ptrail_call_visitor visitor = {&profiler, enter, leave};
-    return ptrail_walk_calls(history, thread, &selection, &visitor);
+static void set_open(struct profiler *profiler, const struct ptrail_calls *calls, bool is_open) {
+    for (const struct outermost *call = calls->open.count ? ptrail_calls_top(calls)->note : NULL;
+         call; call = call->outer)
+        profiler->is_open.items[call->function->index] = is_open;
+}
+
+static void suspend(void *context, struct ptrail_calls *calls) {
+    set_open(context, calls, false);
+}
+
+static void resume(void *context, struct ptrail_calls *calls) {
+    set_open(context, calls, true);
+}
+
+struct ptrail_error *ptrail_profile_add_calls(struct ptrail_profile *profile,
+                                              struct ptrail_history *history,
+                                              struct ptrail_thread *thread,
+                                              const struct ptrail_selection *selection) {
+    struct profiler profiler = {profile};
+    struct ptrail_selection wanted = *selection;
+    wanted.walk.timed = profile->timed;
+    struct ptrail_call_visitor visitor = {&profiler, enter, leave, .keeps_suspended = true,
+                                          suspend,   resume};
+    struct ptrail_error *error = ptrail_walk_calls(history, thread, &wanted, &visitor);
+    free(profiler.is_open.items);
+    ptrail_arena_deinit(&profiler.arena);
+    return error;
 }
 
 static int compare_costs(const void *left, const void *right, void *context) {

@@ -9,27 +9,25 @@ struct ptrail_function_cost {
     uint64_t calls; /* that were seen to begin */
     struct ptrail_cost self;
     struct ptrail_cost total; /* while it was anywhere on the stack, so recursion counts once */
-
-    /* Private to profile.c. */
-    uint64_t open_calls, episode;
-    struct ptrail_cost episode_total;
 };
 
 struct ptrail_profile {
     bool timed;
     PTRAIL_ARRAY(struct ptrail_function_cost) functions;
     struct ptrail_cost total;
-    uint64_t episode; /* private: counts them, over all threads */
 };
 
 void ptrail_profile_deinit(struct ptrail_profile *profile);
 
-struct ptrail_error *ptrail_profile_add(struct ptrail_profile *profile,
-                                        struct ptrail_history *history,
-                                        struct ptrail_thread *thread);
+/* Adds the selected calls of a thread. */
+struct ptrail_error *ptrail_profile_add_calls(struct ptrail_profile *profile,
+                                              struct ptrail_history *history,
+                                              struct ptrail_thread *thread,
+                                              const struct ptrail_selection *selection);
+#define ptrail_profile_add(profile, history, thread)                                               \
+    ptrail_profile_add_calls(profile, history, thread, &(struct ptrail_selection){0})
 
-/* After the last thread: sets `total`, and leaves the functions that were seen, by their own cost.
- */
+/* After the last thread: sets `total`, and leaves the functions that were seen, by own cost. */
 void ptrail_profile_sort(struct ptrail_profile *profile);
 
 #endif

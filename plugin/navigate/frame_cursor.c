@@ -2,12 +2,14 @@
 
 #include "stack/checkpoint.h"
 
+#include <stdlib.h>
+
 static struct ptrail_error *note_run(void *context, struct ptrail_walk *walk,
                                      const struct ptrail_block *const *blocks, size_t count) {
     struct ptrail_frame_cursor *cursor = context;
     const struct ptrail_frame *top = ptrail_walk_stack(walk)->top;
-    const struct ptrail_block_facts *facts =
-        ptrail_history_functions(cursor->history)->blocks.items;
+    const struct ptrail_known_block *known =
+        ptrail_history_effects(cursor->history)->by_index.items;
     if (!PTRAIL_RESERVE(&cursor->blocks, count))
         return ptrail_out_of_memory();
     uint64_t id = walk->id;
@@ -20,7 +22,7 @@ static struct ptrail_error *note_run(void *context, struct ptrail_walk *walk,
             .entered_id = top->entered_id,
             .depth = walk->depth,
             .follows_gap = cursor->after_error,
-            .in_stub = is_early || facts[blocks[i]->index].is_stub,
+            .in_stub = is_early || known[blocks[i]->index].effect.is_stub,
             .in_handler = top->flags & PTRAIL_FRAME_INTERRUPTS,
         };
         cursor->after_error = false;
@@ -41,13 +43,50 @@ static struct ptrail_error *load(struct ptrail_frame_cursor *cursor,
     cursor->has_skipped_ahead = false;
     cursor->first_id = checkpoint->first_id;
     cursor->end_id = checkpoint->end_id;
-    cursor->after_error = checkpoint->state.pause & PTRAIL_PAUSE_GAP;
+    cursor->after_error = checkpoint->state.seen & PTRAIL_SAW_GAP;
     struct ptrail_walk_options options = {checkpoint->first_id, checkpoint->end_id};
     struct ptrail_visitor visitor = {cursor, .run = note_run, .mark = note_mark};
-    return ptrail_walk_thread(cursor->history, cursor->thread, &options, &visitor);
+    PTRAIL_TRY(ptrail_walk_thread(cursor->history, cursor->thread, &options, &visitor));
+    if (!cursor->end.block || cursor->end.id != cursor->end_id)
+        return NULL;
+    cursor->end.follows_gap = cursor->after_error;
+    return PTRAIL_PUSH(&cursor->blocks, cursor->end) ? NULL : ptrail_out_of_memory();
+}
+
+void ptrail_frame_cursor_deinit(struct ptrail_frame_cursor *cursor) {
+    free(cursor->blocks.items);
+    free((void *)cursor->end.block);
+}
+
+/* Adds an item for the instruction that would have run next, and gives its id. */
+static struct ptrail_error *add_end(struct ptrail_frame_cursor *cursor, uint64_t *id) {
+    const struct ptrail_stack *stack;
+    struct ptrail_statistics statistics;
+    uint64_t address = ptrail_end_address(cursor->thread);
+    PTRAIL_TRY(ptrail_stack_at_end(cursor->history, cursor->thread, &stack));
+    if (!stack->top || !address)
+        return ptrail_instruction_near(cursor->thread, PTRAIL_NO_ID, id);
+    PTRAIL_TRY(ptrail_thread_statistics(cursor->thread, &statistics));
+    *id = statistics.items;
+    if (cursor->end.block)
+        return NULL;
+    struct ptrail_block *block = calloc(1, sizeof *block + 2);
+    if (!block)
+        return ptrail_out_of_memory();
+    block->address = address;
+    block->space = ptrail_last_space(cursor->thread);
+    block->count = block->offsets[1] = 1;
+    cursor->end = (struct ptrail_frame_item){
+        block,        *id,
+        stack->id,    stack->top->entered_id,
+        stack->depth, .in_handler = stack->top->flags & PTRAIL_FRAME_INTERRUPTS};
+    cursor->first_id = cursor->end_id = 0;
+    return NULL;
 }
 
 struct ptrail_error *ptrail_frame_cursor_seek(struct ptrail_frame_cursor *cursor, uint64_t id) {
+    if (id == PTRAIL_NO_ID)
+        PTRAIL_TRY(add_end(cursor, &id));
     if (id < cursor->first_id || id >= cursor->end_id) {
         const struct ptrail_checkpoint *checkpoint;
         PTRAIL_TRY(ptrail_checkpoint_at(cursor->history, cursor->thread, id, &checkpoint));
@@ -82,7 +121,7 @@ static struct ptrail_error *move_block(struct ptrail_frame_cursor *cursor, bool 
         const struct ptrail_checkpoint *checkpoint;
         PTRAIL_TRY(beyond(cursor, cursor->first_id, cursor->end_id, &checkpoint));
         if (!checkpoint) {
-            cursor->obstacle = PTRAIL_OBSTACLE_EDGE;
+            cursor->limit = PTRAIL_LIMIT_EDGE;
             return ptrail_frame_cursor_seek(cursor, ptrail_frame_item_id(&from));
         }
         PTRAIL_TRY(load(cursor, checkpoint));
@@ -92,13 +131,13 @@ static struct ptrail_error *move_block(struct ptrail_frame_cursor *cursor, bool 
     cursor->item.index = cursor->forwards ? 0 : cursor->item.block->count - 1;
     if (crosses_gap || !(cursor->forwards ? cursor->item : from).follows_gap)
         return NULL;
-    cursor->obstacle = PTRAIL_OBSTACLE_GAP;
+    cursor->limit = PTRAIL_LIMIT_GAP;
     return ptrail_frame_cursor_seek(cursor, ptrail_frame_item_id(&from));
 }
 
 struct ptrail_error *ptrail_frame_cursor_move(struct ptrail_frame_cursor *cursor,
                                               bool crosses_gap) {
-    cursor->obstacle = PTRAIL_NO_OBSTACLE;
+    cursor->limit = PTRAIL_LIMIT_NONE;
     if (cursor->item.index == (cursor->forwards ? cursor->item.block->count - 1 : 0))
         return move_block(cursor, crosses_gap);
     cursor->item.index += cursor->forwards ? 1 : -1;
@@ -106,8 +145,7 @@ struct ptrail_error *ptrail_frame_cursor_move(struct ptrail_frame_cursor *cursor
 }
 
 static bool stays_away(const struct ptrail_checkpoint *checkpoint, uint64_t stack, int64_t depth) {
-    return checkpoint && !checkpoint->loses_depth &&
-           !(checkpoint->state.pause & PTRAIL_PAUSE_GAP) &&
+    return checkpoint && !checkpoint->loses_depth && !(checkpoint->state.seen & PTRAIL_SAW_GAP) &&
            (checkpoint->state.stack.id != stack || checkpoint->least_depth > depth);
 }
 
@@ -138,7 +176,7 @@ static struct ptrail_error *skip_checkpoints(struct ptrail_frame_cursor *cursor,
 
 struct ptrail_error *ptrail_frame_cursor_leave(struct ptrail_frame_cursor *cursor, uint64_t stack,
                                                int64_t depth) {
-    while (!cursor->obstacle && (cursor->item.stack != stack || cursor->item.depth > depth)) {
+    while (!cursor->limit && (cursor->item.stack != stack || cursor->item.depth > depth)) {
         if (cursor->block_index == (cursor->forwards ? cursor->blocks.count - 1 : 0))
             PTRAIL_TRY(skip_checkpoints(cursor, stack, depth));
         PTRAIL_TRY(move_block(cursor, false));
@@ -147,7 +185,7 @@ struct ptrail_error *ptrail_frame_cursor_leave(struct ptrail_frame_cursor *curso
 }
 
 struct ptrail_error *ptrail_frame_cursor_skip_ahead(struct ptrail_frame_cursor *cursor,
-                                                    const struct ptrail_passage *passage) {
+                                                    const struct ptrail_step_range *range) {
     if (cursor->has_skipped_ahead)
         return NULL;
     cursor->has_skipped_ahead = true;
@@ -159,9 +197,9 @@ struct ptrail_error *ptrail_frame_cursor_skip_ahead(struct ptrail_frame_cursor *
     for (bool holds = true; stays_away(checkpoint, stack, depth - 1);) {
         bool runs_frame = checkpoint->least_depth == depth && checkpoint->outer_end;
         if (runs_frame)
-            PTRAIL_TRY(passage->holds(passage->context, checkpoint->outer_start,
-                                      checkpoint->outer_end, &holds));
-        if (!holds || (checkpoint->greatest_depth > depth && !passage->passes_calls))
+            PTRAIL_TRY(range->holds(range->context, checkpoint->outer_start, checkpoint->outer_end,
+                                    &holds));
+        if (!holds || (checkpoint->greatest_depth > depth && !range->passes_calls))
             break;
         goal = runs_frame ? passed : goal;
         passed = checkpoint->has_instructions ? checkpoint : passed;

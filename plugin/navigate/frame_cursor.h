@@ -23,25 +23,29 @@ static inline uint64_t ptrail_frame_item_address(const struct ptrail_frame_item 
     return ptrail_block_instruction(item->block, item->index);
 }
 
-enum ptrail_obstacle { PTRAIL_NO_OBSTACLE, PTRAIL_OBSTACLE_GAP, PTRAIL_OBSTACLE_EDGE };
+enum ptrail_cursor_limit { PTRAIL_LIMIT_NONE, PTRAIL_LIMIT_GAP, PTRAIL_LIMIT_EDGE };
 
-/* Fill in the first three members of a zeroed one, and free `blocks.items` in the end. */
+/* Fill in the first three members of a zeroed one. */
 struct ptrail_frame_cursor {
     struct ptrail_history *history;
     struct ptrail_thread *thread;
     bool forwards;
 
     struct ptrail_frame_item item;
-    enum ptrail_obstacle obstacle; /* why the last move stopped short, just before it */
+    enum ptrail_cursor_limit limit; /* why the last move stopped short, just before it */
 
     PTRAIL_ARRAY(struct ptrail_frame_item) blocks; /* of one checkpoint interval */
+    struct ptrail_frame_item end;                  /* has a block once the cursor has been there */
     size_t block_index;
     uint64_t first_id, end_id;
     bool after_error;
     bool has_skipped_ahead; /* since this checkpoint interval was loaded */
 };
 
-/* `id` is an instruction's. */
+void ptrail_frame_cursor_deinit(struct ptrail_frame_cursor *cursor);
+
+/* `id` is an instruction's, or PTRAIL_NO_ID for the end, as in ptrail_backtrace(). The end becomes
+ * an item whose id is the thread's item count. */
 struct ptrail_error *ptrail_frame_cursor_seek(struct ptrail_frame_cursor *cursor, uint64_t id);
 
 /* Moves by one instruction. */
@@ -52,15 +56,15 @@ struct ptrail_error *ptrail_frame_cursor_leave(struct ptrail_frame_cursor *curso
                                                int64_t depth);
 
 /* Code of the present frame in which a step cannot end. */
-struct ptrail_passage {
+struct ptrail_step_range {
     struct ptrail_error *(*holds)(void *context, uint64_t start, uint64_t end, bool *holds);
     void *context;
     bool passes_calls;
 };
 
-/* Moves ahead in the present frame, if whole checkpoint intervals ran only the passage's code in
+/* Moves ahead in the present frame, if whole checkpoint intervals ran only the range's code in
  * it, as a long loop on one line does. It leaves the last of them to be walked. */
 struct ptrail_error *ptrail_frame_cursor_skip_ahead(struct ptrail_frame_cursor *cursor,
-                                                    const struct ptrail_passage *passage);
+                                                    const struct ptrail_step_range *range);
 
 #endif

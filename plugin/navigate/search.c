@@ -42,13 +42,13 @@ static const struct ptrail_point *first_point_in(const struct ptrail_query *quer
     return NULL;
 }
 
-/* Every block of a checkpoint interval that has a summary has been studied, so those tell where to
+/* Every block of a checkpoint interval that has a summary is known, so those tell where to
  * look. */
 static struct ptrail_error *check_new_blocks(struct ptrail_search *search) {
-    const struct ptrail_functions *functions = ptrail_history_functions(search->history);
-    for (; search->query.point_count && search->blocks_checked < functions->studied.count;
+    const struct ptrail_effects *effects = ptrail_history_effects(search->history);
+    for (; search->query.point_count && search->blocks_checked < effects->blocks.count;
          search->blocks_checked++) {
-        const struct ptrail_block *block = functions->studied.items[search->blocks_checked];
+        const struct ptrail_block *block = effects->blocks.items[search->blocks_checked];
         const struct ptrail_point *point = first_point_in(&search->query, block);
         if (point && !(ptrail_map_put(&search->blocks, block->index, (void *)point) &&
                        PTRAIL_PUSH(&search->block_list, block)))
@@ -59,11 +59,11 @@ static struct ptrail_error *check_new_blocks(struct ptrail_search *search) {
 
 static bool may_hit(const struct ptrail_search *search,
                     const struct ptrail_checkpoint *checkpoint) {
-    const struct ptrail_block_facts *facts =
-        ptrail_history_functions(search->history)->blocks.items;
+    const struct ptrail_known_block *known =
+        ptrail_history_effects(search->history)->by_index.items;
     for (size_t i = 0; i < search->block_list.count; i++) {
         const struct ptrail_block *block = search->block_list.items[i];
-        if (ptrail_checkpoint_may_run(checkpoint, block, facts[block->index].function))
+        if (ptrail_checkpoint_may_run(checkpoint, block, known[block->index].function))
             return true;
     }
     return (search->query.unusual_events && checkpoint->has_unusual) ||

@@ -3,17 +3,20 @@
  * step has passed. */
 #include "navigate/step.h"
 
+#include "base/progress.h"
 #include "navigate/frame_cursor.h"
+#include "trace/trace.h"
 
-#include <stdlib.h>
 #include <string.h>
 
-enum { LONGEST_PASSAGE = 4096 }; /* in bytes; looking through more would cost more than it saves */
+enum { LONGEST_RANGE = 4096 }; /* in bytes; looking through more would cost more than it saves */
+
+enum { STEPS_PER_REPORT = 256 };
 
 /* An instruction as a user sees it: in the innermost scope that is not hidden. */
 struct view {
     struct ptrail_frame_item item;
-    const struct ptrail_source_place *place;
+    const struct ptrail_place *place;
     unsigned level;
 };
 
@@ -107,7 +110,7 @@ static struct ptrail_error *advance(struct stepper *stepper, bool enters) {
     struct ptrail_frame_cursor *cursor = &stepper->cursor;
     struct ptrail_frame_item from = cursor->item;
     PTRAIL_TRY(ptrail_frame_cursor_move(cursor, false));
-    while (!cursor->obstacle) {
+    while (!cursor->limit) {
         const struct ptrail_frame_item *item = &cursor->item;
         bool is_inside = item->stack == from.stack && item->depth > from.depth;
         if (is_inside && !enters)
@@ -131,11 +134,11 @@ struct skip_ahead {
     bool keeps_line, enters;
 };
 
-static struct ptrail_error *is_passage(void *context, uint64_t start, uint64_t end, bool *holds) {
+static struct ptrail_error *is_in_range(void *context, uint64_t start, uint64_t end, bool *holds) {
     const struct skip_ahead *skip_ahead = context;
     const struct ptrail_source_reader *source = &skip_ahead->stepper->step->source;
     struct view view = *skip_ahead->base;
-    *holds = end - start <= LONGEST_PASSAGE;
+    *holds = end - start <= LONGEST_RANGE;
     for (uint64_t address = start; *holds && address < end;
          address = PTRAIL_MAX(view.place->end, address + 1)) {
         PTRAIL_TRY(source->describe(source->context, view.item.block->space, address, &view.place));
@@ -153,7 +156,7 @@ static struct ptrail_error *go_on(struct stepper *stepper, const struct view *ba
     struct skip_ahead skip_ahead = {stepper, base, keeps_line, enters};
     if (same_call(&stepper->cursor.item, &base->item))
         PTRAIL_TRY(ptrail_frame_cursor_skip_ahead(
-            &stepper->cursor, &(struct ptrail_passage){is_passage, &skip_ahead, !enters}));
+            &stepper->cursor, &(struct ptrail_step_range){is_in_range, &skip_ahead, !enters}));
     return advance(stepper, enters);
 }
 
@@ -167,7 +170,7 @@ static struct ptrail_error *leave_frame(struct stepper *stepper) {
     }
     do
         PTRAIL_TRY(go_on(stepper, &base, false, false));
-    while (!stepper->cursor.obstacle && is_within(&stepper->view, &base));
+    while (!stepper->cursor.limit && is_within(&stepper->view, &base));
     return NULL;
 }
 
@@ -175,7 +178,7 @@ static struct ptrail_error *skip_prologue(struct stepper *stepper) {
     struct view base = stepper->view;
     if (ptrail_frame_item_address(&base.item) != base.place->function_start)
         return NULL;
-    while (!stepper->cursor.obstacle && same_call(&stepper->view.item, &base.item) &&
+    while (!stepper->cursor.limit && same_call(&stepper->view.item, &base.item) &&
            is_in_prologue(&stepper->view))
         PTRAIL_TRY(advance(stepper, false));
     return NULL;
@@ -200,7 +203,7 @@ static struct ptrail_error *step_forwards(struct stepper *stepper, bool enters) 
         view->level++;
     else
         PTRAIL_TRY(advance(stepper, enters));
-    while (!stepper->cursor.obstacle) {
+    while (!stepper->cursor.limit) {
         enum relation relation = relate(view, &base);
         bool is_avoided = relation == YOUNGER ? !enters || !is_worth_entering(view)
                                               : relation == SIBLING && !scope_of(view)->file;
@@ -243,7 +246,7 @@ static struct ptrail_error *find_line_start(struct stepper *stepper, bool enters
     struct view base = stepper->view, *view = &stepper->view;
     bool has_start = false; /* `base` is then the earliest instruction so far of the line */
     PTRAIL_TRY(advance(stepper, enters));
-    while (!stepper->cursor.obstacle) {
+    while (!stepper->cursor.limit) {
         if (view->level < base.level && is_within(view, &base))
             view->level = base.level;
         enum relation relation = relate(view, &base);
@@ -269,11 +272,11 @@ static struct ptrail_error *find_line_start(struct stepper *stepper, bool enters
         }
         PTRAIL_TRY(go_on(stepper, &base, true, enters));
     }
-    if (!has_start || (stepper->cursor.obstacle && !would_stop(&base, view)))
+    if (!has_start || (stepper->cursor.limit && !would_stop(&base, view)))
         return NULL;
     *view = base;
     if (ptrail_frame_item_id(&base.item) != ptrail_frame_item_id(&stepper->cursor.item))
-        stepper->cursor.obstacle = PTRAIL_NO_OBSTACLE;
+        stepper->cursor.limit = PTRAIL_LIMIT_NONE;
     return NULL;
 }
 
@@ -291,7 +294,7 @@ static struct ptrail_error *step_backwards(struct stepper *stepper, bool enters)
         return NULL;
     }
     PTRAIL_TRY(find_line_start(stepper, enters));
-    if (cursor->obstacle || !scope_of(view)->file)
+    if (cursor->limit || !scope_of(view)->file)
         return NULL;
     struct view last;
     cursor->forwards = true;
@@ -299,9 +302,9 @@ static struct ptrail_error *step_backwards(struct stepper *stepper, bool enters)
     do {
         last = *view;
         PTRAIL_TRY(step_forwards(stepper, enters));
-    } while (!cursor->obstacle && precedes(view, &origin) && scope_of(view)->file);
+    } while (!cursor->limit && precedes(view, &origin) && scope_of(view)->file);
     *view = last;
-    cursor->obstacle = PTRAIL_NO_OBSTACLE;
+    cursor->limit = PTRAIL_LIMIT_NONE;
     return NULL;
 }
 
@@ -311,7 +314,7 @@ static struct ptrail_error *step_out(struct stepper *stepper) {
     PTRAIL_TRY(leave_frame(stepper));
     if (returns) /* LLDB hides no inlined call at a return address */
         view->level += hidden_inlines(view);
-    bool goes_on = stepper->step->forwards && !stepper->cursor.obstacle && has_line_zero(view);
+    bool goes_on = stepper->step->forwards && !stepper->cursor.limit && has_line_zero(view);
     return goes_on ? step_forwards(stepper, true) : NULL;
 }
 
@@ -331,8 +334,8 @@ static struct ptrail_error *take_step(struct stepper *stepper) {
 }
 
 /* Stops at the nearest breakpoint, or with `errors` gap, after `from_id` and up to `to_id`. */
-static struct ptrail_error *find_obstacle(struct stepper *stepper, uint64_t from_id, uint64_t to_id,
-                                          bool errors, struct ptrail_stop *stop) {
+static struct ptrail_error *find_stop(struct stepper *stepper, uint64_t from_id, uint64_t to_id,
+                                      bool errors, struct ptrail_stop *stop) {
     const struct ptrail_step *step = stepper->step;
     struct ptrail_search search = {
         stepper->cursor.history,
@@ -359,10 +362,10 @@ static struct ptrail_error *run_on(struct stepper *stepper, struct ptrail_stop *
     *stop = (struct ptrail_stop){{edge_id}, PTRAIL_STOP_EDGE};
     /* A gap right here is the one that the last stop told of. */
     PTRAIL_TRY(ptrail_frame_cursor_move(cursor, true));
-    if (cursor->obstacle)
+    if (cursor->limit)
         return NULL;
     uint64_t from_id = ptrail_frame_item_id(&cursor->item) + (cursor->forwards ? UINT64_MAX : 1);
-    PTRAIL_TRY(find_obstacle(stepper, from_id, edge_id, true, stop));
+    PTRAIL_TRY(find_stop(stepper, from_id, edge_id, true, stop));
     if (stop->reason != PTRAIL_STOP_BEFORE_GAP)
         return NULL;
     PTRAIL_TRY(ptrail_instruction_near(cursor->thread, stop->position.id, &stop->position.id));
@@ -375,11 +378,15 @@ static struct ptrail_error *run_on(struct stepper *stepper, struct ptrail_stop *
     return NULL;
 }
 
+/* One step, whatever breakpoints it passes. */
 static struct ptrail_error *step_from(struct stepper *stepper, struct ptrail_position from,
                                       struct ptrail_stop *stop) {
     struct ptrail_frame_cursor *cursor = &stepper->cursor;
     struct view *view = &stepper->view;
+    cursor->forwards = stepper->step->forwards;
+    cursor->limit = PTRAIL_LIMIT_NONE;
     PTRAIL_TRY(ptrail_frame_cursor_seek(cursor, from.id));
+    from.id = ptrail_frame_item_id(&cursor->item);
     if (stepper->step->kind == PTRAIL_STEP_CONTINUE)
         return run_on(stepper, stop);
     PTRAIL_TRY(look(stepper));
@@ -387,25 +394,51 @@ static struct ptrail_error *step_from(struct stepper *stepper, struct ptrail_pos
                   PTRAIL_MIN(from.hidden_inlines, view->place->beginning_inlines);
     PTRAIL_TRY(take_step(stepper));
     static const enum ptrail_stop_reason reasons[] = {
-        [PTRAIL_NO_OBSTACLE] = PTRAIL_STOP_DONE,
-        [PTRAIL_OBSTACLE_GAP] = PTRAIL_STOP_BEFORE_GAP,
-        [PTRAIL_OBSTACLE_EDGE] = PTRAIL_STOP_EDGE,
+        [PTRAIL_LIMIT_NONE] = PTRAIL_STOP_DONE,
+        [PTRAIL_LIMIT_GAP] = PTRAIL_STOP_BEFORE_GAP,
+        [PTRAIL_LIMIT_EDGE] = PTRAIL_STOP_EDGE,
     };
     *stop = (struct ptrail_stop){{ptrail_frame_item_id(&view->item), hidden_inlines(view)},
-                                 reasons[cursor->obstacle]};
+                                 reasons[cursor->limit]};
     if (stop->reason == PTRAIL_STOP_BEFORE_GAP && stop->position.id == from.id) {
         PTRAIL_TRY(ptrail_frame_cursor_move(cursor, true));
         *stop = (struct ptrail_stop){{ptrail_frame_item_id(&cursor->item)}, PTRAIL_STOP_BEYOND_GAP};
-        return NULL;
     }
-    return find_obstacle(stepper, from.id, stop->position.id, false, stop);
+    return NULL;
+}
+
+/* Breakpoints are looked for after 1, 2, 4... steps, so that many small steps share one search. */
+static struct ptrail_error *take_steps(struct stepper *stepper, struct ptrail_stop *stop) {
+    const struct ptrail_step *step = stepper->step;
+    const struct ptrail_progress *progress =
+        ptrail_trace_progress(ptrail_thread_trace(stepper->cursor.thread));
+    bool continues = step->kind == PTRAIL_STEP_CONTINUE;
+    enum ptrail_stop_reason usual = continues ? PTRAIL_STOP_BREAKPOINT : PTRAIL_STOP_DONE;
+    uint64_t searched_id = stop->position.id;
+    for (uint64_t taken = 1;; taken++) {
+        uint64_t from_id = stop->position.id;
+        PTRAIL_TRY(step_from(stepper, stop->position, stop));
+        bool is_last = taken >= step->count || stop->reason != usual;
+        if (!continues && (is_last || !(taken & (taken - 1)))) {
+            uint64_t to_id = stop->reason == PTRAIL_STOP_BEYOND_GAP ? from_id : stop->position.id;
+            PTRAIL_TRY(find_stop(stepper, searched_id, to_id, false, stop));
+            searched_id = to_id;
+        }
+        if (is_last || stop->reason != usual)
+            return NULL;
+        if (taken % STEPS_PER_REPORT == 0)
+            PTRAIL_TRY(ptrail_progress_report(progress, "Stepping", taken, step->count));
+    }
 }
 
 struct ptrail_error *ptrail_step(struct ptrail_history *history, struct ptrail_thread *thread,
                                  const struct ptrail_step *step, struct ptrail_position from,
                                  struct ptrail_stop *stop) {
-    struct stepper stepper = {step, {history, thread, step->forwards}};
-    struct ptrail_error *error = step_from(&stepper, from, stop);
-    free(stepper.cursor.blocks.items);
+    struct stepper stepper = {step, {history, thread}};
+    *stop = (struct ptrail_stop){from};
+    struct ptrail_error *error = take_steps(&stepper, stop);
+    if (stepper.cursor.end.block && stop->position.id == stepper.cursor.end.id)
+        stop->position.id = PTRAIL_NO_ID;
+    ptrail_frame_cursor_deinit(&stepper.cursor);
     return error;
 }

@@ -19,6 +19,7 @@ struct ptrail_step {
     struct ptrail_source_reader source;
     const struct ptrail_point *breakpoints; /* sorted by address */
     size_t breakpoint_count;
+    uint64_t count; /* of such steps in a row, unless something else stops one; 0 stands for 1 */
 };
 
 enum ptrail_stop_reason {
@@ -35,7 +36,8 @@ struct ptrail_stop {
     const struct ptrail_point *breakpoint;
 };
 
-/* Where a step from `from` ends. It changes no thread's position. */
+/* Where the steps from `from` end. `from.id` may be PTRAIL_NO_ID, for the end as in
+ * ptrail_backtrace(). It changes no thread's position. */
 struct ptrail_error *ptrail_step(struct ptrail_history *history, struct ptrail_thread *thread,
                                  const struct ptrail_step *step, struct ptrail_position from,
                                  struct ptrail_stop *stop);

@@ -4,7 +4,7 @@
 #ifndef PTRAIL_STACK_CHECKPOINT_H
 #define PTRAIL_STACK_CHECKPOINT_H
 
-#include "stack/model.h"
+#include "stack/model/model.h"
 
 enum { PTRAIL_CHECKPOINT_FUNCTION_BITS = 8192 };
 
@@ -28,6 +28,7 @@ struct ptrail_checkpoint {
 struct ptrail_thread_history {
     PTRAIL_ARRAY(struct ptrail_checkpoint *) checkpoints;
     bool is_complete; /* a walk has reached the end */
+    struct ptrail_stack end;
     struct ptrail_frame_pool pool;
     struct ptrail_map origins;
     struct ptrail_position position;
@@ -42,6 +43,11 @@ struct ptrail_thread_history *ptrail_thread_history(struct ptrail_history *histo
 struct ptrail_error *ptrail_checkpoint_at(struct ptrail_history *history,
                                           struct ptrail_thread *thread, uint64_t id,
                                           const struct ptrail_checkpoint **checkpoint);
+
+/* Where the thread stood when the recording ended. Its top is null if that is unknown. */
+struct ptrail_error *ptrail_stack_at_end(struct ptrail_history *history,
+                                         struct ptrail_thread *thread,
+                                         const struct ptrail_stack **stack);
 
 static inline void ptrail_checkpoint_add(struct ptrail_checkpoint *checkpoint,
                                          const struct ptrail_function *function) {

@@ -4,8 +4,10 @@
 #include <stdlib.h>
 
 struct ptrail_history {
+    size_t references;
     struct ptrail_trace *trace;
     struct ptrail_functions functions;
+    struct ptrail_effects effects;
     struct ptrail_thread_history threads[];
 };
 
@@ -15,15 +17,22 @@ struct ptrail_error *ptrail_history_create(struct ptrail_trace *trace,
     struct ptrail_history *result = calloc(1, sizeof *result + count * sizeof *result->threads);
     if (!result)
         return ptrail_out_of_memory();
+    result->references = 1;
     result->trace = ptrail_trace_retain(trace);
+    result->effects.functions = &result->functions;
     for (size_t i = 0; i < count; i++)
         result->threads[i].position.id = PTRAIL_NO_ID;
     *history = result;
     return NULL;
 }
 
+struct ptrail_history *ptrail_history_retain(struct ptrail_history *history) {
+    history->references++;
+    return history;
+}
+
 void ptrail_history_destroy(struct ptrail_history *history) {
-    if (!history)
+    if (!history || --history->references)
         return;
     for (size_t i = 0; i < ptrail_trace_thread_count(history->trace); i++) {
         struct ptrail_thread_history *past = &history->threads[i];
@@ -33,6 +42,7 @@ void ptrail_history_destroy(struct ptrail_history *history) {
         ptrail_map_deinit(&past->origins);
         ptrail_arena_deinit(&past->pool.arena);
     }
+    ptrail_effects_deinit(&history->effects);
     ptrail_functions_deinit(&history->functions);
     ptrail_trace_release(history->trace);
     free(history);
@@ -44,6 +54,27 @@ struct ptrail_trace *ptrail_history_trace(const struct ptrail_history *history) 
 
 struct ptrail_functions *ptrail_history_functions(struct ptrail_history *history) {
     return &history->functions;
+}
+
+struct ptrail_effects *ptrail_history_effects(struct ptrail_history *history) {
+    return &history->effects;
+}
+
+const struct ptrail_recorded_thread *ptrail_recorded_thread_of(const struct ptrail_thread *thread) {
+    return &ptrail_trace_recording(ptrail_thread_trace(thread))
+                ->threads.items[ptrail_thread_index(thread)];
+}
+
+const struct ptrail_space *ptrail_last_space(const struct ptrail_thread *thread) {
+    const struct ptrail_recording *recording = ptrail_trace_recording(ptrail_thread_trace(thread));
+    const struct ptrail_process *process =
+        &recording->processes.items[ptrail_recorded_thread_of(thread)->process_index];
+    return process->epochs.items[process->epochs.count - 1].space;
+}
+
+uint64_t ptrail_end_address(const struct ptrail_thread *thread) {
+    uint64_t address = ptrail_recorded_thread_of(thread)->ending.address;
+    return ptrail_space_find(ptrail_last_space(thread), address) ? address : 0;
 }
 
 struct ptrail_thread_history *ptrail_thread_history(struct ptrail_history *history,

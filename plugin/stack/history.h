@@ -1,8 +1,8 @@
-/* What has been learnt about one trace's past: its functions, and each thread's stacks. */
+/* What is known of one trace's past: its functions, and each thread's stacks. */
 #ifndef PTRAIL_STACK_HISTORY_H
 #define PTRAIL_STACK_HISTORY_H
 
-#include "symbols/function.h"
+#include "stack/effects.h"
 
 #define PTRAIL_NO_ID UINT64_MAX
 
@@ -11,10 +11,20 @@ struct ptrail_history;
 /* Retains `trace`, and does no work yet. */
 struct ptrail_error *ptrail_history_create(struct ptrail_trace *trace,
                                            struct ptrail_history **history);
+struct ptrail_history *ptrail_history_retain(struct ptrail_history *history);
+/* Drops one reference. */
 void ptrail_history_destroy(struct ptrail_history *history);
 
 struct ptrail_trace *ptrail_history_trace(const struct ptrail_history *history);
 struct ptrail_functions *ptrail_history_functions(struct ptrail_history *history);
+
+struct ptrail_effects *ptrail_history_effects(struct ptrail_history *history);
+
+const struct ptrail_recorded_thread *ptrail_recorded_thread_of(const struct ptrail_thread *thread);
+/* The code of its process when the recording ended. */
+const struct ptrail_space *ptrail_last_space(const struct ptrail_thread *thread);
+/* The address at which the thread then stood, or 0 if that is unknown or has no code. */
+uint64_t ptrail_end_address(const struct ptrail_thread *thread);
 
 /* Where a user stands in a thread's trace. */
 struct ptrail_position {

@@ -1,4 +1,4 @@
-#include "stack/model.h"
+#include "stack/model/model.h"
 
 static struct ptrail_error *seek_instruction(struct ptrail_cursor *cursor, uint64_t id,
                                              bool forwards, bool *found) {
@@ -66,7 +66,7 @@ static struct ptrail_error *run(void *context, struct ptrail_walk *walk,
 struct ptrail_error *ptrail_call_span(struct ptrail_history *history, struct ptrail_thread *thread,
                                       uint64_t id, struct ptrail_call_span *span) {
     struct ptrail_call_span found = {0};
-    struct ptrail_walk_options options = {.hindsight = true};
+    struct ptrail_walk_options options = {0};
     struct ptrail_visitor visitor = {&found, .enter = enter, .leave = leave, .run = run};
     PTRAIL_TRY(ptrail_instruction_near(thread, id, &options.first_id));
     PTRAIL_TRY(ptrail_walk_thread(history, thread, &options, &visitor));

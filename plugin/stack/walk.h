@@ -11,10 +11,14 @@
 #include "stack/history.h"
 #include "trace/window.h"
 
+/* Older suspended stacks are forgotten, and resume with unknown callers. */
+enum { PTRAIL_MAX_SUSPENDED = 256 };
+
 enum ptrail_entry {
     PTRAIL_ENTRY_CALL,
     PTRAIL_ENTRY_TAIL_CALL, /* in place of a frame that left with PTRAIL_EXIT_TAIL_CALL */
-    PTRAIL_ENTRY_SIGNAL,    /* or an interrupt */
+    PTRAIL_ENTRY_SIGNAL,
+    PTRAIL_ENTRY_INTERRUPT, /* or a fault, in a trace that has the kernel */
     PTRAIL_ENTRY_START,     /* of a program or a coroutine: nothing called it */
     PTRAIL_ENTRY_UNSEEN,    /* before the trace began, or in a gap */
 };
@@ -27,6 +31,10 @@ enum ptrail_exit {
     PTRAIL_EXIT_SUSPENDED, /* another stack runs; the frame may be announced again later */
     PTRAIL_EXIT_OPEN,      /* it is still there when the walk ends */
 };
+
+static inline bool ptrail_is_in_kernel(uint64_t address) {
+    return address >> 63;
+}
 
 /* One call. Only what is listed first is for visitors, and only during their callback. */
 struct ptrail_frame {
@@ -47,6 +55,7 @@ enum ptrail_unusual_kind {
     PTRAIL_UNUSUAL_EXCEPTION, /* control arrives at a catch or a cleanup */
     PTRAIL_UNUSUAL_LONGJMP,
     PTRAIL_UNUSUAL_SIGNAL,
+    PTRAIL_UNUSUAL_INTERRUPT,
     PTRAIL_UNUSUAL_SWITCH, /* to another stack */
     PTRAIL_UNUSUAL_ABORT,  /* of a transaction */
     PTRAIL_UNUSUAL_MISMATCHED_RETURN,
@@ -59,7 +68,7 @@ struct ptrail_unusual_event {
     uint64_t id;       /* the first instruction at `to`; the branch itself if there is none */
     uint64_t from, to; /* for an unwind, `from` is in the call that threw or jumped */
     uint64_t cause_id; /* where that call was entered, or PTRAIL_NO_ID */
-    const struct ptrail_space *space;
+    const struct ptrail_space *from_space, *space; /* the second is that of `to` */
 };
 
 /* Where a walk stands during a callback. */
@@ -80,15 +89,11 @@ struct ptrail_walk {
 struct ptrail_visitor {
     void *context;
     /* `is_new` is false for frames that began earlier, which come outermost first: those on the
-     * stack when the walk begins, those of a resumed coroutine, and those with an unseen entry. */
+     * stack when the walk begins, those of a resumed coroutine, and those with an unseen entry.
+     * Outer frames that only later returns show are announced from the start. */
     struct ptrail_error *(*enter)(void *context, struct ptrail_walk *walk,
                                   const struct ptrail_frame *frame, bool is_new);
     struct ptrail_error *(*leave)(void *context, struct ptrail_walk *walk, enum ptrail_exit exit);
-    /* Only without `hindsight`, in place of `enter`: a return has shown a frame that was never
-     * announced. It is the innermost now, and was below all frames that have come and gone at this
-     * level since the walk began, the last gap, or the start of this stack. */
-    struct ptrail_error *(*reveal)(void *context, struct ptrail_walk *walk,
-                                   const struct ptrail_frame *frame);
     /* Blocks that ran in the innermost frame, with consecutive ids from `walk->id` on. */
     struct ptrail_error *(*run)(void *context, struct ptrail_walk *walk,
                                 const struct ptrail_block *const *blocks, size_t count);
@@ -98,14 +103,17 @@ struct ptrail_visitor {
     /* Comes before the frames change. */
     struct ptrail_error *(*unusual)(void *context, struct ptrail_walk *walk,
                                     const struct ptrail_unusual_event *unusual);
+    /* With this pair, a switch of stacks costs the same at any depth. The frames of `walk->stack`
+     * do not leave when it is suspended, and are not announced again if the visitor has kept them.
+     * It is the visitor's task to end those that never resume. */
+    struct ptrail_error *(*suspend)(void *context, struct ptrail_walk *walk);
+    struct ptrail_error *(*resume)(void *context, struct ptrail_walk *walk, bool *is_kept);
 };
 
 struct ptrail_walk_options {
     /* Items from `first_id` up to `end_id`, widened to whole blocks. An `end_id` of 0 is no end. */
     uint64_t first_id, end_id;
     bool timed; /* `walk->window` answers ptrail_window_time() */
-    /* Announce outer frames from the start that only later returns show. This costs a pass over
-     * the thread unless some walk has reached its end before. */
     bool hindsight;
 };
 
@@ -121,7 +129,7 @@ struct ptrail_error *ptrail_instruction_near(struct ptrail_thread *thread, uint6
                                              uint64_t *instruction_id);
 
 /* The innermost call that holds an item, for a walk over just that call: `first_id` is where its
- * frame is announced. With hindsight, it is the last of `level` frames. */
+ * frame is announced. It is the last of `level` frames. */
 struct ptrail_call_span {
     const struct ptrail_function *function;
     uint64_t entered_id, first_id;

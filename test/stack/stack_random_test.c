@@ -54,20 +54,14 @@ struct shadow {
     uint64_t probe_id, probed_hash;
 };
 
-static struct ptrail_error *reveal(void *context, struct ptrail_walk *walk,
-                                   const struct ptrail_frame *frame) {
-    (void)walk;
+static struct ptrail_error *enter(void *context, struct ptrail_walk *walk,
+                                  const struct ptrail_frame *frame, bool is_new) {
+    assert_true(!is_new || frame->entered_id >= walk->id);
     struct shadow *shadow = context;
     uint64_t below = shadow->hashes.count ? shadow->hashes.items[shadow->hashes.count - 1] : 0;
     uint64_t hash =
         ptrail_hash(below + ptrail_hash(frame->entered_id) + frame->function->index + 1);
     return PTRAIL_PUSH(&shadow->hashes, hash) ? NULL : ptrail_out_of_memory();
-}
-
-static struct ptrail_error *enter(void *context, struct ptrail_walk *walk,
-                                  const struct ptrail_frame *frame, bool is_new) {
-    assert_true(!is_new || frame->entered_id >= walk->id);
-    return reveal(context, walk, frame);
 }
 
 static struct ptrail_error *leave(void *context, struct ptrail_walk *walk, enum ptrail_exit exit) {
@@ -92,7 +86,7 @@ static struct ptrail_error *run(void *context, struct ptrail_walk *walk,
 static struct shadow follow(const struct sample *sample, struct ptrail_walk_options options,
                             uint64_t probe_id) {
     struct shadow shadow = {.probe_id = probe_id};
-    struct ptrail_visitor visitor = {&shadow, enter, leave, reveal, run};
+    struct ptrail_visitor visitor = {&shadow, enter, leave, run};
     assert_ok(ptrail_walk_thread(sample->history, sample->thread, &options, &visitor));
     assert_int_equal(shadow.hashes.count, 0);
     free(shadow.hashes.items);
@@ -108,8 +102,7 @@ static void frames_nest_and_a_walk_may_begin_anywhere(void **state) {
                          sample.statistics.instructions);
         for (unsigned probe = 0; probe < PROBES / 4; probe++) {
             uint64_t id = random_instruction(&sample, &seed);
-            struct ptrail_walk_options whole = {.hindsight = true},
-                                       part = {id, id + 1, .hindsight = true};
+            struct ptrail_walk_options whole = {0}, part = {id, id + 1};
             uint64_t hash = follow(&sample, whole, id).probed_hash;
             assert_int_not_equal(hash, 0);
             assert_int_equal(follow(&sample, part, id).probed_hash, hash);
@@ -187,10 +180,9 @@ static void a_search_finds_what_a_cursor_finds(void **state) {
 
 /* Sixteen bytes make a line. */
 static struct ptrail_error *describe(void *arena, const struct ptrail_space *space,
-                                     uint64_t address,
-                                     const struct ptrail_source_place **described) {
+                                     uint64_t address, const struct ptrail_place **described) {
     (void)space;
-    struct ptrail_source_place *place = ptrail_arena_allocate(arena, sizeof *place);
+    struct ptrail_place *place = ptrail_arena_allocate(arena, sizeof *place);
     if (!place || !(place->scopes = ptrail_arena_allocate(arena, sizeof *place->scopes)))
         return ptrail_out_of_memory();
     *place->scopes = (struct ptrail_scope){.file = "random.c", .line = address / 16 % 1000};

@@ -53,12 +53,16 @@ static const struct script_label *label_of(const struct fixture *fixture, uint64
     return label;
 }
 
-/* The id of the last time that the instruction ran. */
-static uint64_t last_run(const struct fixture *fixture, const char *name) {
+static const struct script_label *find_label(const struct fixture *fixture, const char *name) {
     const struct script_label *label = fixture->script.labels.items;
     while (strcmp(label->name, name) != 0)
         label++;
-    struct ptrail_point point = {label->address};
+    return label;
+}
+
+/* The id of the last time that the instruction ran. */
+static uint64_t last_run(const struct fixture *fixture, const char *name) {
+    struct ptrail_point point = {find_label(fixture, name)->address};
     struct ptrail_search search = {
         fixture->history, fixture->thread, {&point, 1, .end_id = PTRAIL_NO_ID}};
     const struct ptrail_hit *hit;
@@ -72,8 +76,8 @@ static uint64_t last_run(const struct fixture *fixture, const char *name) {
 /* In `expected`, `?` marks a presumed frame, `!` a handler, and `...` unknown frames. */
 static void assert_stack(const struct fixture *fixture, const char *at, const char *expected) {
     struct ptrail_backtrace backtrace = {0};
-    assert_ok(ptrail_backtrace(fixture->history, fixture->thread, last_run(fixture, at), UINT64_MAX,
-                               &backtrace));
+    assert_ok(ptrail_backtrace(fixture->history, fixture->thread,
+                               at ? last_run(fixture, at) : PTRAIL_NO_ID, UINT64_MAX, &backtrace));
     struct ptrail_writer text = {0};
     for (size_t i = 0; i < backtrace.frames.count; i++) {
         const struct ptrail_backtrace_frame *frame = &backtrace.frames.items[i];
@@ -185,6 +189,67 @@ static void a_trace_may_begin_in_a_handler(void **state) {
           "handler", "handler! wait ...");
 }
 
+#define IN_LEAF_SINCE_THE_START "thread 1; header - wait; tnt T"
+
+static uint64_t address_of(const struct fixture *fixture, const char *name) {
+    return find_label(fixture, name)->address;
+}
+
+/* `real` names where the thread stood, then each return address. A null `at` stands for the end. */
+static void check_ending(const char *packets, const char *const *real, const char *at,
+                         const char *expected) {
+    struct fixture fixture = open_script(packets);
+    uint64_t addresses[8];
+    struct ptrail_ending *ending = &fixture.script.recording->threads.items[0].ending;
+    *ending = (struct ptrail_ending){.address = address_of(&fixture, *real),
+                                     .return_addresses = addresses};
+    while (*++real)
+        addresses[ending->return_address_count++] = address_of(&fixture, *real);
+    assert_stack(&fixture, at, expected);
+    close_script(&fixture);
+}
+
+#define REAL(...)                                                                                  \
+    (const char *const[]) {                                                                        \
+        __VA_ARGS__, NULL                                                                          \
+    }
+
+static void the_real_stack_supplies_the_outer_frames(void **state) {
+    (void)state;
+    check_ending(IN_LEAF_SINCE_THE_START, REAL("wait", "leave_inner", "in_outer", "in_main"),
+                 "wait", "wait to_any to_inner to_outer ");
+    check_ending("thread 1; header - wait; tnt N; tip leave_inner; tip in_outer",
+                 REAL("in_outer", "in_main"), "wait", "wait to_any to_inner to_outer ");
+    check_ending(INTO_LEAF "tnt T; ovf; fup wait; tnt T", REAL("wait", "in_main"), "wait",
+                 "wait to_outer ");
+    check_ending(IN_LEAF_SINCE_THE_START, REAL("wait", "restore", "spin", "in_outer"), "wait",
+                 "wait! spin to_inner ");
+}
+
+static void a_real_stack_that_disagrees_is_not_used(void **state) {
+    (void)state;
+    static const char packets[] = "thread 1; header - spin; tnt NN; tip leaf; tnt T";
+    check_ending(packets, REAL("wait", "leave_inner", "in_outer"), "wait", "wait to_any to_inner ");
+    check_ending(packets, REAL("wait", "in_main", "in_outer"), "wait", "wait to_any ...");
+}
+
+static void the_end_lies_after_the_last_branch(void **state) {
+    (void)state;
+    check_ending(INTO_LEAF "tnt NT; fup leave_inner; pgd -", REAL("leave_inner"), NULL,
+                 "leave_inner to_inner to_outer ...");
+    check_ending(INTO_LEAF "fup leaf; pgd -", REAL("leaf"), NULL,
+                 "leaf to_any to_inner to_outer ...");
+}
+
+static void filtered_code_that_returns_costs_no_frames(void **state) {
+    (void)state;
+    check("thread 1; header - main; tnt NN; pgd leaf; pge leave_inner; tnt T", "leave_inner",
+          "leave_inner to_inner to_outer ...");
+    /* It is reached by a jump, and returns in place of `inner`. */
+    check("thread 1; header - main; tnt N; pgd leave_inner; pge in_outer; tnt N", "in_outer",
+          "in_outer to_outer ...");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(later_returns_supply_the_outer_frames),
@@ -199,6 +264,10 @@ int main(void) {
         cmocka_unit_test(a_migration_keeps_the_stack),
         cmocka_unit_test(a_signal_may_come_between_a_branch_and_its_target),
         cmocka_unit_test(a_trace_may_begin_in_a_handler),
+        cmocka_unit_test(the_real_stack_supplies_the_outer_frames),
+        cmocka_unit_test(a_real_stack_that_disagrees_is_not_used),
+        cmocka_unit_test(the_end_lies_after_the_last_branch),
+        cmocka_unit_test(filtered_code_that_returns_costs_no_frames),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

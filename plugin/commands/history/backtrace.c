@@ -1,6 +1,7 @@
 #include "navigate/backtrace.h"
 
 #include "commands/history/history.h"
+#include "commands/places/describer.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -13,15 +14,32 @@ struct printer {
     uint64_t first, end; /* the numbers of the frames to print, inlined ones counted */
     uint64_t number;
     bool is_cut;
+    const struct ptrail_ending *signalled; /* if the position is the end, and a signal came there */
 };
 
 /* One line of the result: a frame of the model, or a call that is inlined into it. */
 struct row {
     const struct ptrail_backtrace_frame *frame;
-    const struct ptrail_source_place *place;
+    const struct ptrail_place *place;
     struct ptrail_scope scope;
     bool is_inlined, follows_unknown, strays;
 };
+
+/* "signal" or "interrupt" for a handler's own row, else null. */
+static const char *handled_by(const struct row *row) {
+    if (!row->frame->is_handler || row->is_inlined)
+        return NULL;
+    uint64_t address = row->frame->address | row->frame->function->address;
+    return ptrail_is_in_kernel(address) ? "interrupt" : "signal";
+}
+
+static void write_signal(struct ptrail_writer *out, int signal) {
+    const char *name = sigabbrev_np(signal);
+    if (name)
+        ptrail_write_format(out, "SIG%s", name);
+    else
+        ptrail_write_format(out, "%d", signal);
+}
 
 static void write_text_row(struct printer *printer, const struct row *row) {
     struct ptrail_writer *out = &printer->invocation->out;
@@ -38,8 +56,8 @@ static void write_text_row(struct printer *printer, const struct row *row) {
         ptrail_write_text(out, " [inlined]");
     if (frame->has_left)
         ptrail_write_text(out, " [tail call]");
-    if (frame->is_handler && !row->is_inlined)
-        ptrail_write_text(out, " [signal]");
+    if (handled_by(row))
+        ptrail_write_format(out, " [%s]", handled_by(row));
     if (frame->is_presumed)
         ptrail_write_text(out, " [presumed]");
     if (frame->entered_id != PTRAIL_NO_ID && !row->is_inlined) {
@@ -55,7 +73,7 @@ static const char *kind_of(const struct row *row) {
         return "tail call";
     if (row->is_inlined)
         return "inlined";
-    return row->frame->is_handler ? "signal" : "call";
+    return row->frame->is_handler ? handled_by(row) : "call";
 }
 
 static void write_flag(struct ptrail_json *json, const char *key, bool is_set) {
@@ -77,10 +95,18 @@ static void begin_json_row(struct printer *printer, const struct row *row) {
     else
         ptrail_json_number(json, "enteredId", frame->entered_id);
     write_flag(json, "inlined", row->is_inlined);
-    write_flag(json, "signal", frame->is_handler && !row->is_inlined);
+    write_flag(json, handled_by(row), handled_by(row));
     write_flag(json, "presumed", frame->is_presumed);
     write_flag(json, "followsUnknownFrames", row->follows_unknown);
     write_flag(json, "mismatchedReturn", row->strays);
+    if (printer->signalled && printer->number == 0) {
+        ptrail_json_begin_value(json, "stopSignal");
+        ptrail_write_char(json->out, '"');
+        write_signal(json->out, printer->signalled->signal);
+        ptrail_write_char(json->out, '"');
+        if (printer->signalled->has_fault_address)
+            ptrail_json_address(json, "faultAddress", printer->signalled->fault_address);
+    }
 }
 
 static struct ptrail_error *write_frame(struct printer *printer,
@@ -88,7 +114,7 @@ static struct ptrail_error *write_frame(struct printer *printer,
                                         unsigned hidden_inlines) {
     struct row row = {.frame = &backtrace->frames.items[index]};
     uint64_t address = row.frame->address ? row.frame->address : row.frame->function->address;
-    PTRAIL_TRY(ptrail_describe(&printer->describer, backtrace->space, address, &row.place));
+    PTRAIL_TRY(ptrail_describe(&printer->describer, row.frame->space, address, &row.place));
     unsigned count = row.place->scope_count;
     count = row.frame->address ? count - PTRAIL_MIN(hidden_inlines, count - 1) : 1;
     for (unsigned level = count; level--; printer->number++) {
@@ -136,6 +162,9 @@ static struct ptrail_error *write_frames(struct printer *printer, struct ptrail_
     struct ptrail_history *history;
     struct ptrail_backtrace backtrace = {0};
     PTRAIL_TRY(ptrail_invocation_history(printer->invocation, &history));
+    /* An instruction that faults never runs, so it lies beyond the last item. */
+    if (printer->signalled && printer->signalled->is_fault)
+        position = (struct ptrail_position){PTRAIL_NO_ID};
     struct ptrail_error *error =
         ptrail_backtrace(history, thread, position.id, printer->end, &backtrace);
     printer->number = 0;
@@ -169,19 +198,45 @@ static struct ptrail_error *find_position(const struct printer *printer,
                                       options->id, position);
 }
 
+/* With --id, the question is about that item, even if it is the last. */
+static struct ptrail_error *find_signal(struct printer *printer, struct ptrail_thread *thread,
+                                        uint64_t id) {
+    const struct ptrail_ending *ending = &ptrail_recorded_thread_of(thread)->ending;
+    uint64_t last_id = PTRAIL_NO_ID;
+    if (ending->kind == PTRAIL_ENDING_SIGNAL && !printer->options->has_id)
+        PTRAIL_TRY(ptrail_instruction_near(thread, PTRAIL_NO_ID, &last_id));
+    printer->signalled = id == last_id ? ending : NULL;
+    return NULL;
+}
+
+static void write_position(const struct printer *printer, uint64_t id) {
+    struct ptrail_writer *out = &printer->invocation->out;
+    ptrail_write_format(out, ", id = %" PRIu64, id);
+    if (printer->signalled) {
+        ptrail_write_text(out, ", stop reason = signal ");
+        write_signal(out, printer->signalled->signal);
+        if (printer->signalled->has_fault_address)
+            ptrail_write_format(out, " (fault address 0x%" PRIx64 ")",
+                                printer->signalled->fault_address);
+    }
+    ptrail_write_char(out, '\n');
+}
+
 static struct ptrail_error *write_thread(struct printer *printer,
                                          const struct ptrail_chosen_thread *thread, bool is_one,
                                          struct ptrail_position position) {
     struct ptrail_writer *out = &printer->invocation->out;
     struct ptrail_json *json = &printer->json;
     bool has_frames = position.id != PTRAIL_NO_ID;
+    if (has_frames)
+        PTRAIL_TRY(find_signal(printer, thread->traced, position.id));
     if (!printer->options->json) {
         ptrail_write_thread_heading(out, thread);
         if (!has_frames) {
             ptrail_write_text(out, thread->traced ? ", no instructions\n" : ", not traced\n");
             return NULL;
         }
-        ptrail_write_format(out, ", id = %" PRIu64 "\n", position.id);
+        write_position(printer, position.id);
         return write_frames(printer, thread->traced, position);
     }
     if (!is_one) {

@@ -1,8 +1,9 @@
 /* Stacks as lists of counted frames, innermost first. A checkpoint is one more reference, so it
  * costs nothing however deep the stack is. A frame that is shared never changes. */
-#ifndef PTRAIL_STACK_FRAME_H
-#define PTRAIL_STACK_FRAME_H
+#ifndef PTRAIL_STACK_MODEL_FRAME_H
+#define PTRAIL_STACK_MODEL_FRAME_H
 
+#include "stack/effects.h"
 #include "stack/walk.h"
 
 enum ptrail_frame_flag {
@@ -12,6 +13,11 @@ enum ptrail_frame_flag {
     PTRAIL_FRAME_CALLED_SETJMP = 4,
     PTRAIL_FRAME_PRESUMED = 8, /* taken for the same call as one before a gap */
     PTRAIL_FRAME_STUB = 16,    /* its callee could not be foreseen */
+    /* Frames that the trace does not show may lie between it and its caller. With the second flag,
+     * they are of untraced code, and `site` and `return_address` are those of the call into that.
+     */
+    PTRAIL_FRAME_HIDES_CALLERS = 32,
+    PTRAIL_FRAME_FROM_UNTRACED = 64,
 };
 
 /* Stands where a caller is unknown. It is a frame with no function, whose `caller`, `site` and
@@ -23,13 +29,13 @@ struct ptrail_boundary {
     struct ptrail_frame frame;
     uint64_t since_id; /* from here on, the frames above it are known */
     /* What a later return showed, and where in it or 0. Its own caller is the next boundary. */
-    struct ptrail_frame *learnt;
-    uint64_t learnt_site;
-    uint64_t learnt_doubt_id;          /* before this id, it may be another coroutine's frame */
+    struct ptrail_frame *revealed;
+    uint64_t revealed_site, revealed_resume_address;
+    uint64_t revealed_doubt_id;        /* before this id, it may be another coroutine's frame */
     struct ptrail_boundary *successor; /* took its place after a gap */
-    bool learnt_is_new;                /* it is none of the presumed frames */
-    bool learnt_skips;                 /* an unwind showed it, and may have passed others */
-    bool learnt_by_signal;             /* a signal's return showed it */
+    bool revealed_is_new;              /* it is none of the presumed frames */
+    bool revealed_skips;               /* unknown frames may come before it */
+    bool revealed_by_signal;           /* a signal's return showed it */
     bool presumed_skips;               /* unknown frames may come before the presumed ones */
     bool follows_gap;
 };
@@ -80,6 +86,11 @@ static inline struct ptrail_frame *ptrail_frame_called(const struct ptrail_frame
     return (struct ptrail_frame *)frame;
 }
 
+/* Where the caller of a frame that was really called goes on, or 0. */
+static inline uint64_t ptrail_frame_resume_address(const struct ptrail_frame *called) {
+    return called->flags & PTRAIL_FRAME_INTERRUPTS ? called->site : called->return_address;
+}
+
 /* The next frame or boundary on the real stack, or null. */
 static inline struct ptrail_frame *ptrail_frame_below(const struct ptrail_frame *frame) {
     return ptrail_frame_called(frame)->caller;
@@ -88,13 +99,7 @@ static inline struct ptrail_frame *ptrail_frame_below(const struct ptrail_frame 
 /* Whether code of `function` may be running in `frame`. */
 static inline bool ptrail_frame_runs(const struct ptrail_frame *frame,
                                      const struct ptrail_function *function) {
-    const struct ptrail_function *own = frame->function;
-    if (!own || own == function)
-        return own;
-    if (own->kind == PTRAIL_FUNCTION_UNBOUNDED && function->kind == PTRAIL_FUNCTION_UNBOUNDED)
-        return own->module == function->module;
-    return (function->possible_owner && function->possible_owner == own->address) ||
-           (own->possible_owner && own->possible_owner == function->address);
+    return frame->function && ptrail_function_may_run(frame->function, function);
 }
 
 #endif

@@ -1,12 +1,15 @@
-#include "stack/model.h"
+#include "base/progress.h"
+#include "stack/model/model.h"
+#include "trace/trace.h"
 
 #include <stdlib.h>
 
+enum { DEEP = 256 };
+
 /* The first frame that later returns put in a boundary's place. */
-static const struct ptrail_frame *foreseen(const struct ptrail_stack_model *model,
-                                           const struct ptrail_frame *boundary_frame) {
+static const struct ptrail_frame *foreseen(const struct ptrail_frame *boundary_frame) {
     const struct ptrail_boundary *boundary = ptrail_as_boundary(boundary_frame);
-    return model->hindsight && boundary && boundary->learnt_is_new ? boundary->learnt : NULL;
+    return boundary && boundary->revealed_is_new ? boundary->revealed : NULL;
 }
 
 struct ptrail_error *ptrail_stack_model_announce(struct ptrail_stack_model *model,
@@ -19,7 +22,7 @@ struct ptrail_error *ptrail_stack_model_announce(struct ptrail_stack_model *mode
          frame = ptrail_frame_below(frame)) {
         if (frame->function && !PTRAIL_PUSH(&model->scratch, frame))
             return ptrail_out_of_memory();
-        for (const struct ptrail_frame *outer = frame; (outer = foreseen(model, outer));
+        for (const struct ptrail_frame *outer = frame; (outer = foreseen(outer));
              outer = outer->caller)
             if (!PTRAIL_PUSH(&model->scratch, outer))
                 return ptrail_out_of_memory();
@@ -39,7 +42,7 @@ struct ptrail_error *ptrail_stack_model_announce(struct ptrail_stack_model *mode
 static struct ptrail_error *dismiss_foreseen(struct ptrail_stack_model *model,
                                              const struct ptrail_frame *frame,
                                              enum ptrail_exit exit) {
-    for (; (frame = foreseen(model, frame)); frame = frame->caller)
+    for (; (frame = foreseen(frame)); frame = frame->caller)
         PTRAIL_TRY(ptrail_stack_model_tell_exit(model, exit));
     return NULL;
 }
@@ -57,6 +60,28 @@ struct ptrail_error *ptrail_stack_model_dismiss(struct ptrail_stack_model *model
     }
     stack->depth = depth;
     return NULL;
+}
+
+struct ptrail_error *ptrail_stack_model_tell_suspension(struct ptrail_stack_model *model) {
+    const struct ptrail_visitor *visitor = &model->visitor;
+    if (visitor->suspend)
+        return visitor->suspend(visitor->context, ptrail_stack_model_walk(model));
+    return ptrail_stack_model_dismiss(model, PTRAIL_EXIT_SUSPENDED);
+}
+
+struct ptrail_error *ptrail_stack_model_tell_resumption(struct ptrail_stack_model *model) {
+    const struct ptrail_visitor *visitor = &model->visitor;
+    bool is_kept = false;
+    if (visitor->resume)
+        PTRAIL_TRY(visitor->resume(visitor->context, ptrail_stack_model_walk(model), &is_kept));
+    if (is_kept || !visitor->enter)
+        return NULL;
+    /* On a deep stack, a few instructions can make a lot of work. */
+    if (model->state.stack.depth > DEEP)
+        PTRAIL_TRY(ptrail_progress_report(
+            ptrail_trace_progress(ptrail_thread_trace(model->future.thread)),
+            PTRAIL_FOLLOWING_CALLS, model->walk.id, ptrail_window_item_count(model->walk.window)));
+    return ptrail_stack_model_announce(model, NULL);
 }
 
 struct ptrail_error *ptrail_stack_model_pop_to(struct ptrail_stack_model *model,
@@ -92,7 +117,8 @@ struct ptrail_error *ptrail_stack_model_unusual(struct ptrail_stack_model *model
     model->saw_unusual = true;
     if (!visitor->unusual)
         return NULL;
-    unusual.space = model->state.previous->space;
+    unusual.from_space = unusual.from_space ? unusual.from_space : model->state.previous.space;
+    unusual.space = unusual.space ? unusual.space : unusual.from_space;
     return visitor->unusual(visitor->context, ptrail_stack_model_walk(model), &unusual);
 }
 

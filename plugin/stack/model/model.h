@@ -1,17 +1,19 @@
-/* The stack model itself: what each arrival at a block does to a thread's stack.
+/* The stack model itself: what each arrival at a leg does to a thread's stack.
  *
  * It sees control flow and code, never registers or memory. Where those would be needed, it looks
  * ahead in the trace; what is still a guess then is recorded as one. The same blocks always give
- * the same stacks, wherever the walk began. */
-#ifndef PTRAIL_STACK_MODEL_H
-#define PTRAIL_STACK_MODEL_H
+ * the same stacks, wherever the walk began.
+ *
+ * Each of its files uses only those that come before it below. */
+#ifndef PTRAIL_STACK_MODEL_MODEL_H
+#define PTRAIL_STACK_MODEL_MODEL_H
 
-#include "stack/frame.h"
+#include "stack/model/frame.h"
+#include "stack/model/lookahead.h"
 
-enum {
-    PTRAIL_KEPT_TAIL_CALLS = 8,
-    PTRAIL_MAX_SUSPENDED = 256, /* older ones are forgotten, and resume with unknown callers */
-};
+#define PTRAIL_FOLLOWING_CALLS "Following calls" /* as a task whose progress is reported */
+
+enum { PTRAIL_KEPT_TAIL_CALLS = 8 };
 
 struct ptrail_stack {
     struct ptrail_frame *top; /* null only before the first block */
@@ -30,14 +32,15 @@ static inline bool ptrail_stack_doubts(const struct ptrail_stack *stack,
            (id < stack->doubt_id || id == PTRAIL_NO_ID);
 }
 
-/* What the marks since the last block said. */
-enum ptrail_pause {
-    PTRAIL_PAUSE_OFF = 1,
-    PTRAIL_PAUSE_INTERRUPTED = 2, /* at `pause_address` */
-    PTRAIL_PAUSE_GAP = 4,
-    PTRAIL_PAUSE_NO_CODE = 8, /* the gap began where code is missing */
-    PTRAIL_PAUSE_TRANSACTION = 16,
-    PTRAIL_PAUSE_ABORT = 32,
+/* What the marks since the last leg said. */
+enum ptrail_seen {
+    PTRAIL_SAW_DISABLE = 1,
+    PTRAIL_SAW_INTERRUPTION = 2, /* at `interrupted_address` */
+    PTRAIL_SAW_GAP = 4,
+    PTRAIL_SAW_NO_CODE = 8, /* the gap began where code is missing */
+    PTRAIL_SAW_TRANSACTION = 16,
+    PTRAIL_SAW_ABORT = 32,
+    PTRAIL_SAW_UNTRACED_CODE = 64, /* a branch led out of the address filters */
 };
 
 /* Where an exception came from, for a cleanup that passes it on. */
@@ -52,34 +55,27 @@ struct ptrail_stack_model_state {
     PTRAIL_ARRAY(struct ptrail_stack) suspended; /* oldest first */
     bool may_lack_stacks; /* coroutines may have been suspended where the trace does not show it */
     struct ptrail_stack transaction; /* as it was when one began */
-    const struct ptrail_block *previous;
-    struct ptrail_block_facts facts; /* of `previous` */
-    uint64_t previous_id;            /* of its last instruction; kept only during a pause */
+    struct ptrail_leg previous;      /* zeroed before the first */
+    uint64_t previous_id;            /* of its last instruction */
     uint64_t stub_site;              /* the jump that led into a stub */
-    uint64_t pause_address;
-    unsigned pause;
+    uint64_t interrupted_address;
+    unsigned seen; /* enum ptrail_seen */
+    /* The innermost call into untraced code, while that code runs. Either may be 0. */
+    uint64_t untraced_site, untraced_return_address;
+    bool has_jumped_out; /* the top frame went there by a jump */
     uint64_t failed_search_id;
     struct ptrail_throw throws[4]; /* newest first; a cleanup may throw and catch others */
-};
-
-/* A place in a window: `block_index` comes next, after the marks from `mark` on that belong before
- * it. */
-struct ptrail_window_place {
-    const struct ptrail_window *window;
-    size_t block_index, mark;
 };
 
 struct ptrail_stack_model {
     struct ptrail_walk walk; /* comes first, so that a visitor's pointer leads back here */
     struct ptrail_stack_model_state state;
     struct ptrail_visitor visitor;
-    bool hindsight;
-    struct ptrail_functions *functions;
+    struct ptrail_effects *effects;
     struct ptrail_frame_pool *pool;
     struct ptrail_map *origins; /* the frames that stacks began or went on with, by id */
-    struct ptrail_thread *thread;
-    struct ptrail_window_place place;
-    struct ptrail_window *spare; /* for looking ahead; made when first needed */
+    const struct ptrail_space *last_space;
+    struct ptrail_future future;
     bool saw_unusual;
     bool lost_depth; /* depths before and after do not compare */
     PTRAIL_ARRAY(const struct ptrail_frame *) scratch;
@@ -90,57 +86,15 @@ static inline const struct ptrail_stack *ptrail_walk_stack(const struct ptrail_w
     return &((const struct ptrail_stack_model *)walk)->state.stack;
 }
 
-/* Where control arrives. `block` is null if a signal came before anything ran there. */
-struct ptrail_arrival {
-    uint64_t address;
-    const struct ptrail_space *space;
-    const struct ptrail_block *block;
-    struct ptrail_block_facts facts;
-};
-
-static inline bool ptrail_arrives_at_entry(const struct ptrail_arrival *to) {
-    return to->address == to->facts.function->address &&
-           to->facts.function->kind != PTRAIL_FUNCTION_UNBOUNDED;
-}
-
-/* model.c: calls, returns and jumps. */
-struct ptrail_error *ptrail_stack_model_follow(struct ptrail_stack_model *model,
-                                               const struct ptrail_arrival *to);
-/* Gives `frame` its function and entered id, and pushes it. */
-struct ptrail_error *ptrail_stack_model_enter(struct ptrail_stack_model *model,
-                                              const struct ptrail_arrival *to,
-                                              struct ptrail_frame frame);
-
-/* pause.c: signals, transactions, and whatever else marks say. */
-struct ptrail_error *ptrail_stack_model_mark(struct ptrail_stack_model *model,
-                                             const struct ptrail_mark *mark);
-struct ptrail_error *ptrail_stack_model_resume(struct ptrail_stack_model *model,
-                                               const struct ptrail_arrival *to);
-
-/* boundary.c: going on where the caller is unknown. */
-struct ptrail_error *ptrail_stack_model_cross_gap(struct ptrail_stack_model *model,
-                                                  const struct ptrail_arrival *to);
-/* The stack is empty. */
-struct ptrail_error *ptrail_stack_model_begin_stack(struct ptrail_stack_model *model,
-                                                    const struct ptrail_arrival *to,
-                                                    bool has_callers);
-/* The top is a boundary. `match` is the presumed frame that resumes, if it is known already. */
-enum ptrail_lesson { PTRAIL_BY_RETURN, PTRAIL_BY_UNWIND, PTRAIL_BY_SIGNAL_RETURN };
-struct ptrail_error *ptrail_stack_model_learn(struct ptrail_stack_model *model,
-                                              const struct ptrail_arrival *to,
-                                              const struct ptrail_frame *match,
-                                              enum ptrail_lesson lesson);
-
-/* nonlocal.c: a return or an indirect jump into some other frame than the caller. */
-struct ptrail_error *ptrail_stack_model_nonlocal_return(struct ptrail_stack_model *model,
-                                                        const struct ptrail_arrival *to);
-
-/* stack.c: changing the stack and telling the visitor. */
+/* changes.c: changing the stack and telling the visitor. */
 struct ptrail_error *ptrail_stack_model_announce(struct ptrail_stack_model *model,
                                                  const struct ptrail_frame *end);
 /* Tells the visitor that all frames leave, and keeps them. */
 struct ptrail_error *ptrail_stack_model_dismiss(struct ptrail_stack_model *model,
                                                 enum ptrail_exit exit);
+/* Tells the visitor that the stack stops running, and that it runs again. */
+struct ptrail_error *ptrail_stack_model_tell_suspension(struct ptrail_stack_model *model);
+struct ptrail_error *ptrail_stack_model_tell_resumption(struct ptrail_stack_model *model);
 /* Pops frames and boundaries until `frame`, which may be null, is the top. */
 struct ptrail_error *ptrail_stack_model_pop_to(struct ptrail_stack_model *model,
                                                const struct ptrail_frame *frame,
@@ -205,6 +159,71 @@ static inline struct ptrail_error *ptrail_stack_model_pop(struct ptrail_stack_mo
     ptrail_stack_model_set_top(model, ptrail_frame_retain(ptrail_frame_below(stack->top)));
     stack->depth--;
     return NULL;
+}
+
+/* entries.c: frames that begin. */
+
+/* Gives `frame` its function and entered id, and pushes it. */
+struct ptrail_error *ptrail_stack_model_enter(struct ptrail_stack_model *model,
+                                              const struct ptrail_leg *to,
+                                              struct ptrail_frame frame);
+struct ptrail_error *ptrail_stack_model_tail_call(struct ptrail_stack_model *model,
+                                                  const struct ptrail_leg *to);
+
+/* boundary.c: going on where the caller is unknown. */
+
+struct ptrail_error *ptrail_stack_model_cross_gap(struct ptrail_stack_model *model,
+                                                  const struct ptrail_leg *to);
+/* The stack is empty. */
+struct ptrail_error *ptrail_stack_model_begin_stack(struct ptrail_stack_model *model,
+                                                    const struct ptrail_leg *to, bool has_callers);
+
+enum ptrail_revealed_by {
+    PTRAIL_REVEALED_BY_RETURN,
+    PTRAIL_REVEALED_BY_UNTRACED_RETURN,
+    PTRAIL_REVEALED_BY_UNWIND,
+    PTRAIL_REVEALED_BY_SIGNAL_RETURN,
+};
+
+/* The top is a boundary. `match` is the presumed frame that resumes, if it is known already. */
+struct ptrail_error *ptrail_stack_model_reveal(struct ptrail_stack_model *model,
+                                               const struct ptrail_leg *to,
+                                               const struct ptrail_frame *match,
+                                               enum ptrail_revealed_by by);
+
+/* nonlocal.c: a return or an indirect jump into some other frame than the caller. */
+
+struct ptrail_error *ptrail_stack_model_nonlocal_return(struct ptrail_stack_model *model,
+                                                        const struct ptrail_leg *to);
+
+/* untraced.c: code that address filters keep out of the trace. */
+
+/* The previous leg has branched into such code. */
+struct ptrail_error *ptrail_stack_model_enter_untraced(struct ptrail_stack_model *model);
+struct ptrail_error *ptrail_stack_model_leave_untraced(struct ptrail_stack_model *model,
+                                                       const struct ptrail_leg *to);
+
+/* branches.c: calls, returns and jumps. */
+
+struct ptrail_error *ptrail_stack_model_follow(struct ptrail_stack_model *model,
+                                               const struct ptrail_leg *to);
+
+/* marks.c: signals, transactions, and whatever else marks say. */
+
+struct ptrail_error *ptrail_stack_model_mark(struct ptrail_stack_model *model,
+                                             const struct ptrail_mark *mark);
+struct ptrail_error *ptrail_stack_model_resume(struct ptrail_stack_model *model,
+                                               const struct ptrail_leg *to);
+/* Control has reached `address`, and nothing has run there. */
+struct ptrail_error *ptrail_stack_model_stop_at(struct ptrail_stack_model *model, uint64_t address);
+
+/* Control arrives at `to`. The caller then sets the state's previous leg. */
+static inline struct ptrail_error *ptrail_stack_model_arrive(struct ptrail_stack_model *model,
+                                                             const struct ptrail_leg *to) {
+    const struct ptrail_stack_model_state *state = &model->state;
+    bool is_plain =
+        !state->seen && state->previous.end && state->previous.effect.kind <= PTRAIL_EFFECT_RETURN;
+    return is_plain ? ptrail_stack_model_follow(model, to) : ptrail_stack_model_resume(model, to);
 }
 
 #endif

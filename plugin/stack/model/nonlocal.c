@@ -1,6 +1,6 @@
 /* Exceptions, longjmp and coroutines all end in a return or an indirect jump that does not lead to
  * the caller. The frame that resumes is on this stack or on a suspended one. */
-#include "stack/lookahead.h"
+#include "stack/model/model.h"
 
 #include <string.h>
 
@@ -19,6 +19,7 @@ struct candidate {
 
 struct candidates {
     size_t count;
+    bool is_switch;    /* they are coroutines, of which the trace need not have seen every one */
     int64_t confirmed; /* how many of their frames are seen to return as expected */
     struct candidate items[MAX_CANDIDATES];
 };
@@ -33,7 +34,8 @@ static const struct ptrail_frame *find_cause(const struct ptrail_frame *frame) {
         bool is_cause = frame->function->kind >= PTRAIL_FUNCTION_LONGJMP;
         if (is_cause)
             cause = frame;
-        if ((cause && !is_cause) || frame->entry == PTRAIL_ENTRY_SIGNAL)
+        if ((cause && !is_cause) || frame->entry == PTRAIL_ENTRY_SIGNAL ||
+            frame->entry == PTRAIL_ENTRY_INTERRUPT)
             break;
         frame = frame->caller;
     }
@@ -43,38 +45,42 @@ static const struct ptrail_frame *find_cause(const struct ptrail_frame *frame) {
 static struct ptrail_unusual_event describe(const struct ptrail_stack_model *model,
                                             enum ptrail_unusual_kind kind,
                                             const struct ptrail_frame *cause,
-                                            const struct ptrail_arrival *to) {
+                                            const struct ptrail_leg *to) {
     bool has_site = cause && cause->site;
     return (struct ptrail_unusual_event){
         .kind = kind,
         .id = model->walk.id,
-        .from = has_site ? cause->site : ptrail_block_last(model->state.previous),
+        .from = has_site ? cause->site : model->state.previous.last,
         .to = to->address,
         .cause_id = has_site ? cause->entered_id : PTRAIL_NO_ID,
+        .from_space = has_site && cause->caller && cause->caller->function
+                          ? cause->caller->function->space
+                          : NULL,
+        .space = to->space,
     };
 }
 
 /* Unwinds to `frame`; if that is null, to one that is older than all that are known. */
 static struct ptrail_error *unwind(struct ptrail_stack_model *model,
-                                   const struct ptrail_frame *frame,
-                                   const struct ptrail_arrival *to) {
+                                   const struct ptrail_frame *frame, const struct ptrail_leg *to) {
     const struct ptrail_frame *end = model->state.stack.top;
     while (end && end != frame && end->function)
         end = ptrail_frame_below(end);
     PTRAIL_TRY(ptrail_stack_model_pop_to(model, end, PTRAIL_EXIT_UNWOUND));
     if (!end)
         return ptrail_stack_model_begin_stack(model, to, true);
-    return end->function ? NULL : ptrail_stack_model_learn(model, to, frame, PTRAIL_BY_UNWIND);
+    return end->function ? NULL
+                         : ptrail_stack_model_reveal(model, to, frame, PTRAIL_REVEALED_BY_UNWIND);
 }
 
 /* With recursion, only the exception tables tell which of a function's frames catches. */
 static const struct ptrail_frame *find_catcher(const struct ptrail_stack_model *model,
-                                               const struct ptrail_arrival *to) {
+                                               const struct ptrail_leg *to) {
     const struct ptrail_frame *callee = model->state.stack.top;
     for (const struct ptrail_frame *frame; (frame = ptrail_frame_below(callee)); callee = frame)
-        if (ptrail_frame_runs(frame, to->facts.function) &&
+        if (ptrail_frame_runs(frame, to->function) &&
             (!callee->function ||
-             ptrail_landing_pad_for(model->functions, to->space,
+             ptrail_landing_pad_for(model->effects->functions, to->space,
                                     ptrail_frame_called(callee)->site) == to->address))
             return frame;
     return NULL;
@@ -92,7 +98,7 @@ static struct ptrail_throw *find_throw(struct ptrail_stack_model_state *state,
 }
 
 static struct ptrail_error *land(struct ptrail_stack_model *model, const struct ptrail_frame *cause,
-                                 const struct ptrail_arrival *to) {
+                                 const struct ptrail_leg *to) {
     struct ptrail_stack_model_state *state = &model->state;
     struct ptrail_unusual_event unusual = describe(model, PTRAIL_UNUSUAL_EXCEPTION, cause, to);
     struct ptrail_throw *throw = find_throw(state, cause);
@@ -111,7 +117,7 @@ static struct ptrail_error *land(struct ptrail_stack_model *model, const struct 
 
 /* Adds the frames of `stack` that fit the clue, looking at no more than `limit`. */
 static void collect(struct candidates *found, struct ptrail_stack *stack, enum clue clue,
-                    uint64_t limit, const struct ptrail_arrival *to) {
+                    uint64_t limit, const struct ptrail_leg *to) {
     const struct ptrail_frame *callee = stack->top;
     int64_t depth = stack->depth;
     size_t most = PTRAIL_MIN(found->count + COMPARED_FRAMES, MAX_CANDIDATES);
@@ -120,7 +126,7 @@ static void collect(struct candidates *found, struct ptrail_stack *stack, enum c
         depth -= callee->function != NULL;
         bool fits = clue == WAITS_THERE
                         ? callee->return_address == to->address && frame->function
-                        : ptrail_frame_runs(frame, to->facts.function) &&
+                        : ptrail_frame_runs(frame, to->function) &&
                               (clue == RUNS_THAT_CODE || frame->flags & PTRAIL_FRAME_CALLED_SETJMP);
         if (!fits)
             continue;
@@ -131,24 +137,37 @@ static void collect(struct candidates *found, struct ptrail_stack *stack, enum c
 }
 
 static void collect_suspended(struct candidates *found, struct ptrail_stack_model_state *state,
-                              enum clue clue, uint64_t limit, const struct ptrail_arrival *to) {
+                              enum clue clue, uint64_t limit, const struct ptrail_leg *to) {
     for (size_t i = 0; i < state->suspended.count; i++)
         collect(found, &state->suspended.items[i], clue, limit, to);
 }
 
+static bool is_scheduler_jump(const struct ptrail_stack_model_state *state,
+                              enum ptrail_function_kind cause) {
+    return cause == PTRAIL_FUNCTION_PLAIN && state->previous.effect.loads_stack &&
+           state->previous.effect.kind == PTRAIL_EFFECT_NONE;
+}
+
 static void find_candidates(struct ptrail_stack_model *model, enum ptrail_function_kind cause,
-                            const struct ptrail_arrival *to, struct candidates *found) {
+                            const struct ptrail_leg *to, struct candidates *found) {
     struct ptrail_stack_model_state *state = &model->state;
     uint64_t limit = ptrail_stack_model_search_limit(model);
     found->count = 0;
     found->confirmed = 0;
     collect_suspended(found, state, WAITS_THERE, 1, to);
-    if (!found->count) /* a switch that looked like a return shows only some returns later */
+    /* A switch that looked like a return shows only some returns later. A scheduler, too, leaves
+     * its own frames on a coroutine, and may go back to the one that it came from. */
+    if (!found->count) {
         collect_suspended(found, state, WAITS_THERE, RUNTIME_FRAMES, to);
-    if (found->count || ptrail_arrives_at_entry(to))
+        if (is_scheduler_jump(state, cause))
+            collect(found, &state->stack, WAITS_THERE, RUNTIME_FRAMES, to);
+    }
+    found->is_switch = found->count;
+    if (found->count || ptrail_leg_is_entry(to))
         return;
     collect(found, &state->stack, CALLED_SETJMP, limit, to);
     collect_suspended(found, state, CALLED_SETJMP, RUNTIME_FRAMES, to);
+    found->is_switch = found->count && found->items[0].stack != &state->stack;
     if (cause != PTRAIL_FUNCTION_SWAP_CONTEXT) {
         if (!found->count)
             collect(found, &state->stack, WAITS_THERE, limit, to);
@@ -174,20 +193,18 @@ static bool keep_returning_to(struct candidates *found, uint64_t address) {
     return kept;
 }
 
-/* Drops the candidates that the coming returns rule out. That may be all of them, but only if they
- * are coroutines, of which the trace need not have seen every one. */
-static struct ptrail_error *narrow(struct ptrail_stack_model *model,
-                                   const struct ptrail_arrival *to, struct candidates *found) {
-    bool is_switch = found->count && found->items[0].stack != &model->state.stack;
+/* Drops the candidates that the coming returns rule out. For a switch, that may be all of them. */
+static struct ptrail_error *narrow(struct ptrail_stack_model *model, const struct ptrail_leg *to,
+                                   struct candidates *found) {
     struct ptrail_lookahead lookahead;
-    ptrail_lookahead_init(&lookahead, model, to);
-    for (; found->count > !is_switch; found->confirmed++) {
+    ptrail_lookahead_init(&lookahead, &model->future, to);
+    for (; found->count > !found->is_switch; found->confirmed++) {
         uint64_t address;
         PTRAIL_TRY(ptrail_lookahead_outer_return(&lookahead, &address));
         if (!address)
             break;
         if (!keep_returning_to(found, address)) {
-            if (!keep_returning_to(found, 0) && is_switch)
+            if (!keep_returning_to(found, 0) && found->is_switch)
                 found->count = 0;
             break;
         }
@@ -232,11 +249,18 @@ static struct ptrail_stack take_suspended(struct ptrail_stack_model_state *state
     return stack;
 }
 
+/* A coroutine's function returns into the code that ends it. */
+static bool is_last_return(const struct ptrail_stack_model *model) {
+    const struct ptrail_effect *effect = &model->state.previous.effect;
+    return effect->kind == PTRAIL_EFFECT_RETURN && !effect->loads_stack &&
+           !ptrail_frame_below(model->state.stack.top);
+}
+
 /* A coroutine that returns or calls setcontext is over, unless it has noted a way back. */
 static bool has_ended(const struct ptrail_stack_model *model) {
     const struct ptrail_frame *frame = model->state.stack.top;
     if (!ptrail_frame_below(frame))
-        return model->state.facts.action == PTRAIL_ACTION_RETURN;
+        return is_last_return(model);
     if (frame->function->kind != PTRAIL_FUNCTION_SET_CONTEXT)
         return false;
     for (unsigned i = 0; frame && i < RUNTIME_FRAMES; i++, frame = ptrail_frame_below(frame))
@@ -251,9 +275,11 @@ static struct ptrail_error *suspend(struct ptrail_stack_model *model) {
     ptrail_stack_model_forget_transaction(model);
     if (has_ended(model))
         return ptrail_stack_model_pop_to(model, NULL, PTRAIL_EXIT_RETURN);
-    PTRAIL_TRY(ptrail_stack_model_dismiss(model, PTRAIL_EXIT_SUSPENDED));
-    if (state->suspended.count == PTRAIL_MAX_SUSPENDED)
+    PTRAIL_TRY(ptrail_stack_model_tell_suspension(model));
+    if (state->suspended.count == PTRAIL_MAX_SUSPENDED) {
         ptrail_frame_release(model->pool, take_suspended(state, 0).top);
+        state->may_lack_stacks = true;
+    }
     if (!PTRAIL_PUSH(&state->suspended, state->stack))
         return ptrail_out_of_memory();
     state->stack.top = NULL;
@@ -261,7 +287,7 @@ static struct ptrail_error *suspend(struct ptrail_stack_model *model) {
 }
 
 static struct ptrail_error *switch_to(struct ptrail_stack_model *model, struct candidate chosen,
-                                      const struct ptrail_arrival *to) {
+                                      const struct ptrail_leg *to) {
     struct ptrail_stack_model_state *state = &model->state;
     struct ptrail_stack stack =
         take_suspended(state, (size_t)(chosen.stack - state->suspended.items));
@@ -270,7 +296,7 @@ static struct ptrail_error *switch_to(struct ptrail_stack_model *model, struct c
     state->stack = stack;
     PTRAIL_TRY(error);
     model->lost_depth = true;
-    PTRAIL_TRY(ptrail_stack_model_announce(model, NULL));
+    PTRAIL_TRY(ptrail_stack_model_tell_resumption(model));
     if (ptrail_frame_below(stack.top) == chosen.frame)
         return ptrail_stack_model_pop(model, PTRAIL_EXIT_RETURN);
     return unwind(model, chosen.frame, to);
@@ -278,11 +304,13 @@ static struct ptrail_error *switch_to(struct ptrail_stack_model *model, struct c
 
 static struct ptrail_error *nonlocal_return_to_unknown(struct ptrail_stack_model *model,
                                                        enum ptrail_function_kind cause,
-                                                       const struct ptrail_arrival *to) {
+                                                       const struct ptrail_leg *to) {
     if (cause == PTRAIL_FUNCTION_LONGJMP)
         return unwind(model, NULL, to);
+    bool begins = is_last_return(model) ||
+                  (ptrail_leg_is_entry(to) &&
+                   (cause != PTRAIL_FUNCTION_PLAIN || model->state.previous.effect.loads_stack));
     PTRAIL_TRY(suspend(model));
-    bool begins = ptrail_arrives_at_entry(to) && cause != PTRAIL_FUNCTION_PLAIN;
     model->state.may_lack_stacks |= !begins;
     return ptrail_stack_model_begin_stack(model, to, !begins);
 }
@@ -290,37 +318,37 @@ static struct ptrail_error *nonlocal_return_to_unknown(struct ptrail_stack_model
 static enum ptrail_unusual_kind classify(const struct ptrail_stack_model *model,
                                          enum ptrail_function_kind cause,
                                          const struct candidates *found) {
-    bool switches = found->count && found->items[0].stack != &model->state.stack;
     if (cause == PTRAIL_FUNCTION_LONGJMP)
         return PTRAIL_UNUSUAL_LONGJMP;
-    if (switches || cause >= PTRAIL_FUNCTION_SWAP_CONTEXT)
+    if ((found->count && found->is_switch) || cause >= PTRAIL_FUNCTION_SWAP_CONTEXT)
         return PTRAIL_UNUSUAL_SWITCH;
-    if (model->state.facts.action == PTRAIL_ACTION_RETURN)
+    if (model->state.previous.effect.kind == PTRAIL_EFFECT_RETURN)
         return PTRAIL_UNUSUAL_MISMATCHED_RETURN;
     return found->count ? PTRAIL_UNUSUAL_LONGJMP : PTRAIL_UNUSUAL_SWITCH;
 }
 
 struct ptrail_error *ptrail_stack_model_nonlocal_return(struct ptrail_stack_model *model,
-                                                        const struct ptrail_arrival *to) {
+                                                        const struct ptrail_leg *to) {
     struct ptrail_stack_model_state *state = &model->state;
     const struct ptrail_frame *top = state->stack.top, *cause = find_cause(top);
-    enum ptrail_function_kind kind =
-        state->facts.switches_stack ? PTRAIL_FUNCTION_SWAP_CONTEXT : PTRAIL_FUNCTION_PLAIN;
+    enum ptrail_function_kind kind = state->previous.effect.switches_stack
+                                         ? PTRAIL_FUNCTION_SWAP_CONTEXT
+                                         : PTRAIL_FUNCTION_PLAIN;
     kind = cause ? cause->function->kind : kind;
-    bool is_return = state->facts.action == PTRAIL_ACTION_RETURN;
+    bool is_return = state->previous.effect.kind == PTRAIL_EFFECT_RETURN;
     if ((!cause || kind == PTRAIL_FUNCTION_THROW || kind == PTRAIL_FUNCTION_RESUME_THROW) &&
-        ptrail_is_landing_pad(model->functions, to->space, to->address))
+        ptrail_is_landing_pad(model->effects->functions, to->space, to->address))
         return land(model, cause, to);
-    if (is_return && !ptrail_frame_below(top) && ptrail_arrives_at_entry(to))
-        /* A coroutine's function returns into the code that ends it. */
-        return nonlocal_return_to_unknown(model, PTRAIL_FUNCTION_SET_CONTEXT, to);
 
     struct candidates found;
     find_candidates(model, kind, to, &found);
-    bool is_unbounded = to->facts.function->kind == PTRAIL_FUNCTION_UNBOUNDED ||
-                        state->facts.function->kind == PTRAIL_FUNCTION_UNBOUNDED;
-    if (!found.count && kind == PTRAIL_FUNCTION_PLAIN && !is_return && is_unbounded)
+    bool is_unbounded = to->function->kind == PTRAIL_FUNCTION_UNBOUNDED ||
+                        state->previous.function->kind == PTRAIL_FUNCTION_UNBOUNDED;
+    if (!found.count && kind == PTRAIL_FUNCTION_PLAIN && !is_return && is_unbounded &&
+        !state->previous.effect.loads_stack)
         return NULL; /* generated code jumps where it likes */
+    if (!found.count && is_last_return(model) && to->function->module)
+        return nonlocal_return_to_unknown(model, PTRAIL_FUNCTION_SET_CONTEXT, to);
     PTRAIL_TRY(narrow(model, to, &found));
     /* A frame that was a guess returns elsewhere because the guess was wrong. */
     if (kind != PTRAIL_FUNCTION_PLAIN || !is_return ||
@@ -329,7 +357,7 @@ struct ptrail_error *ptrail_stack_model_nonlocal_return(struct ptrail_stack_mode
             model, describe(model, classify(model, kind, &found), cause, to)));
     if (!found.count)
         return nonlocal_return_to_unknown(model, kind, to);
-    bool has_unseen_rivals = state->may_lack_stacks && found.items[0].stack != &state->stack;
+    bool has_unseen_rivals = state->may_lack_stacks && found.is_switch;
     if (found.count > 1 || has_unseen_rivals)
         cast_doubt(&found, has_unseen_rivals, model->walk.id);
     return found.items[0].stack == &state->stack ? unwind(model, found.items[0].frame, to)
