@@ -1,7 +1,7 @@
 # The hardware recorder: against a stand-in for the driver, the real kernel, and real Intel PT.
 add_library(intel-pt-stand-in SHARED stand_in.c)
 target_include_directories(intel-pt-stand-in PRIVATE ../..)
-target_link_libraries(intel-pt-stand-in PRIVATE ${CMAKE_DL_LIBS})
+target_link_libraries(intel-pt-stand-in PRIVATE ${IPT_LIBRARY} ${CMAKE_DL_LIBS})
 set_target_properties(intel-pt-stand-in PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 

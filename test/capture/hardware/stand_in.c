@@ -4,6 +4,8 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <intel-pt.h>
+#include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -117,6 +119,10 @@ static long open_event(const struct perf_event_attr *attributes, int subject, in
     dummy.type = PERF_TYPE_SOFTWARE;
     dummy.config = PERF_COUNT_SW_DUMMY;
     dummy.read_format = PERF_FORMAT_TOTAL_TIME_RUNNING;
+    if (attributes->type == STAND_IN_PMU_TYPE && attributes->inherit) {
+        dummy.context_switch = dummy.sample_id_all = 1;
+        dummy.sample_type = PERF_SAMPLE_TIME;
+    }
     long descriptor = REAL(syscall)(SYS_perf_event_open, &dummy, subject, cpu, group, flags);
     if (descriptor >= 0)
         stand_in.events[stand_in.event_count++] =
@@ -157,7 +163,8 @@ static void *lock_zeros(size_t size) {
 static void *map_first_page(struct stand_in_event *event, int protection) {
     if (!(event->page = lock_zeros(PAGE)))
         return NULL;
-    event->real_page = REAL(mmap)(NULL, PAGE, PROT_READ, MAP_SHARED, event->descriptor, 0);
+    event->real_page =
+        REAL(mmap)(NULL, 2 * PAGE, PROT_READ | PROT_WRITE, MAP_SHARED, event->descriptor, 0);
     event->page->cap_user_time = event->page->cap_user_time_zero = !stand_in.has_no_clock;
     event->page->data_offset = PAGE;
     event->page->time_mult = STAND_IN_TIME_MULT;
@@ -191,7 +198,7 @@ EXPORTED int munmap(void *address, size_t size) {
             event->aux = NULL;
             stand_in.locked -= size;
         } else if (address == event->page) {
-            REAL(munmap)(event->real_page, PAGE);
+            REAL(munmap)(event->real_page, 2 * PAGE);
             event->page = NULL;
             stand_in.locked -= size;
         }
@@ -218,19 +225,50 @@ EXPORTED int fcntl(int descriptor, int command, ...) {
     return result;
 }
 
+/* A time at which the event's CPU really ran one of its tasks, or 0. */
+static uint64_t find_running_tsc(const struct stand_in_event *event) {
+    struct switch_record {
+        struct perf_event_header header;
+        uint64_t ns;
+    } first;
+    if (event->real_page == MAP_FAILED ||
+        ((struct perf_event_mmap_page *)event->real_page)->data_head == 0)
+        return 0;
+    memcpy(&first, (char *)event->real_page + PAGE, sizeof first);
+    return ((first.ns + 1) << STAND_IN_TIME_SHIFT) / STAND_IN_TIME_MULT;
+}
+
+static void set_times(uint8_t *bytes, size_t size, uint64_t tsc) {
+    struct pt_packet_decoder *decoder =
+        pt_pkt_alloc_decoder(&(struct pt_config){sizeof(struct pt_config), bytes, bytes + size});
+    uint64_t end;
+    pt_pkt_sync_forward(decoder);
+    for (struct pt_packet packet; pt_pkt_next(decoder, &packet, sizeof packet) > 0;)
+        if (packet.type == ppt_tsc && !pt_pkt_get_offset(decoder, &end))
+            memcpy(bytes + end - 7, &tsc, 7);
+    pt_pkt_free_decoder(decoder);
+}
+
 static void write_packets_file(struct stand_in_event *event) {
     uint64_t count_and_time[2];
     if (event->has_run || read(event->descriptor, count_and_time, sizeof count_and_time) < 0 ||
         !count_and_time[1])
         return;
     event->has_run = true;
-    const char *path = getenv("STAND_IN_PACKETS");
-    FILE *file = path ? fopen(path, "re") : NULL;
+    const char *name = getenv("STAND_IN_PACKETS");
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s%s", name ? name : "", *event->filter ? ".filtered" : "");
+    FILE *file = event->cpu < 0 || !stand_in.has_written_cpu ? fopen(path, "re") : NULL;
     if (!file)
         return;
-    char bytes[PAGE];
-    stand_in_write(event, bytes, fread(bytes, 1, sizeof bytes, file));
+    uint8_t bytes[4 * PAGE];
+    size_t size = fread(bytes, 1, sizeof bytes, file);
     fclose(file);
+    uint64_t tsc = find_running_tsc(event);
+    if (tsc)
+        set_times(bytes, size, tsc);
+    stand_in.has_written_cpu |= tsc != 0;
+    stand_in_write(event, bytes, size);
 }
 
 EXPORTED int ioctl(int descriptor, unsigned long request, ...) {

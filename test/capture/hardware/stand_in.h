@@ -7,7 +7,8 @@
  * writes the switch records.
  *
  * If $STAND_IN_PACKETS names a file, each event finds its bytes in the ring once the event's thread
- * has really run. */
+ * has really run. An event with a filter takes the file of that name with ".filtered". Of the CPUs
+ * that follow one process, only one takes it, with a time at which it really ran the process. */
 #ifndef PTRAIL_TEST_CAPTURE_HARDWARE_STAND_IN_H
 #define PTRAIL_TEST_CAPTURE_HARDWARE_STAND_IN_H
 
@@ -44,6 +45,7 @@ struct stand_in {
     bool has_no_clock;             /* as where the TSC is unstable */
     uint64_t lock_limit;           /* on the bytes of AUX rings and their first pages; 0 for none */
     uint64_t locked;
+    bool has_written_cpu;
     size_t event_count;
     struct stand_in_event events[4096];
 };
