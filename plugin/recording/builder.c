@@ -10,12 +10,14 @@
 
 struct ptrail_error *ptrail_builder_init(struct ptrail_builder *builder) {
     *builder = (struct ptrail_builder){0};
-    return ptrail_recording_create(&builder->recording);
+    PTRAIL_TRY(ptrail_recording_create(&builder->recording));
+    builder->editor.arena = &builder->recording->arena;
+    return NULL;
 }
 
 void ptrail_builder_deinit(struct ptrail_builder *builder) {
-    for (size_t i = 0; i < builder->layouts.count; i++)
-        free(builder->layouts.items[i].space.mappings.items);
+    free(builder->kernel.modules.items);
+    free(builder->kernel.epochs.items);
     free(builder->layouts.items);
     ptrail_map_deinit(&builder->modules_by_hash);
     ptrail_map_deinit(&builder->spaces_by_hash);
@@ -165,18 +167,23 @@ static struct ptrail_error *intern_module(struct ptrail_builder *builder,
     return ptrail_map_put(&builder->modules_by_hash, key, added) ? NULL : ptrail_out_of_memory();
 }
 
+struct ptrail_error *ptrail_builder_list_module(struct ptrail_builder *builder, size_t process,
+                                                const struct ptrail_module *module) {
+    struct ptrail_process *owner = ptrail_builder_process(builder, process);
+    uint64_t key = (uint64_t)process << 32 | module->index;
+    bool is_listed = ptrail_map_get(&builder->listed_modules, key) ||
+                     (ptrail_map_put(&builder->listed_modules, key, builder) &&
+                      PTRAIL_PUSH(&owner->modules, module));
+    return is_listed ? NULL : ptrail_out_of_memory();
+}
+
 struct ptrail_error *ptrail_builder_add_module(struct ptrail_builder *builder, size_t process,
                                                const struct ptrail_module *description,
                                                const struct ptrail_module **module) {
     struct ptrail_module *interned;
     PTRAIL_TRY(intern_module(builder, description, &interned));
-    uint64_t key = (uint64_t)process << 32 | interned->index;
-    if (!ptrail_map_get(&builder->listed_modules, key) &&
-        !(ptrail_map_put(&builder->listed_modules, key, interned) &&
-          PTRAIL_PUSH(&builder->recording->processes.items[process].modules, interned)))
-        return ptrail_out_of_memory();
     *module = interned;
-    return NULL;
+    return ptrail_builder_list_module(builder, process, interned);
 }
 
 struct ptrail_error *ptrail_builder_add_elf(struct ptrail_builder *builder, size_t process,

@@ -9,9 +9,12 @@
 
 #include "base/map.h"
 #include "recording/elf.h"
-#include "recording/recording.h"
+#include "recording/space_tree.h"
 
 enum { PTRAIL_KERNEL_PID = 1 };
+
+/* In place of a process's index: for the kernel's code, which each process has in its upper half. */
+#define PTRAIL_ALL_PROCESSES SIZE_MAX
 
 /* The code of a process in the epoch that is being built. */
 struct ptrail_layout {
@@ -24,8 +27,17 @@ struct ptrail_builder {
     /* The rest is private. */
     PTRAIL_ARRAY(struct ptrail_layout) layouts;
     struct ptrail_map modules_by_hash, spaces_by_hash, listed_modules;
-    size_t mapping_count;
+    struct ptrail_process kernel; /* the modules and epochs of PTRAIL_ALL_PROCESSES */
+    struct ptrail_layout kernel_layout;
+    struct ptrail_space_editor editor;
+    size_t change_count;
 };
+
+static inline struct ptrail_process *ptrail_builder_process(struct ptrail_builder *builder,
+                                                            size_t process) {
+    return process == PTRAIL_ALL_PROCESSES ? &builder->kernel
+                                           : &builder->recording->processes.items[process];
+}
 
 struct ptrail_error *ptrail_builder_init(struct ptrail_builder *builder);
 /* Gives the caller a reference to the finished recording. */
@@ -80,9 +92,18 @@ struct ptrail_module ptrail_module_of_elf(const char *system_path, const struct 
 struct ptrail_error *ptrail_builder_add_module(struct ptrail_builder *builder, size_t process,
                                                const struct ptrail_module *description,
                                                const struct ptrail_module **module);
+/* Lists a module that the recording has already. */
+struct ptrail_error *ptrail_builder_list_module(struct ptrail_builder *builder, size_t process,
+                                                const struct ptrail_module *module);
 /* Maps as much as the module has bytes for. If that replaces other code, a new epoch begins. */
 struct ptrail_error *ptrail_builder_map(struct ptrail_builder *builder, size_t process,
                                         struct ptrail_mapping mapping, uint64_t tsc);
+/* Begins an epoch with the present code. An epoch that would last no time is continued instead. */
+struct ptrail_error *ptrail_builder_begin_epoch(struct ptrail_builder *builder, size_t process,
+                                                uint64_t tsc);
+/* Begins an epoch with no code in the range. */
+struct ptrail_error *ptrail_builder_unmap(struct ptrail_builder *builder, size_t process,
+                                          uint64_t start, uint64_t end, uint64_t tsc);
 /* Begins an epoch with no code, as exec does. */
 struct ptrail_error *ptrail_builder_unmap_all(struct ptrail_builder *builder, size_t process,
                                               uint64_t tsc);
@@ -90,14 +111,15 @@ struct ptrail_error *ptrail_builder_unmap_all(struct ptrail_builder *builder, si
 struct ptrail_error *ptrail_builder_inherit(struct ptrail_builder *builder, size_t process,
                                             size_t parent, uint64_t tsc);
 /* What the process has mapped so far. It lives until the builder is next changed. */
-const struct ptrail_space *ptrail_builder_space(const struct ptrail_builder *builder,
+const struct ptrail_space *ptrail_builder_space(struct ptrail_builder *builder,
                                                 size_t process);
 
 struct ptrail_mapping ptrail_mapping_of_segment(const struct ptrail_module *module,
                                                 const struct ptrail_elf_segment *segment);
 /* As much of a mapping as its module has bytes for, which may be nothing. */
 struct ptrail_mapping ptrail_mapping_clip(struct ptrail_mapping mapping);
-/* Whether two mappings say the same about any address that they share. */
-bool ptrail_mappings_agree(const struct ptrail_mapping *a, const struct ptrail_mapping *b);
+/* The first mapping that says something else than `mapping` about an address of it, or null. */
+const struct ptrail_mapping *ptrail_space_find_rival(const struct ptrail_space *space,
+                                                     const struct ptrail_mapping *mapping);
 
 #endif

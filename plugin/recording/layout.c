@@ -4,77 +4,59 @@
 #include "recording/limits.h"
 
 #include <stdlib.h>
-#include <string.h>
 
-static uint64_t hash_space(const struct ptrail_space *space) {
-    uint64_t hash = 0;
-    for (size_t i = 0; i < space->mappings.count; i++) {
-        const struct ptrail_mapping *mapping = &space->mappings.items[i];
-        hash = ptrail_hash(hash ^ hash >> 32) + ptrail_hash(mapping->start) + mapping->end +
-               ptrail_hash(mapping->offset + mapping->module->index + 1);
-    }
-    return hash;
-}
-
-static bool is_same_space(const struct ptrail_space *a, const struct ptrail_space *b) {
-    size_t count = a->mappings.count;
-    return count == b->mappings.count && (!count || !memcmp(a->mappings.items, b->mappings.items,
-                                                            count * sizeof *a->mappings.items));
+static struct ptrail_layout *layout_of(struct ptrail_builder *builder, size_t process) {
+    return process == PTRAIL_ALL_PROCESSES ? &builder->kernel_layout
+                                           : &builder->layouts.items[process];
 }
 
 static struct ptrail_error *intern_space(struct ptrail_builder *builder,
                                          const struct ptrail_space *draft,
                                          const struct ptrail_space **space) {
-    uint64_t key = hash_space(draft);
+    if (builder->editor.has_failed)
+        return ptrail_out_of_memory();
+    uint64_t key = draft->root ? draft->root->hash : 0, start, end;
     for (; (*space = ptrail_map_get(&builder->spaces_by_hash, key)); key++)
-        if (is_same_space(*space, draft))
+        if (!ptrail_space_difference(*space, draft, 0, &start, &end))
             return NULL;
-
-    size_t count = draft->mappings.count;
 
     struct ptrail_recording *recording = builder->recording;
     struct ptrail_space *added = ptrail_arena_allocate(&recording->arena, sizeof *added);
     if (!added || !PTRAIL_PUSH(&recording->spaces, added) ||
-        !PTRAIL_RESERVE(&added->mappings, count) ||
         !ptrail_map_put(&builder->spaces_by_hash, key, added))
         return ptrail_out_of_memory();
-    added->index = (uint32_t)recording->spaces.count - 1;
-    added->filters = &recording->filters;
-    added->mappings.count = count;
-    if (count)
-        memcpy(added->mappings.items, draft->mappings.items, count * sizeof *draft->mappings.items);
+    *added = (struct ptrail_space){(uint32_t)recording->spaces.count - 1, draft->root,
+                                   &recording->filters};
+    builder->editor.generation++;
     *space = added;
     return NULL;
 }
 
-static struct ptrail_error *end_epoch(struct ptrail_builder *builder, size_t process) {
-    const struct ptrail_layout *layout = &builder->layouts.items[process];
-    struct ptrail_process *owner = &builder->recording->processes.items[process];
+/* Makes the layout as it stands the next epoch of `owner`. */
+static struct ptrail_error *end_epoch(struct ptrail_builder *builder, struct ptrail_layout *layout,
+                                      struct ptrail_process *owner) {
     struct ptrail_epoch epoch = {layout->from_tsc, NULL};
-
     PTRAIL_TRY(intern_space(builder, &layout->space, &epoch.space));
+    layout->space.root = epoch.space->root;
     if (owner->epochs.count && owner->epochs.items[owner->epochs.count - 1].space == epoch.space)
         return NULL;
     return PTRAIL_PUSH(&owner->epochs, epoch) ? NULL : ptrail_out_of_memory();
 }
 
-/* Each epoch and each fork costs time and memory for a whole space. */
-static struct ptrail_error *count_copy(struct ptrail_builder *builder,
-                                       const struct ptrail_space *space) {
-    if ((builder->mapping_count += space->mappings.count) <= PTRAIL_MAX_MAPPINGS)
+static struct ptrail_error *count_change(struct ptrail_builder *builder) {
+    if (++builder->change_count <= PTRAIL_MAX_MAPPINGS)
         return NULL;
     return ptrail_fail("code changes too often: a recording can have at most %d mappings over time",
                        PTRAIL_MAX_MAPPINGS);
 }
 
-/* An epoch that would have lasted no time is overwritten instead. */
-static struct ptrail_error *begin_epoch(struct ptrail_builder *builder, size_t process,
-                                        uint64_t tsc) {
-    struct ptrail_layout *layout = &builder->layouts.items[process];
+struct ptrail_error *ptrail_builder_begin_epoch(struct ptrail_builder *builder, size_t process,
+                                                uint64_t tsc) {
+    struct ptrail_layout *layout = layout_of(builder, process);
     if (tsc <= layout->from_tsc)
         return NULL;
-    PTRAIL_TRY(count_copy(builder, &layout->space));
-    PTRAIL_TRY(end_epoch(builder, process));
+    PTRAIL_TRY(count_change(builder));
+    PTRAIL_TRY(end_epoch(builder, layout, ptrail_builder_process(builder, process)));
     layout->from_tsc = tsc;
     return NULL;
 }
@@ -94,35 +76,43 @@ struct ptrail_mapping ptrail_mapping_clip(struct ptrail_mapping mapping) {
     return mapping;
 }
 
-bool ptrail_mappings_agree(const struct ptrail_mapping *a, const struct ptrail_mapping *b) {
-    return a->module == b->module &&
-           (!a->module->data || a->start - a->offset == b->start - b->offset);
+/* Offsets mean nothing in missing code. */
+static bool agree(const struct ptrail_mapping *a, const struct ptrail_mapping *b) {
+    return a->module->data ? ptrail_mappings_align(a, b) : a->module == b->module;
 }
 
-/* Puts `mapping` in place of those from `first` up to `end`, and keeps what sticks out of them. */
-static struct ptrail_error *splice(struct ptrail_space *space, size_t first, size_t end,
+const struct ptrail_mapping *ptrail_space_find_rival(const struct ptrail_space *space,
+                                                     const struct ptrail_mapping *mapping) {
+    const struct ptrail_mapping *other = ptrail_space_next(space, mapping->start);
+    while (other && other->start < mapping->end && agree(other, mapping))
+        other = ptrail_space_next(space, other->end);
+    return other && other->start < mapping->end ? other : NULL;
+}
+
+/* Empties a range, and keeps the parts of mappings that stick out of it. */
+static void clear(struct ptrail_space_editor *editor, struct ptrail_space *space, uint64_t start,
+                  uint64_t end) {
+    const struct ptrail_mapping *first = ptrail_space_next(space, start),
+                                *last = ptrail_space_find(space, end - 1);
+    if (!first || first->start >= end)
+        return;
+    space->root = ptrail_space_tree_remove(editor, space->root, start, end);
+    if (first->start < start)
+        space->root = ptrail_space_tree_add(editor, space->root,
+                                            ptrail_mapping_part(first, first->start, start));
+    if (last && last->end > end)
+        space->root =
+            ptrail_space_tree_add(editor, space->root, ptrail_mapping_part(last, end, last->end));
+}
+
+/* Mappings that go on from one another become one, so that equal spaces have equal trees. */
+static struct ptrail_mapping widen(const struct ptrail_space *space,
                                    struct ptrail_mapping mapping) {
-    if (!PTRAIL_RESERVE(&space->mappings, 2))
-        return ptrail_out_of_memory();
-    struct ptrail_mapping *items = space->mappings.items, pieces[3];
-    size_t count = 0;
-    if (first < end && items[first].start < mapping.start) {
-        pieces[count] = items[first];
-        pieces[count++].end = mapping.start;
-    }
-    pieces[count++] = mapping;
-    if (first < end && items[end - 1].end > mapping.end) {
-        pieces[count] = items[end - 1];
-        pieces[count].offset += mapping.end - pieces[count].start;
-        pieces[count++].start = mapping.end;
-    }
-    memmove(items + first + count, items + end, (space->mappings.count - end) * sizeof *items);
-    memcpy(items + first, pieces, count * sizeof *items);
-    space->mappings.count += count - (end - first);
-    if (space->mappings.count > PTRAIL_MAX_SPACE_MAPPINGS)
-        return ptrail_fail("a process can have at most %d mappings at a time",
-                           PTRAIL_MAX_SPACE_MAPPINGS);
-    return NULL;
+    const struct ptrail_mapping *before = ptrail_space_find(space, mapping.start - 1),
+                                *after = ptrail_space_find(space, mapping.end);
+    return ptrail_mapping_part(
+        &mapping, before && ptrail_mappings_align(before, &mapping) ? before->start : mapping.start,
+        after && ptrail_mappings_align(after, &mapping) ? after->end : mapping.end);
 }
 
 struct ptrail_error *ptrail_builder_map(struct ptrail_builder *builder, size_t process,
@@ -130,51 +120,98 @@ struct ptrail_error *ptrail_builder_map(struct ptrail_builder *builder, size_t p
     mapping = ptrail_mapping_clip(mapping);
     if (mapping.start == mapping.end)
         return NULL;
-
-    struct ptrail_space *space = &builder->layouts.items[process].space;
-    const struct ptrail_mapping *items = space->mappings.items;
-    size_t first = PTRAIL_COUNT_UP_TO(items, space->mappings.count, end, mapping.start);
-    size_t end = first;
-    bool replaces = false;
-    for (; end < space->mappings.count && items[end].start < mapping.end; end++)
-        replaces |= !ptrail_mappings_agree(&items[end], &mapping);
-    if (replaces)
-        PTRAIL_TRY(begin_epoch(builder, process, tsc));
-    else if (first < end && items[first].start <= mapping.start && items[first].end >= mapping.end)
+    PTRAIL_TRY(count_change(builder));
+    struct ptrail_space *space = &layout_of(builder, process)->space;
+    const struct ptrail_mapping *holder = ptrail_space_find(space, mapping.start);
+    if (holder && holder->end >= mapping.end && agree(holder, &mapping))
         return NULL;
-    return splice(space, first, end, mapping);
+    if (ptrail_space_find_rival(space, &mapping))
+        PTRAIL_TRY(ptrail_builder_begin_epoch(builder, process, tsc));
+    mapping = widen(space, mapping);
+    clear(&builder->editor, space, mapping.start, mapping.end);
+    space->root = ptrail_space_tree_add(&builder->editor, space->root, mapping);
+    return builder->editor.has_failed ? ptrail_out_of_memory() : NULL;
+}
+
+struct ptrail_error *ptrail_builder_unmap(struct ptrail_builder *builder, size_t process,
+                                          uint64_t start, uint64_t end, uint64_t tsc) {
+    PTRAIL_TRY(count_change(builder));
+    PTRAIL_TRY(ptrail_builder_begin_epoch(builder, process, tsc));
+    if (start < end)
+        clear(&builder->editor, &layout_of(builder, process)->space, start, end);
+    return builder->editor.has_failed ? ptrail_out_of_memory() : NULL;
 }
 
 struct ptrail_error *ptrail_builder_unmap_all(struct ptrail_builder *builder, size_t process,
                                               uint64_t tsc) {
-    struct ptrail_layout *layout = &builder->layouts.items[process];
-    PTRAIL_TRY(begin_epoch(builder, process, tsc));
-    layout->space.mappings.count = 0;
-    return NULL;
+    return ptrail_builder_unmap(builder, process, 0, UINT64_MAX, tsc);
 }
 
 struct ptrail_error *ptrail_builder_inherit(struct ptrail_builder *builder, size_t process,
                                             size_t parent, uint64_t tsc) {
-    const struct ptrail_space *inherited = ptrail_builder_space(builder, parent);
-    PTRAIL_TRY(count_copy(builder, inherited));
-    PTRAIL_TRY(ptrail_builder_unmap_all(builder, process, tsc));
-    for (size_t i = 0; i < inherited->mappings.count; i++) {
-        struct ptrail_mapping mapping = inherited->mappings.items[i];
-        PTRAIL_TRY(ptrail_builder_add_module(builder, process, mapping.module, &mapping.module));
-        PTRAIL_TRY(ptrail_builder_map(builder, process, mapping, tsc));
+    const struct ptrail_space inherited = layout_of(builder, parent)->space;
+    builder->editor.generation++;
+    PTRAIL_TRY(ptrail_builder_begin_epoch(builder, process, tsc));
+    layout_of(builder, process)->space = inherited;
+    for (const struct ptrail_mapping *mapping = ptrail_space_next(&inherited, 0); mapping;
+         mapping = ptrail_space_next(&inherited, mapping->end)) {
+        PTRAIL_TRY(count_change(builder));
+        PTRAIL_TRY(ptrail_builder_list_module(builder, process, mapping->module));
     }
     return NULL;
 }
 
-const struct ptrail_space *ptrail_builder_space(const struct ptrail_builder *builder,
-                                                size_t process) {
-    return &builder->layouts.items[process].space;
+const struct ptrail_space *ptrail_builder_space(struct ptrail_builder *builder, size_t process) {
+    return &layout_of(builder, process)->space;
+}
+
+static uint64_t next_change(const struct ptrail_process *process, size_t epoch) {
+    return epoch + 1 < process->epochs.count ? process->epochs.items[epoch + 1].from_tsc
+                                             : UINT64_MAX;
+}
+
+/* Gives `merged` an epoch for each change to the code of `user` or of the kernel. */
+static struct ptrail_error *merge_epochs(struct ptrail_builder *builder,
+                                         const struct ptrail_process *user,
+                                         struct ptrail_process *merged) {
+    const struct ptrail_process *kernel = &builder->kernel;
+    struct ptrail_layout layout = {0};
+    for (size_t own = 0, shared = 0; layout.from_tsc != UINT64_MAX;) {
+        PTRAIL_TRY(count_change(builder));
+        layout.space.root =
+            ptrail_space_tree_join(&builder->editor, user->epochs.items[own].space->root,
+                                   kernel->epochs.items[shared].space->root);
+        PTRAIL_TRY(end_epoch(builder, &layout, merged));
+        layout.from_tsc = PTRAIL_MIN(next_change(user, own), next_change(kernel, shared));
+        own += layout.from_tsc == next_change(user, own);
+        shared += layout.from_tsc == next_change(kernel, shared);
+    }
+    return NULL;
+}
+
+static struct ptrail_error *add_kernel(struct ptrail_builder *builder, size_t process) {
+    struct ptrail_process *merged = ptrail_builder_process(builder, process), user = *merged;
+    for (size_t i = 0; i < builder->kernel.modules.count; i++) {
+        PTRAIL_TRY(count_change(builder));
+        PTRAIL_TRY(ptrail_builder_list_module(builder, process, builder->kernel.modules.items[i]));
+    }
+    memset(&merged->epochs, 0, sizeof merged->epochs);
+    struct ptrail_error *error = merge_epochs(builder, &user, merged);
+    free(user.epochs.items);
+    return error;
 }
 
 struct ptrail_error *ptrail_builder_finish(struct ptrail_builder *builder,
                                            struct ptrail_recording **recording) {
-    for (size_t process = 0; process < builder->layouts.count; process++)
-        PTRAIL_TRY(end_epoch(builder, process));
+    bool has_kernel = builder->kernel.modules.count;
+    if (has_kernel)
+        PTRAIL_TRY(end_epoch(builder, &builder->kernel_layout, &builder->kernel));
+    for (size_t process = 0; process < builder->layouts.count; process++) {
+        PTRAIL_TRY(end_epoch(builder, layout_of(builder, process),
+                             ptrail_builder_process(builder, process)));
+        if (has_kernel)
+            PTRAIL_TRY(add_kernel(builder, process));
+    }
     *recording = ptrail_recording_retain(builder->recording);
     return NULL;
 }

@@ -13,9 +13,8 @@ enum {
     PTRAIL_MAX_THREADS = 262144,
     PTRAIL_MAX_CPUS = 8192,
     PTRAIL_MAX_FILTERS = 256,
-    PTRAIL_MAX_MODULES = 262144,
-    PTRAIL_MAX_SPACE_MAPPINGS = 65536, /* Linux allows a process a few less by default */
-    PTRAIL_MAX_MAPPINGS = 16000000,    /* in all epochs of all processes together */
+    PTRAIL_MAX_MODULES = 4000000,
+    PTRAIL_MAX_MAPPINGS = 16000000, /* made, removed or inherited, in all processes together */
     PTRAIL_MAX_CPU_SWITCHES = 100000000,
     PTRAIL_MAX_PERF_EVENTS = 65536,
     PTRAIL_MAX_PERF_RECORDS = 8000000,        /* that map code, fork or exec */

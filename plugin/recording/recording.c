@@ -39,8 +39,6 @@ void ptrail_recording_release(struct ptrail_recording *recording) {
     }
     for (size_t i = 0; i < recording->modules.count; i++)
         ptrail_data_release(recording->modules.items[i]->data);
-    for (size_t i = 0; i < recording->spaces.count; i++)
-        free(recording->spaces.items[i]->mappings.items);
     free(recording->processes.items);
     free(recording->threads.items);
     free(recording->cpus.items);
@@ -54,15 +52,8 @@ void ptrail_recording_release(struct ptrail_recording *recording) {
 }
 
 const struct ptrail_mapping *ptrail_space_find(const struct ptrail_space *space, uint64_t address) {
-    const struct ptrail_mapping *mappings = space->mappings.items;
-    size_t below = PTRAIL_COUNT_UP_TO(mappings, space->mappings.count, start, address);
-    return below && address < mappings[below - 1].end ? &mappings[below - 1] : NULL;
-}
-
-const struct ptrail_mapping *ptrail_space_next(const struct ptrail_space *space, uint64_t address) {
-    const struct ptrail_mapping *mappings = space->mappings.items;
-    size_t ended = PTRAIL_COUNT_UP_TO(mappings, space->mappings.count, end, address);
-    return ended < space->mappings.count ? &mappings[ended] : NULL;
+    const struct ptrail_mapping *mapping = ptrail_space_next(space, address);
+    return mapping && mapping->start <= address ? mapping : NULL;
 }
 
 const struct ptrail_symbol *ptrail_space_find_symbol(const struct ptrail_space *space,
@@ -73,22 +64,28 @@ const struct ptrail_symbol *ptrail_space_find_symbol(const struct ptrail_space *
     return below && address < symbols->items[below - 1].end ? &symbols->items[below - 1] : NULL;
 }
 
-bool ptrail_space_is_traced(const struct ptrail_space *space, uint64_t address) {
-    if (!space->filters || !space->filters->count)
-        return true;
-    const struct ptrail_mapping *mapping = ptrail_space_find(space, address);
-    for (size_t i = 0; i < space->filters->count; i++) {
-        const struct ptrail_filter *filter = &space->filters->items[i];
-        uint64_t place = address;
-        if (filter->system_path) {
-            if (!mapping || strcmp(filter->system_path, mapping->module->system_path) != 0)
-                continue;
-            place = mapping->offset + (address - mapping->start);
-        }
-        if (filter->start <= place && place < filter->end)
-            return true;
+static bool is_in_filter(const struct ptrail_filter *filter, const struct ptrail_space *space,
+                         uint64_t address) {
+    if (filter->system_path) {
+        const struct ptrail_mapping *mapping = ptrail_space_find(space, address);
+        if (!mapping || strcmp(filter->system_path, mapping->module->system_path) != 0)
+            return false;
+        address = mapping->offset + (address - mapping->start);
     }
-    return false;
+    return filter->start <= address && address < filter->end;
+}
+
+bool ptrail_space_is_traced(const struct ptrail_space *space, uint64_t address) {
+    bool is_restricted = false, is_let_in = false;
+    for (size_t i = 0; space->filters && i < space->filters->count; i++) {
+        const struct ptrail_filter *filter = &space->filters->items[i];
+        bool is_in = is_in_filter(filter, space, address);
+        if (filter->is_stop && is_in)
+            return false;
+        is_restricted |= !filter->is_stop;
+        is_let_in |= is_in;
+    }
+    return is_let_in || !is_restricted;
 }
 
 struct ptrail_error *ptrail_space_read(const struct ptrail_space *space, uint64_t address,

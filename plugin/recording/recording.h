@@ -69,14 +69,28 @@ struct ptrail_mapping {
     const struct ptrail_module *module; /* its `data` is null if the code is missing */
 };
 
+/* Whether both put the same module's bytes at the same addresses, however far each reaches. */
+static inline bool ptrail_mappings_align(const struct ptrail_mapping *a,
+                                         const struct ptrail_mapping *b) {
+    return a->module == b->module && a->start - a->offset == b->start - b->offset;
+}
+
+/* A mapping of another range that aligns with `mapping`. */
+static inline struct ptrail_mapping ptrail_mapping_part(const struct ptrail_mapping *mapping,
+                                                        uint64_t start, uint64_t end) {
+    return (struct ptrail_mapping){start, end, mapping->offset + (start - mapping->start),
+                                   mapping->module};
+}
+
 /* Code that an address filter lets into the trace. A file's code is named by offsets in the file,
  * so one filter serves every process, wherever and whenever it maps that file. */
 struct ptrail_filter {
     const char *system_path; /* if null, `start` and `end` are addresses */
     uint64_t start, end;
+    bool is_stop; /* it lets nothing in: tracing stops when this code is reached */
 };
 
-/* With none, all code is traced. */
+/* Unless one of them lets code in, all code is traced. */
 struct ptrail_filters {
     struct ptrail_filter *items;
     size_t count, capacity;
@@ -85,7 +99,7 @@ struct ptrail_filters {
 /* All the code that a process saw during some time. Its mappings do not overlap. */
 struct ptrail_space {
     uint32_t index;                               /* in the recording's `spaces` */
-    PTRAIL_ARRAY(struct ptrail_mapping) mappings; /* private: use the functions below */
+    const struct ptrail_space_node *root; /* private: use the functions below */
     const struct ptrail_filters *filters;         /* the recording's */
 };
 
@@ -194,7 +208,7 @@ struct ptrail_recording {
     enum ptrail_recording_kind kind;
     enum ptrail_kernel_code kernel_code;
     bool hides_time;      /* the packets have times only to tell code and order apart */
-    bool has_exact_order; /* threads took turns, and each turn begins with a time of its own */
+    bool has_exact_order; /* each process's threads took turns, and each turn has a time */
     struct ptrail_filters filters;
     struct ptrail_cpu_model cpu_model;
     struct ptrail_clock clock;
@@ -221,6 +235,10 @@ const struct ptrail_mapping *ptrail_space_find(const struct ptrail_space *space,
 /* The first mapping that ends after `address`, or null. Begin at 0, and go on from each one's end,
  * to list them all. */
 const struct ptrail_mapping *ptrail_space_next(const struct ptrail_space *space, uint64_t address);
+/* Finds the first range at or after `from` in which two spaces of a recording differ. In it, each
+ * has a single mapping or none. What an epoch or a fork left as it was costs no time. */
+bool ptrail_space_difference(const struct ptrail_space *a, const struct ptrail_space *b,
+                             uint64_t from, uint64_t *start, uint64_t *end);
 /* The function at `address` if its name is in no ELF file, or null. */
 const struct ptrail_symbol *ptrail_space_find_symbol(const struct ptrail_space *space,
                                                      uint64_t address);

@@ -12,8 +12,8 @@ static void add_code(struct sample_perf *perf, const struct ptrail_clock *clock,
                      const struct ptrail_epoch *epoch) {
     const struct ptrail_space *space = epoch->space;
     perf->ns = epoch->from_tsc ? ptrail_clock_to_ns(clock, epoch->from_tsc) : 0;
-    for (size_t i = 0; i < space->mappings.count; i++) {
-        const struct ptrail_mapping *mapping = &space->mappings.items[i];
+    for (const struct ptrail_mapping *mapping = ptrail_space_next(space, 0); mapping;
+         mapping = ptrail_space_next(space, mapping->end)) {
         const struct ptrail_module *module = mapping->module;
         if (!module->data)
             continue;

@@ -44,8 +44,8 @@ static void describe_buffer(FILE *out, const struct ptrail_buffer *buffer) {
 
 static void describe_epoch(FILE *out, const struct ptrail_epoch *epoch) {
     fprintf(out, " from %" PRIu64 "\n", epoch->from_tsc);
-    for (size_t i = 0; i < epoch->space->mappings.count; i++) {
-        const struct ptrail_mapping *mapping = &epoch->space->mappings.items[i];
+    for (const struct ptrail_mapping *mapping = ptrail_space_next(epoch->space, 0); mapping;
+         mapping = ptrail_space_next(epoch->space, mapping->end)) {
         const struct ptrail_module *module = mapping->module;
         fprintf(out, "  %" PRIx64 "-%" PRIx64 " %s at %" PRIx64, mapping->start, mapping->end,
                 module->system_path, module->load_address);
@@ -119,10 +119,12 @@ static void check_buffer(const struct ptrail_buffer *buffer) {
 }
 
 static void check_space(const struct ptrail_space *space) {
-    for (size_t i = 0; i < space->mappings.count; i++) {
-        const struct ptrail_mapping *mapping = &space->mappings.items[i];
+    uint64_t reached = 0;
+    for (const struct ptrail_mapping *mapping = ptrail_space_next(space, 0); mapping;
+         mapping = ptrail_space_next(space, mapping->end)) {
         const struct ptrail_data *data = mapping->module->data;
-        PROMISE(mapping->start < mapping->end && (!i || mapping[-1].end <= mapping->start));
+        PROMISE(mapping->start < mapping->end && reached <= mapping->start);
+        reached = mapping->end;
         PROMISE(data ? mapping->offset + (mapping->end - mapping->start) <= data->size
                      : mapping->module->problem != NULL);
     }

@@ -172,7 +172,7 @@ static struct ptrail_error *load_epoch(struct code_loader *code, const struct pt
     if (index >= space_count)
         return ptrail_field_reject(epoch, "expected an index into \"spaces\"");
     const struct ptrail_field space = ptrail_field_element(spaces, index);
-    PTRAIL_TRY(ptrail_field_array(&space, PTRAIL_MAX_SPACE_MAPPINGS, &count));
+    PTRAIL_TRY(ptrail_field_array(&space, SIZE_MAX, &count));
     PTRAIL_TRY(ptrail_builder_unmap_all(&code->loader->builder, code->process, *tsc));
     for (size_t i = 0; i < code->whole_modules.count; i++)
         PTRAIL_TRY(map_whole(code, &code->whole_modules.items[i], *tsc));

@@ -63,9 +63,9 @@ static size_t save_module_list(struct ptrail_saver *saver, const char *key,
 static void save_modules(struct ptrail_saver *saver, const struct ptrail_process *process) {
     const struct ptrail_space *last = process->epochs.items[process->epochs.count - 1].space;
     struct ptrail_map mapped_last = {0};
-    for (size_t i = 0; i < last->mappings.count; i++)
-        ptrail_saver_has(
-            saver, ptrail_map_put(&mapped_last, last->mappings.items[i].module->index, saver));
+    for (const struct ptrail_mapping *mapping = ptrail_space_next(last, 0); mapping;
+         mapping = ptrail_space_next(last, mapping->end))
+        ptrail_saver_has(saver, ptrail_map_put(&mapped_last, mapping->module->index, saver));
     size_t count = save_module_list(saver, "modules", process, &mapped_last, true);
     if (count < process->modules.count)
         save_module_list(saver, "otherModules", process, &mapped_last, false);
@@ -75,8 +75,8 @@ static void save_modules(struct ptrail_saver *saver, const struct ptrail_process
 static void save_space(struct ptrail_saver *saver, const struct ptrail_process *process,
                        const struct ptrail_space *space) {
     ptrail_json_begin_array(&saver->json, NULL);
-    for (size_t i = 0; i < space->mappings.count; i++) {
-        const struct ptrail_mapping *mapping = &space->mappings.items[i];
+    for (const struct ptrail_mapping *mapping = ptrail_space_next(space, 0); mapping;
+         mapping = ptrail_space_next(space, mapping->end)) {
         const struct ptrail_module *module = mapping->module;
         if (is_plain(process, module))
             continue;

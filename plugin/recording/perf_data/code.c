@@ -108,29 +108,23 @@ static struct ptrail_error *map_without_time(struct replay *replay, size_t proce
     const struct ptrail_space *space = ptrail_builder_space(replay->builder, process);
     mapping = ptrail_mapping_clip(mapping);
     while (mapping.start < mapping.end) {
-        const struct ptrail_mapping *items = space->mappings.items;
-        size_t index = PTRAIL_COUNT_UP_TO(items, space->mappings.count, end, mapping.start);
-        while (index < space->mappings.count && items[index].start < mapping.end &&
-               ptrail_mappings_agree(&items[index], &mapping))
-            index++;
-        if (index == space->mappings.count || items[index].start >= mapping.end)
+        const struct ptrail_mapping *other = ptrail_space_find_rival(space, &mapping);
+        if (!other)
             return ptrail_builder_map(replay->builder, process, mapping, 0);
-        const struct ptrail_mapping other = items[index];
-        struct ptrail_mapping before = mapping, shared = {PTRAIL_MAX(other.start, mapping.start),
-                                                          PTRAIL_MIN(other.end, mapping.end)};
+        struct ptrail_mapping before = mapping, shared = {PTRAIL_MAX(other->start, mapping.start),
+                                                          PTRAIL_MIN(other->end, mapping.end)};
         before.end = shared.start;
         if (!replay->has_warned_of_order)
             PTRAIL_TRY(ptrail_builder_warn(
                 replay->builder,
                 "%s and %s were both mapped at 0x%" PRIx64 ", and the recording does not tell "
                 "when, so neither is used there; record with --timestamp and tsc=1",
-                other.module->system_path, mapping.module->system_path, shared.start));
+                other->module->system_path, mapping.module->system_path, shared.start));
         replay->has_warned_of_order = true;
         PTRAIL_TRY(ptrail_builder_map(replay->builder, process, before, 0));
         PTRAIL_TRY(ptrail_builder_add_module(replay->builder, process, &unknown, &shared.module));
         PTRAIL_TRY(ptrail_builder_map(replay->builder, process, shared, 0));
-        mapping.offset += shared.end - mapping.start;
-        mapping.start = shared.end;
+        mapping = ptrail_mapping_part(&mapping, shared.end, mapping.end);
     }
     return NULL;
 }
