@@ -13,7 +13,8 @@
 
 enum { PTRAIL_KERNEL_PID = 1 };
 
-/* In place of a process's index: for the kernel's code, which each process has in its upper half. */
+/* In place of a process's index: for the kernel's code, which each process has in its upper half.
+ */
 #define PTRAIL_ALL_PROCESSES SIZE_MAX
 
 /* The code of a process in the epoch that is being built. */
@@ -111,8 +112,7 @@ struct ptrail_error *ptrail_builder_unmap_all(struct ptrail_builder *builder, si
 struct ptrail_error *ptrail_builder_inherit(struct ptrail_builder *builder, size_t process,
                                             size_t parent, uint64_t tsc);
 /* What the process has mapped so far. It lives until the builder is next changed. */
-const struct ptrail_space *ptrail_builder_space(struct ptrail_builder *builder,
-                                                size_t process);
+const struct ptrail_space *ptrail_builder_space(struct ptrail_builder *builder, size_t process);
 
 struct ptrail_mapping ptrail_mapping_of_segment(const struct ptrail_module *module,
                                                 const struct ptrail_elf_segment *segment);

@@ -13,7 +13,7 @@
 #include <sys/utsname.h>
 #include <zlib.h>
 
-enum { PERF_BUILD_ID_DIGITS = 40, CRC_DIGITS = 8, CRC_BUFFER_BYTES = 256 << 10 };
+enum { PERF_BUILD_ID_DIGITS = 40, CRC_DIGITS = 8, CRC_READ_BYTES = 256 << 10 };
 
 /* perf keeps 20 bytes of a build id: it cuts a longer one, and may pad a shorter one with zeros. */
 static bool is_same_build_id(const char *wanted, const char *actual) {
@@ -30,10 +30,10 @@ static struct ptrail_error *write_crc(const struct ptrail_elf *elf, char id[CRC_
     struct ptrail_scanner scanner = {.data = elf->data};
     struct ptrail_error *error = NULL;
     for (uint64_t at = 0; !error && !elf->has_debug_link && at < elf->data->size;
-         at += CRC_BUFFER_BYTES) {
-        struct ptrail_reader buffer;
-        if (!(error = ptrail_scanner_view(&scanner, at, CRC_BUFFER_BYTES, &buffer)))
-            crc = (uint32_t)crc32_z(crc, buffer.next, buffer.left);
+         at += CRC_READ_BYTES) {
+        struct ptrail_reader bytes;
+        if (!(error = ptrail_scanner_view(&scanner, at, CRC_READ_BYTES, &bytes)))
+            crc = (uint32_t)crc32_z(crc, bytes.next, bytes.left);
     }
     ptrail_scanner_deinit(&scanner);
     ptrail_text_hex((const uint8_t *)&crc, sizeof crc, id);

@@ -98,9 +98,9 @@ struct ptrail_filters {
 
 /* All the code that a process saw during some time. Its mappings do not overlap. */
 struct ptrail_space {
-    uint32_t index;                               /* in the recording's `spaces` */
+    uint32_t index;                       /* in the recording's `spaces` */
     const struct ptrail_space_node *root; /* private: use the functions below */
-    const struct ptrail_filters *filters;         /* the recording's */
+    const struct ptrail_filters *filters; /* the recording's */
 };
 
 /* A process enters a new epoch only when code is replaced; code that is merely added joins the

@@ -85,11 +85,11 @@ static const struct ptrail_space_node *combine(struct ptrail_space_editor *edito
                                              : allocate(editor, sizeof *branch);
     if (!branch)
         return NULL;
-    *branch = (struct ptrail_space_branch){{low->start, high->end, low->hash + high->hash,
-                                            editor->generation,
-                                            level_between(low->start, high->start)},
-                                           low,
-                                           high};
+    *branch =
+        (struct ptrail_space_branch){{low->start, high->end, low->hash + high->hash,
+                                      editor->generation, level_between(low->start, high->start)},
+                                     low,
+                                     high};
     return &branch->node;
 }
 

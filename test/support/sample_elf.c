@@ -18,7 +18,8 @@ struct first_page {
     } note;
 };
 
-const char *sample_elf_write(const char *path, uint8_t id_byte, const void *code, size_t size) {
+static const char *write_elf(const char *path, uint8_t id_byte, uint64_t base, const void *code,
+                             size_t size) {
     enum { NOTE_AT = offsetof(struct first_page, note), NOTE_BYTES = sizeof(struct note) };
     struct first_page page = {
         .file = {.e_ident = ELFMAG "\2\1\1",
@@ -29,8 +30,8 @@ const char *sample_elf_write(const char *path, uint8_t id_byte, const void *code
                  .e_ehsize = sizeof(Elf64_Ehdr),
                  .e_phentsize = sizeof(Elf64_Phdr),
                  .e_phnum = id_byte ? 3 : 2},
-        .segments = {{PT_LOAD, PF_R, 0, 0, 0, sizeof page, sizeof page, SAMPLE_CODE_OFFSET},
-                     {PT_LOAD, PF_R | PF_X, SAMPLE_CODE_OFFSET, SAMPLE_CODE_ADDRESS,
+        .segments = {{PT_LOAD, PF_R, 0, base, 0, sizeof page, sizeof page, SAMPLE_CODE_OFFSET},
+                     {PT_LOAD, PF_R | PF_X, SAMPLE_CODE_OFFSET, base + SAMPLE_CODE_ADDRESS,
                       SAMPLE_CODE_ADDRESS, size, size, SAMPLE_CODE_OFFSET},
                      {PT_NOTE, PF_R, NOTE_AT, NOTE_AT, NOTE_AT, NOTE_BYTES, NOTE_BYTES, 4}},
         .note = {{sizeof ELF_NOTE_GNU, SAMPLE_BUILD_ID_BYTES, NT_GNU_BUILD_ID}, ELF_NOTE_GNU}};
@@ -43,6 +44,14 @@ const char *sample_elf_write(const char *path, uint8_t id_byte, const void *code
     write_file(path, out.bytes.items, out.bytes.count);
     free(out.bytes.items);
     return path;
+}
+
+const char *sample_elf_write(const char *path, uint8_t id_byte, const void *code, size_t size) {
+    return write_elf(path, id_byte, 0, code, size);
+}
+
+const char *sample_elf_write_at(const char *path, uint64_t address, const void *code, size_t size) {
+    return write_elf(path, 0, address - SAMPLE_CODE_ADDRESS, code, size);
 }
 
 const char *sample_build_id(uint8_t id_byte) {

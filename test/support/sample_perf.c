@@ -4,6 +4,7 @@
 #include "support/check.h"
 #include "support/scratch.h"
 
+#include <linux/bpf.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <zstd.h>
@@ -81,6 +82,41 @@ void sample_perf_build_id(struct sample_perf *perf, const char *path, const char
     put_record(&perf->build_ids, PTRAIL_PERF_BUILD_ID, PERF_RECORD_MISC_USER, &body);
 }
 
+void sample_perf_patch(struct sample_perf *perf, uint64_t address, uint16_t old_size,
+                       uint16_t new_size, const char *bytes) {
+    struct encoder fields = {0};
+    PUT(&fields, uint64_t, address);
+    PUT(&fields, uint16_t, old_size, new_size);
+    encode_bytes(&fields, bytes, (size_t)old_size + new_size);
+    encode_bytes(&fields, &(uint64_t){0}, -fields.bytes.count % sizeof(uint64_t));
+    sample_perf_record(perf, PERF_RECORD_TEXT_POKE, PERF_RECORD_MISC_KERNEL, fields.bytes.items,
+                       fields.bytes.count, NULL);
+    free(fields.bytes.items);
+}
+
+void sample_perf_symbol(struct sample_perf *perf, uint64_t address, uint32_t size, const char *name,
+                        bool is_gone) {
+    uint64_t type =
+        strncmp(name, "bpf_", 4) ? PERF_RECORD_KSYMBOL_TYPE_OOL : PERF_RECORD_KSYMBOL_TYPE_BPF;
+    const uint64_t fields[] = {address, size | type << 32 | (uint64_t)is_gone << 48};
+    sample_perf_record(perf, PERF_RECORD_KSYMBOL, 0, fields, sizeof fields, name);
+}
+
+void sample_perf_bpf(struct sample_perf *perf, uint64_t address, uint8_t tag_byte,
+                     const char *code) {
+    const uint32_t size = (uint32_t)strlen(code);
+    const struct bpf_prog_info info = {.nr_jited_ksyms = 1,
+                                       .jited_func_lens = 8,
+                                       .prog_tags = 16,
+                                       .jited_prog_insns = 24,
+                                       .jited_prog_len = size};
+    PUT(&perf->bpf_programs, uint32_t, sizeof info, 24 + size, 0x1ff, 0);
+    encode_bytes(&perf->bpf_programs, &info, sizeof info);
+    PUT(&perf->bpf_programs, uint64_t, address, size, tag_byte *(UINT64_MAX / UINT8_MAX));
+    encode_bytes(&perf->bpf_programs, code, size);
+    perf->bpf_program_count++;
+}
+
 void sample_perf_switch(struct sample_perf *perf, bool is_out) {
     sample_perf_record(perf,
                        perf->is_system_wide ? PERF_RECORD_SWITCH_CPU_WIDE : PERF_RECORD_SWITCH,
@@ -89,8 +125,8 @@ void sample_perf_switch(struct sample_perf *perf, bool is_out) {
 }
 
 void sample_perf_report(struct sample_perf *perf, uint64_t ring_offset, uint64_t size,
-                        bool is_truncated) {
-    const uint64_t fields[] = {ring_offset, size, is_truncated ? PERF_AUX_FLAG_TRUNCATED : 0};
+                        uint64_t flags) {
+    const uint64_t fields[] = {ring_offset, size, flags};
     sample_perf_record(perf, PERF_RECORD_AUX, 0, fields, sizeof fields, NULL);
 }
 
@@ -119,10 +155,11 @@ static void put_event(struct encoder *out, const struct sample_perf *perf, bool 
         .exclude_user = perf->skips_user,
         .exclude_kernel = !perf->traces_kernel,
         .mmap = is_tracking,
+        .enable_on_exec = !perf->is_attached && !perf->is_system_wide,
         .sample_id_all = true,
         .context_switch = is_tracking && perf->is_per_cpu && !perf->lacks_switches};
     if (event.type == PT_PMU)
-        event.config = AS_GIVEN | (perf->lacks_tsc ? 0 : TSC) |
+        event.config = AS_GIVEN | perf->more_config | (perf->lacks_tsc ? 0 : TSC) |
                        (perf->lacks_branches ? 0 : BRANCHES) |
                        (perf->clock.tsc_ctc_numerator ? MTC : 0) |
                        (uint64_t)perf->clock.mtc_period << MTC_PERIOD_SHIFT;
@@ -135,7 +172,11 @@ static void put_trace_info(struct encoder *out, const struct sample_perf *perf) 
     PUT(&body, uint64_t, 1, PT_PMU, clock->time_shift, PTRAIL_MAX(clock->time_mult, 1),
         clock->time_zero, true, TSC, NO_RETCOMP, perf->is_per_cpu ? 2U + perf->is_system_wide : 0,
         perf->is_snapshots, perf->is_per_cpu, MTC, 0xf << MTC_PERIOD_SHIFT,
-        clock->tsc_ctc_numerator, clock->tsc_ctc_denominator, CYC, clock->nominal_ratio, 0, 0);
+        clock->tsc_ctc_numerator, clock->tsc_ctc_denominator, CYC, clock->nominal_ratio,
+        perf->filters ? strlen(perf->filters) : 0);
+    if (perf->filters)
+        put_padded(&body, perf->filters, strlen(perf->filters) + 1);
+    PUT(&body, uint64_t, 0);
     put_record(out, PTRAIL_PERF_AUXTRACE_INFO, 0, &body);
 }
 
@@ -209,17 +250,22 @@ static void put_file(struct encoder *out, struct sample_perf *perf) {
     const uint64_t word = sizeof(uint64_t), entry = sizeof(struct perf_event_attr) + 2 * word;
     uint64_t entries_at = HEADER_BYTES + 2 * word, records_at = entries_at + 2 * entry;
     PUT(out, uint64_t, HEADER_BYTES, entry, entries_at, 2 * entry, records_at, records.bytes.count,
-        0, 0, 1 << PTRAIL_PERF_FEATURE_BUILD_IDS | 1 << PTRAIL_PERF_FEATURE_CPUID, 0, 0, 0, PT_ID,
-        TRACKING_ID);
+        0, 0,
+        1 << PTRAIL_PERF_FEATURE_BUILD_IDS | 1 << PTRAIL_PERF_FEATURE_CPUID |
+            1 << PTRAIL_PERF_FEATURE_BPF_PROGRAMS,
+        0, 0, 0, PT_ID, TRACKING_ID);
     for (unsigned is_tracking = 0; is_tracking < 2; is_tracking++) {
         put_event(out, perf, is_tracking);
         PUT(out, uint64_t, HEADER_BYTES + is_tracking * word, word);
     }
     put_all(out, &records);
-    uint64_t ids_at = out->bytes.count + 4 * word, ids_size = perf->build_ids.bytes.count;
-    PUT(out, uint64_t, ids_at, ids_size, ids_at + ids_size, model.bytes.count);
+    uint64_t ids_at = out->bytes.count + 6 * word, ids_size = perf->build_ids.bytes.count;
+    PUT(out, uint64_t, ids_at, ids_size, ids_at + ids_size, model.bytes.count,
+        ids_at + ids_size + model.bytes.count, sizeof(uint32_t) + perf->bpf_programs.bytes.count);
     put_all(out, &perf->build_ids);
     put_all(out, &model);
+    PUT(out, uint32_t, perf->bpf_program_count);
+    put_all(out, &perf->bpf_programs);
 }
 
 const char *sample_perf_write(struct sample_perf *perf, const char *path) {

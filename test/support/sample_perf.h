@@ -11,12 +11,16 @@ enum sample_packing { SAMPLE_PLAIN, SAMPLE_COMPRESSED, SAMPLE_COMPRESSED_PADDED 
 struct sample_perf {
     bool is_per_cpu, is_system_wide, is_pipe, is_snapshots, traces_kernel, skips_user;
     bool lacks_pt, lacks_tsc, lacks_times, lacks_branches, lacks_switches, has_aux_samples;
+    bool is_attached; /* as with -p: tracing does not wait for an exec */
+    uint64_t more_config;
+    const char *filters;
     enum sample_packing packing;
     struct ptrail_clock clock;
     /* Who causes the records that are added next, where and when. */
     uint32_t pid, tid, cpu;
     uint64_t ns;
-    struct encoder records, build_ids;
+    struct encoder records, build_ids, bpf_programs;
+    uint32_t bpf_program_count;
 };
 
 /* A kernel record: `size` bytes of fields, then `name` unless it is null, then the sample id. */
@@ -29,10 +33,19 @@ void sample_perf_map(struct sample_perf *perf, const char *path, uint64_t start,
                      uint64_t offset);
 /* `id` is in hex; perf keeps 20 bytes of it. */
 void sample_perf_build_id(struct sample_perf *perf, const char *path, const char *id);
+/* TEXT_POKE: `bytes` are the old ones and then the new ones. */
+void sample_perf_patch(struct sample_perf *perf, uint64_t address, uint16_t old_size,
+                       uint16_t new_size, const char *bytes);
+/* KSYMBOL. A name that begins with "bpf_" is a BPF function's. */
+void sample_perf_symbol(struct sample_perf *perf, uint64_t address, uint32_t size, const char *name,
+                        bool is_gone);
+/* The code of a program with one function, whose tag is `tag_byte` eight times. Not for pipes. */
+void sample_perf_bpf(struct sample_perf *perf, uint64_t address, uint8_t tag_byte,
+                     const char *code);
 void sample_perf_switch(struct sample_perf *perf, bool is_out);
 /* The kernel's report of bytes that it wrote, and perf's padded copy of some. */
 void sample_perf_report(struct sample_perf *perf, uint64_t ring_offset, uint64_t size,
-                        bool is_truncated);
+                        uint64_t flags);
 void sample_perf_trace(struct sample_perf *perf, uint64_t ring_offset, const void *bytes,
                        size_t size);
 

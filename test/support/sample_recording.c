@@ -196,7 +196,7 @@ static void run_at(struct sample_perf *perf, uint64_t address, uint64_t ring_off
     if (perf->is_per_cpu)
         sample_perf_switch(perf, false);
     perf->ns += 90;
-    sample_perf_report(perf, ring_offset, packets.bytes.count, false);
+    sample_perf_report(perf, ring_offset, packets.bytes.count, 0);
     if (perf->is_per_cpu)
         sample_perf_switch(perf, true);
     sample_perf_trace(perf, ring_offset, packets.bytes.items, packets.bytes.count);

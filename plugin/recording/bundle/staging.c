@@ -12,7 +12,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { BUFFER_BYTES = 256 << 10, FOLDER_FLAGS = O_PATH | O_DIRECTORY | O_CLOEXEC };
+enum { PART_BYTES = 256 << 10, FOLDER_FLAGS = O_PATH | O_DIRECTORY | O_CLOEXEC };
 
 struct commit {
     struct ptrail_staging *staging;
@@ -20,7 +20,7 @@ struct commit {
     const struct ptrail_progress *progress;
     int folder, hidden;
     char hidden_path[PATH_MAX];
-    char *buffer, *other_buffer;
+    char *bytes, *old_bytes; /* a part of a file, and that of the file which it would replace */
     uint64_t done_bytes, total_bytes;
 };
 
@@ -74,12 +74,12 @@ static struct ptrail_error *fail_to_write(const struct commit *commit,
     return ptrail_fail_errno("couldn't write to the file %s/%s", commit->folder_path, file->path);
 }
 
-static struct ptrail_error *read_buffer(struct commit *commit, struct ptrail_data *data,
-                                        uint64_t offset, size_t *size) {
-    *size = PTRAIL_MIN(data->size - offset, BUFFER_BYTES);
+static struct ptrail_error *read_part(struct commit *commit, struct ptrail_data *data,
+                                      uint64_t offset, size_t *size) {
+    *size = PTRAIL_MIN(data->size - offset, PART_BYTES);
     PTRAIL_TRY(ptrail_progress_report(commit->progress, "Saving the trace",
                                       commit->done_bytes + offset, commit->total_bytes));
-    return ptrail_data_read(data, offset, *size, commit->buffer);
+    return ptrail_data_read(data, offset, *size, commit->bytes);
 }
 
 static struct ptrail_error *
@@ -99,9 +99,9 @@ compare_with_existing(struct commit *commit, const struct ptrail_staged_file *fi
     struct ptrail_error *error = NULL;
     size_t size = 0;
     for (uint64_t offset = 0; *is_same && offset < file->data->size; offset += size)
-        *is_same = !(error = read_buffer(commit, file->data, offset, &size)) &&
-                   read(existing, commit->other_buffer, size) == (ssize_t)size &&
-                   !memcmp(commit->buffer, commit->other_buffer, size);
+        *is_same = !(error = read_part(commit, file->data, offset, &size)) &&
+                   read(existing, commit->old_bytes, size) == (ssize_t)size &&
+                   !memcmp(commit->bytes, commit->old_bytes, size);
     close(existing);
     return error;
 }
@@ -110,8 +110,8 @@ static struct ptrail_error *copy(struct commit *commit, const struct ptrail_stag
                                  int descriptor) {
     for (uint64_t offset = 0; offset < file->data->size;) {
         size_t size;
-        PTRAIL_TRY(read_buffer(commit, file->data, offset, &size));
-        ssize_t written = write(descriptor, commit->buffer, size);
+        PTRAIL_TRY(read_part(commit, file->data, offset, &size));
+        ssize_t written = write(descriptor, commit->bytes, size);
         if (written < 0 && errno != EINTR)
             return fail_to_write(commit, file);
         offset += (uint64_t)PTRAIL_MAX(written, 0);
@@ -238,14 +238,14 @@ static struct ptrail_error *open_and_write(struct commit *commit) {
 struct ptrail_error *ptrail_staging_commit(struct ptrail_staging *staging, const char *folder,
                                            const struct ptrail_progress *progress) {
     struct commit commit = {staging, folder, progress, -1, -1};
-    if (!(commit.buffer = malloc(2 * (size_t)BUFFER_BYTES)))
+    if (!(commit.bytes = malloc(2 * (size_t)PART_BYTES)))
         return ptrail_out_of_memory();
-    commit.other_buffer = commit.buffer + BUFFER_BYTES;
+    commit.old_bytes = commit.bytes + PART_BYTES;
     struct ptrail_error *error = open_and_write(&commit);
     if (commit.hidden >= 0)
         close(commit.hidden);
     if (commit.folder >= 0)
         close(commit.folder);
-    free(commit.buffer);
+    free(commit.bytes);
     return error;
 }

@@ -7,6 +7,7 @@
 
 enum {
     MOST_PADDING = 7,
+    PAGE_BYTES = 4096,
     COMPARED_BYTES = 256 << 10, /* of an overlap; more than lies between two PSBs by default */
     MOST_SEARCHED_BYTES = 1 << 30,
     MOST_SEARCH_TRIES = 64,
@@ -149,6 +150,11 @@ static struct ptrail_error *join_snapshots(struct joiner *joiner, const struct p
     uint64_t largest_size = 0;
     for (size_t i = 0; i < aux->parts.count; i++)
         largest_size = PTRAIL_MAX(largest_size, parts[i].size);
+    /* Until the ring wraps, perf copies it from its beginning, and less than the whole. */
+    bool may_be_whole_ring =
+        parts[0].size >= PAGE_BYTES && __builtin_popcountll(parts[0].size) == 1;
+    if (parts[0].ring_offset || may_be_whole_ring)
+        joiner->buffer->coverage = PTRAIL_COVERAGE_OVERWRITTEN;
     PTRAIL_TRY(add_part(joiner, parts[0].file_offset, parts[0].size));
     for (size_t i = 1; i < aux->parts.count; i++) {
         PTRAIL_TRY(ptrail_progress_report(progress, "Joining snapshots", i, aux->parts.count));

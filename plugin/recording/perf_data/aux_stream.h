@@ -13,11 +13,12 @@ struct ptrail_aux_part {
 /* A zeroed one is empty. */
 struct ptrail_aux {
     PTRAIL_ARRAY(struct ptrail_aux_part) parts;
-    PTRAIL_ARRAY(uint64_t) losses; /* ascending ring offsets at which the ring was full */
+    PTRAIL_ARRAY(uint64_t) losses; /* ascending ring offsets at which trace was lost */
     uint64_t reported_end;         /* the ring offset that the kernel last reported; may be 0 */
 };
 
-/* Sets the buffer's data, which refers to `file`, and its gaps. Only snapshots are read. */
+/* Sets the buffer's data, which refers to `file`, its gaps, and its coverage if the ring had
+ * wrapped. Only snapshots are read. */
 struct ptrail_error *ptrail_aux_join(const struct ptrail_aux *aux, struct ptrail_data *file,
                                      bool is_snapshots, const struct ptrail_progress *progress,
                                      struct ptrail_buffer *buffer);

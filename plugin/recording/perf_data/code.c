@@ -1,24 +1,20 @@
-/* The code over time in a perf.data file: replaying its mappings, forks and execs. */
+/* The code of processes over time: replaying the mappings, forks and execs in a perf.data file. */
 #include "recording/perf_data/perf_data.h"
 
 #include "base/progress.h"
 #include "base/text.h"
 
+#include <fnmatch.h>
 #include <inttypes.h>
-#include <sys/stat.h>
 
-static const char KERNEL_NAME[] = "[kernel.kallsyms]", DELETED[] = " (deleted)";
+static const char DELETED[] = " (deleted)";
 
 struct replay {
     struct ptrail_perf *perf;
     struct ptrail_builder *builder;
-    time_t recorded_at;
-    bool has_time; /* else the order of mappings, and when each began, is unknown */
-    bool has_warned_of_order;
-    /* The kernel, if it was traced: a file, or else a missing module of `kernel_size` bytes. */
-    struct ptrail_module kernel;
-    const struct ptrail_elf *kernel_elf;
-    uint64_t kernel_size;
+    bool has_time;        /* else the order of mappings, and when each began, is unknown */
+    const char *jit_dump; /* the path of one, if any was mapped */
+    bool is_injected;     /* `perf inject --jit` has made files of the code in the dumps */
 };
 
 static bool mappings_have_time(const struct ptrail_perf *perf) {
@@ -30,11 +26,6 @@ static bool mappings_have_time(const struct ptrail_perf *perf) {
                         !event->use_clockid;
     }
     return has_time;
-}
-
-static const char *build_id_of(const struct ptrail_perf_change *map,
-                               const struct ptrail_perf_path *path) {
-    return map->build_id ? map->build_id : path->is_several_files ? NULL : path->build_id;
 }
 
 static struct ptrail_error *report_missing(struct replay *replay, struct ptrail_found *found) {
@@ -59,8 +50,8 @@ static struct ptrail_error *find_file(struct replay *replay, const struct ptrail
               ptrail_text_format(&replay->perf->loader->arena, "%.*s", (int)(suffix - name), name)))
         return ptrail_out_of_memory();
     const struct ptrail_wanted wanted = {
-        name,       *name == '/' ? name : NULL, build_id_of(map, path),
-        map->inode, replay->recorded_at,        replay->perf->os_release};
+        name,       *name == '/' ? name : NULL, ptrail_perf_build_id(map, path),
+        map->inode, replay->perf->recorded_at,  replay->perf->os_release};
     return ptrail_loader_find(replay->perf->loader, &wanted, found);
 }
 
@@ -68,12 +59,38 @@ static bool is_anonymous(const char *name) {
     return *name == '/' ? name[1] == '/' : strcmp(name, "[vdso]") != 0;
 }
 
-static struct ptrail_error *describe_anonymous(struct replay *replay, struct ptrail_perf_path *path,
+/* A map in a folder that the user has named is taken on trust, whenever it was written. */
+static struct ptrail_error *seek_names(struct replay *replay, struct ptrail_perf_process *process) {
+    struct ptrail_loader *loader = replay->perf->loader;
+    if (process->has_sought_names)
+        return NULL;
+    process->has_sought_names = true;
+    for (size_t i = 0; !process->names && i < loader->options.search_path_count; i++) {
+        const char *folder =
+            ptrail_path_resolve(&loader->arena, NULL, loader->options.search_paths[i]);
+        if (!folder)
+            return ptrail_out_of_memory();
+        PTRAIL_TRY(ptrail_perf_map_read(replay->builder, folder, process->pid,
+                                        (struct ptrail_run){0}, &process->names));
+    }
+    if (process->names)
+        return NULL;
+    return ptrail_perf_map_read(replay->builder, PTRAIL_PERF_MAP_FOLDER, process->pid,
+                                ptrail_perf_run(replay->perf, process), &process->names);
+}
+
+static struct ptrail_error *describe_anonymous(struct replay *replay,
+                                               const struct ptrail_perf_change *map,
                                                struct ptrail_module *module) {
+    struct ptrail_perf_path *path = map->path;
     *module = (struct ptrail_module){.system_path = path->name,
                                      .problem = "perf keeps no copy of code that has no file"};
     /* Every process has this page, and the kernel never lets it run. */
-    if (path->is_reported || !strcmp(path->name, "[vsyscall]"))
+    if (!strcmp(path->name, "[vsyscall]"))
+        return NULL;
+    PTRAIL_TRY(seek_names(replay, map->task->process));
+    module->symbols = map->task->process->names;
+    if (path->is_reported)
         return NULL;
     path->is_reported = true;
     return ptrail_builder_warn(replay->builder, "no code for %s (%s)", path->name, module->problem);
@@ -82,7 +99,7 @@ static struct ptrail_error *describe_anonymous(struct replay *replay, struct ptr
 static struct ptrail_error *describe(struct replay *replay, const struct ptrail_perf_change *map,
                                      struct ptrail_module *module) {
     if (is_anonymous(map->path->name))
-        return describe_anonymous(replay, map->path, module);
+        return describe_anonymous(replay, map, module);
     struct ptrail_found *found;
     PTRAIL_TRY(find_file(replay, map, &found));
     uint64_t load_address = map->start - map->offset;
@@ -99,31 +116,31 @@ static struct ptrail_error *describe(struct replay *replay, const struct ptrail_
     return NULL;
 }
 
-/* With no time to tell which of two mappings was there, neither is used where they overlap. */
-static struct ptrail_error *map_without_time(struct replay *replay, size_t process,
+struct ptrail_error *ptrail_perf_map_undated(struct ptrail_perf *perf, size_t process,
                                              struct ptrail_mapping mapping) {
     static const struct ptrail_module unknown = {
         .system_path = "[ambiguous]",
         .problem = "different code was mapped here at times that the recording does not tell"};
-    const struct ptrail_space *space = ptrail_builder_space(replay->builder, process);
+    struct ptrail_builder *builder = &perf->loader->builder;
+    const struct ptrail_space *space = ptrail_builder_space(builder, process);
     mapping = ptrail_mapping_clip(mapping);
     while (mapping.start < mapping.end) {
         const struct ptrail_mapping *other = ptrail_space_find_rival(space, &mapping);
         if (!other)
-            return ptrail_builder_map(replay->builder, process, mapping, 0);
+            return ptrail_builder_map(builder, process, mapping, 0);
         struct ptrail_mapping before = mapping, shared = {PTRAIL_MAX(other->start, mapping.start),
                                                           PTRAIL_MIN(other->end, mapping.end)};
         before.end = shared.start;
-        if (!replay->has_warned_of_order)
+        if (!perf->has_warned_of_order)
             PTRAIL_TRY(ptrail_builder_warn(
-                replay->builder,
+                builder,
                 "%s and %s were both mapped at 0x%" PRIx64 ", and the recording does not tell "
                 "when, so neither is used there; record with --timestamp and tsc=1",
                 other->module->system_path, mapping.module->system_path, shared.start));
-        replay->has_warned_of_order = true;
-        PTRAIL_TRY(ptrail_builder_map(replay->builder, process, before, 0));
-        PTRAIL_TRY(ptrail_builder_add_module(replay->builder, process, &unknown, &shared.module));
-        PTRAIL_TRY(ptrail_builder_map(replay->builder, process, shared, 0));
+        perf->has_warned_of_order = true;
+        PTRAIL_TRY(ptrail_builder_map(builder, process, before, 0));
+        PTRAIL_TRY(ptrail_builder_add_module(builder, process, &unknown, &shared.module));
+        PTRAIL_TRY(ptrail_builder_map(builder, process, shared, 0));
         mapping = ptrail_mapping_part(&mapping, shared.end, mapping.end);
     }
     return NULL;
@@ -134,104 +151,16 @@ static struct ptrail_error *replay_map(struct replay *replay, const struct ptrai
     size_t process = map->task->process->index;
     struct ptrail_module module;
     struct ptrail_mapping mapping = {map->start, map->start + map->size, map->offset};
+    /* A JIT compiler maps its dump only so that perf notes the name. */
+    if (!fnmatch("jit-*.dump", basename(map->path->name), 0)) {
+        replay->jit_dump = map->path->name;
+        return NULL;
+    }
+    replay->is_injected |= !fnmatch("jitted-*.so", basename(map->path->name), 0);
     PTRAIL_TRY(describe(replay, map, &module));
     PTRAIL_TRY(ptrail_builder_add_module(replay->builder, process, &module, &mapping.module));
     return replay->has_time ? ptrail_builder_map(replay->builder, process, mapping, tsc)
-                            : map_without_time(replay, process, mapping);
-}
-
-/* The kernel's data segments are left out: the per-CPU one has addresses of user space. */
-static struct ptrail_error *map_kernel(struct replay *replay, size_t process, uint64_t tsc) {
-    const struct ptrail_elf *elf = replay->kernel_elf;
-    const struct ptrail_module *module;
-    if (!replay->kernel.system_path)
-        return NULL;
-    PTRAIL_TRY(ptrail_builder_add_module(replay->builder, process, &replay->kernel, &module));
-    uint64_t start = module->load_address;
-    if (!elf)
-        return ptrail_builder_map(
-            replay->builder, process,
-            (struct ptrail_mapping){start, start + replay->kernel_size, 0, module}, tsc);
-    for (size_t i = 0; i < elf->segments.count; i++)
-        if (elf->segments.items[i].is_executable)
-            PTRAIL_TRY(ptrail_builder_map(
-                replay->builder, process,
-                ptrail_mapping_of_segment(module, &elf->segments.items[i]), tsc));
-    return NULL;
-}
-
-/* `perf record --kcore` leaves a copy of the running kernel, modules included, beside the data. */
-static struct ptrail_error *find_kernel_copy(struct replay *replay) {
-    struct ptrail_loader *loader = replay->perf->loader;
-    struct ptrail_wanted wanted = {.system_path = "[kernel.kcore]"};
-    if (strcmp(basename(loader->path), PTRAIL_PERF_FOLDER_FILE) != 0)
-        return NULL;
-    if (!(wanted.file = ptrail_path_resolve(&loader->arena, loader->folder, "kcore_dir/kcore")))
-        return ptrail_out_of_memory();
-    struct ptrail_found *found;
-    PTRAIL_TRY(ptrail_loader_find(loader, &wanted, &found));
-    if ((replay->kernel_elf = found->elf))
-        replay->kernel = ptrail_module_of_elf(wanted.system_path, found->elf, found->elf->base);
-    return NULL;
-}
-
-static struct ptrail_error *find_kernel_image(struct replay *replay,
-                                              const struct ptrail_perf_change *map) {
-    enum { KERNEL_ALIGNMENT = 2 << 20 };
-    struct ptrail_perf *perf = replay->perf;
-    struct ptrail_perf_path *path;
-    PTRAIL_TRY(ptrail_perf_path(perf, KERNEL_NAME, &path));
-    struct ptrail_wanted wanted = {.system_path = "vmlinux", .build_id = build_id_of(map, path)};
-    if (wanted.build_id && perf->os_release &&
-        !(wanted.file = ptrail_text_format(&perf->loader->arena, "/usr/lib/debug/boot/vmlinux-%s",
-                                           perf->os_release)))
-        return ptrail_out_of_memory();
-    struct ptrail_found *found;
-    PTRAIL_TRY(ptrail_loader_find(perf->loader, &wanted, &found));
-    /* The offset is the address of a symbol at the very start of the text; 0 if it was secret. */
-    uint64_t address = map->offset & -(uint64_t)KERNEL_ALIGNMENT;
-    if (found->elf && address) {
-        replay->kernel_elf = found->elf;
-        replay->kernel = ptrail_module_of_elf(wanted.system_path, found->elf, address);
-        return ptrail_builder_warn(replay->builder,
-                                   "the kernel patches its code as it runs, and there %s differs "
-                                   "from what ran; record with --kcore for an exact copy",
-                                   found->elf->path);
-    }
-    replay->kernel = (struct ptrail_module){
-        .system_path = KERNEL_NAME,
-        .problem = found->elf ? "its address was hidden from perf" : found->problem,
-        .load_address = map->start};
-    replay->kernel_size = map->size;
-    found->is_reported = true;
-    return ptrail_builder_warn(replay->builder,
-                               "no code for %s, which is the file vmlinux%s%s (%s); recording with "
-                               "--kcore keeps a copy",
-                               KERNEL_NAME, wanted.build_id ? " with build id " : "",
-                               wanted.build_id ? wanted.build_id : "", replay->kernel.problem);
-}
-
-static struct ptrail_error *find_kernel(struct replay *replay) {
-    const struct ptrail_perf *perf = replay->perf;
-    if (perf->pt_event->exclude_kernel)
-        return NULL;
-    PTRAIL_TRY(find_kernel_copy(replay));
-    if (replay->kernel_elf)
-        return NULL;
-    size_t module_count = 0;
-    for (size_t i = 0; i < perf->kernel_maps.count; i++) {
-        const struct ptrail_perf_change *map = &perf->kernel_maps.items[i];
-        if (strncmp(map->path->name, KERNEL_NAME, sizeof KERNEL_NAME - 1) != 0)
-            module_count++;
-        else if (!replay->kernel.system_path)
-            PTRAIL_TRY(find_kernel_image(replay, map));
-    }
-    if (!module_count)
-        return NULL;
-    return ptrail_builder_warn(replay->builder,
-                               "no code for %zu kernel modules, whose files are linked only when "
-                               "loaded; recording with --kcore keeps a copy",
-                               module_count);
+                            : ptrail_perf_map_undated(replay->perf, process, mapping);
 }
 
 static struct ptrail_error *replay_change(struct replay *replay,
@@ -256,19 +185,13 @@ static struct ptrail_error *replay_change(struct replay *replay,
         return ptrail_builder_inherit(replay->builder, process->index,
                                       change->parent->process->index, tsc);
     }
-    PTRAIL_TRY(ptrail_builder_unmap_all(replay->builder, process->index, tsc));
-    return map_kernel(replay, process->index, tsc);
+    return ptrail_builder_unmap_all(replay->builder, process->index, tsc);
 }
 
 struct ptrail_error *ptrail_perf_load_code(struct ptrail_perf *perf) {
     struct ptrail_builder *builder = &perf->loader->builder;
     struct ptrail_recording *recording = builder->recording;
-    struct stat status;
-    struct replay replay = {perf, builder, stat(perf->loader->path, &status) ? 0 : status.st_mtime,
-                            mappings_have_time(perf)};
-    PTRAIL_TRY(find_kernel(&replay));
-    for (size_t process = 0; process < recording->processes.count; process++)
-        PTRAIL_TRY(map_kernel(&replay, process, 0));
+    struct replay replay = {perf, builder, mappings_have_time(perf)};
     for (size_t i = 0; !perf->pt_event->exclude_user && i < perf->changes.count; i++) {
         const struct ptrail_perf_change *change = &perf->changes.items[i];
         struct ptrail_perf_process *process = change->task->process;
@@ -280,5 +203,10 @@ struct ptrail_error *ptrail_perf_load_code(struct ptrail_perf *perf) {
         recording->processes.items[process->index].triple =
             process->is_32_bit ? "i386-unknown-linux-gnu" : PTRAIL_PERF_TRIPLE;
     }
-    return NULL;
+    if (!replay.jit_dump || replay.is_injected)
+        return NULL;
+    return ptrail_builder_warn(builder,
+                               "%s has the generated code; to use it, run `perf inject --jit -i "
+                               "<this file> -o <new file>` and load the new file",
+                               replay.jit_dump);
 }

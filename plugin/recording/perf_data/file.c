@@ -297,6 +297,7 @@ static struct ptrail_error *read_file_layout(struct ptrail_perf_file *file,
     PTRAIL_TRY(read_feature(file, end, features, PTRAIL_PERF_FEATURE_BUILD_IDS));
     PTRAIL_TRY(read_feature(file, end, features, PTRAIL_PERF_FEATURE_OS_RELEASE));
     PTRAIL_TRY(read_feature(file, end, features, PTRAIL_PERF_FEATURE_CPUID));
+    PTRAIL_TRY(read_feature(file, end, features, PTRAIL_PERF_FEATURE_BPF_PROGRAMS));
     PTRAIL_TRY(read_records(file, records.offset, end));
     if (!file->flaw && file->lacks_features)
         file->flaw = CUT_SHORT;

@@ -27,6 +27,7 @@ enum ptrail_perf_feature {
     PTRAIL_PERF_FEATURE_BUILD_IDS = 2,
     PTRAIL_PERF_FEATURE_OS_RELEASE = 4,
     PTRAIL_PERF_FEATURE_CPUID = 9,
+    PTRAIL_PERF_FEATURE_BPF_PROGRAMS = 25,
 };
 
 #define PTRAIL_PERF_NONE UINT32_MAX /* for a pid, tid or CPU */

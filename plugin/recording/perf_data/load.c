@@ -5,9 +5,11 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 
 /* Bits of the event's config. Without the first, the kernel sets the second itself. */
 enum { CONFIG_AS_GIVEN = 1 << 0, CONFIG_BRANCHES = 1 << 13 };
+#define CONFIG_NO_OUTCOMES (UINT64_C(1) << 55)
 
 #define HOW_TO_RECORD "; record with `perf record -e intel_pt//u`"
 
@@ -29,6 +31,9 @@ static struct ptrail_error *find_pt_event(struct ptrail_perf *perf) {
                            perf->trace_type ? ", but another kind of hardware trace" : "");
     if ((perf->pt_event->config & (CONFIG_AS_GIVEN | CONFIG_BRANCHES)) == CONFIG_AS_GIVEN)
         return ptrail_fail("branch tracing was off (branch=0), so it tells no instructions");
+    if (perf->pt_event->config & CONFIG_NO_OUTCOMES)
+        return ptrail_fail("it was recorded with notnt, which leaves out where conditional "
+                           "branches went, so it tells no instructions; record without notnt");
     return NULL;
 }
 
@@ -119,10 +124,26 @@ static struct ptrail_error *join_ring(struct ptrail_perf *perf, const struct ptr
     return ptrail_buffer_check_size(buffer->data);
 }
 
+static void note_beginning(const struct ptrail_perf_change *change) {
+    struct ptrail_perf_process *process = change->task->process;
+    bool is_fork = change->kind == PTRAIL_PERF_FORK;
+    if (is_fork && !change->task->is_forked) {
+        change->task->is_forked = true;
+        change->task->forked_ns = change->ns;
+    }
+    if (process->is_new || (is_fork && change->parent->process == process))
+        return;
+    process->is_new = true;
+    process->began_ns = change->ns;
+    process->parent_pid = is_fork ? change->parent->process->pid : 0;
+}
+
 /* A new task has its creator's name and code. */
 static void follow_forks(struct ptrail_perf *perf) {
     for (size_t i = 0; i < perf->changes.count; i++) {
         const struct ptrail_perf_change *change = &perf->changes.items[i];
+        if (change->kind != PTRAIL_PERF_MAP)
+            note_beginning(change);
         if (change->kind != PTRAIL_PERF_FORK)
             continue;
         if (change->ns > change->task->exited_ns) /* its id is in use again */
@@ -199,6 +220,19 @@ static void show_parents(struct ptrail_perf *perf) {
     }
 }
 
+/* `task` is its first, which is its main thread unless that is not shown. */
+static struct ptrail_error *add_process(struct ptrail_builder *builder,
+                                        const struct ptrail_perf_task *task) {
+    struct ptrail_perf_process *process = task->process;
+    PTRAIL_TRY(
+        ptrail_builder_add_process(builder, process->pid, PTRAIL_PERF_TRIPLE, &process->index));
+    ptrail_builder_process(builder, process->index)->parent_pid = process->parent_pid;
+    if (task->tid != process->pid)
+        return NULL;
+    process->has_exited = task->exited_ns;
+    return ptrail_builder_name_process(builder, process->index, *task->name ? task->name : NULL);
+}
+
 static struct ptrail_error *add_tasks(struct ptrail_perf *perf) {
     struct ptrail_builder *builder = &perf->loader->builder;
     struct ptrail_perf_task *target = ptrail_map_get(&perf->tasks_by_tid, perf->target_tid);
@@ -214,11 +248,11 @@ static struct ptrail_error *add_tasks(struct ptrail_perf *perf) {
         struct ptrail_perf_process *process = task->process;
         size_t count = recording->processes.count;
         if (!count || recording->processes.items[count - 1].pid != process->pid)
-            PTRAIL_TRY(ptrail_builder_add_process(builder, process->pid, PTRAIL_PERF_TRIPLE,
-                                                  &process->index));
+            PTRAIL_TRY(add_process(builder, task));
         struct ptrail_recorded_thread *thread;
         PTRAIL_TRY(ptrail_builder_add_thread(builder, process->index, task->tid,
                                              *task->name ? task->name : NULL, NULL, &thread));
+        thread->buffer.coverage = ptrail_perf_coverage(perf, task);
         if (task->ring)
             PTRAIL_TRY(join_ring(perf, task->ring, &thread->buffer));
     }
@@ -246,6 +280,7 @@ static struct ptrail_error *add_kernel_threads(struct ptrail_perf *perf) {
         const struct ptrail_perf_ring *ring = perf->rings.items[i];
         struct ptrail_recorded_thread *thread;
         PTRAIL_TRY(ptrail_builder_add_kernel_thread(builder, ring->id, NULL, &thread));
+        thread->buffer.coverage = PTRAIL_COVERAGE_LATE;
         PTRAIL_TRY(join_ring(perf, ring, &thread->buffer));
     }
     return NULL;
@@ -257,6 +292,15 @@ static struct ptrail_error *warn_of_losses(struct ptrail_perf *perf) {
         PTRAIL_TRY(ptrail_builder_warn(&loader->builder,
                                        "%s %s at offset %" PRIu64 "; what comes before is loaded",
                                        loader->path, perf->file.flaw, perf->file.offset));
+    /* The reports of a ring that is overwritten do not tell which snapshot they are about. */
+    size_t unplaced = 0;
+    for (size_t i = 0; perf->info.is_snapshots && i < perf->traced_ring_count; i++)
+        unplaced += perf->rings.items[i]->aux.losses.count;
+    if (unplaced)
+        PTRAIL_TRY(ptrail_builder_warn(&loader->builder,
+                                       "tracing was cut off %zu times, as a hypervisor can do, so "
+                                       "the snapshots may have gaps that are not marked",
+                                       unplaced));
     if (!perf->lost_records)
         return NULL;
     return ptrail_builder_warn(&loader->builder,
@@ -272,13 +316,17 @@ static struct ptrail_error *load(struct ptrail_perf *perf) {
     set_clock(perf, &recording->clock);
     PTRAIL_TRY(choose_kind(perf, recording));
     PTRAIL_TRY(keep_traced_rings(perf));
+    PTRAIL_TRY(ptrail_perf_load_filters(perf));
     PTRAIL_TRY(warn_of_losses(perf));
     PTRAIL_TRY(recording->kind == PTRAIL_KERNEL ? add_kernel_threads(perf) : add_user_tasks(perf));
+    PTRAIL_TRY(ptrail_perf_load_kernel(perf));
     return ptrail_perf_load_code(perf);
 }
 
 struct ptrail_error *ptrail_perf_data_load(struct ptrail_loader *loader, struct ptrail_data *file) {
+    struct stat status;
     struct ptrail_perf perf = {.loader = loader,
+                               .recorded_at = stat(loader->path, &status) ? 0 : status.st_mtime,
                                .file = {file, &loader->options.progress, ptrail_perf_gather, &perf},
                                .target_tid = PTRAIL_PERF_NONE};
     struct ptrail_error *error = load(&perf);
@@ -288,6 +336,9 @@ struct ptrail_error *ptrail_perf_data_load(struct ptrail_loader *loader, struct 
     }
     free(perf.changes.items);
     free(perf.kernel_maps.items);
+    free(perf.kernel_changes.items);
+    free(perf.patches.items);
+    ptrail_map_deinit(&perf.bpf_functions);
     free(perf.tasks.items);
     free(perf.rings.items);
     ptrail_map_deinit(&perf.paths_by_hash);

@@ -159,6 +159,48 @@ static struct ptrail_error *gather_map(struct ptrail_perf *perf,
     return add_change(perf, map);
 }
 
+static struct ptrail_error *add_kernel_change(struct ptrail_perf *perf,
+                                              const struct ptrail_perf_record *record,
+                                              struct ptrail_perf_kernel_change change) {
+    if (record->body.overran || is_of_guest(record) || change.start + change.size < change.start)
+        return NULL;
+    PTRAIL_TRY(check_room(perf->kernel_changes.count, PTRAIL_MAX_PERF_RECORDS,
+                          "changes to the kernel's code"));
+    change.ns = record->ns;
+    change.order = (uint32_t)perf->kernel_changes.count;
+    return PTRAIL_PUSH(&perf->kernel_changes, change) ? NULL : ptrail_out_of_memory();
+}
+
+static struct ptrail_error *gather_patch(struct ptrail_perf *perf,
+                                         struct ptrail_perf_record *record) {
+    struct ptrail_perf_kernel_change patch = {.kind = PTRAIL_PERF_PATCH,
+                                              .bytes_offset = perf->patches.count};
+    patch.start = ptrail_read_u64(&record->body);
+    patch.old_size = ptrail_read_u16(&record->body);
+    patch.size = ptrail_read_u16(&record->body);
+    struct ptrail_reader bytes = ptrail_read_part(&record->body, patch.old_size + patch.size);
+    if (!PTRAIL_RESERVE(&perf->patches, bytes.left))
+        return ptrail_out_of_memory();
+    memcpy(perf->patches.items + perf->patches.count, bytes.next, bytes.left);
+    perf->patches.count += bytes.left;
+    return add_kernel_change(perf, record, patch);
+}
+
+static struct ptrail_error *gather_symbol(struct ptrail_perf *perf,
+                                          struct ptrail_perf_record *record) {
+    struct ptrail_reader *body = &record->body;
+    struct ptrail_perf_kernel_change symbol = {.start = ptrail_read_u64(body)};
+    symbol.size = ptrail_read_u32(body);
+    symbol.is_bpf = ptrail_read_u16(body) == PERF_RECORD_KSYMBOL_TYPE_BPF;
+    symbol.kind = ptrail_read_u16(body) & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER
+                      ? PTRAIL_PERF_SYMBOL_GONE
+                      : PTRAIL_PERF_SYMBOL;
+    const char *name = ptrail_read_string(body);
+    if (!(symbol.name = ptrail_arena_copy_string(&perf->loader->arena, *name ? name : "(unnamed)")))
+        return ptrail_out_of_memory();
+    return add_kernel_change(perf, record, symbol);
+}
+
 static struct ptrail_error *gather_name(struct ptrail_perf *perf,
                                         struct ptrail_perf_record *record) {
     struct ptrail_perf_task *task;
@@ -263,6 +305,8 @@ static struct ptrail_error *gather_trace_start(struct ptrail_perf *perf,
     struct ptrail_perf_ring *ring;
     PTRAIL_TRY(read_task(perf, &record->body, &task));
     PTRAIL_TRY(find_cpu(perf, record, &ring));
+    if (!perf->first_traced_ns || record->ns < perf->first_traced_ns)
+        perf->first_traced_ns = record->ns;
     if (ring && !ring->first_traced.tsc)
         ring->first_traced =
             (struct ptrail_switch){record->ns, task->process->pid, task->tid, PTRAIL_SWITCH_IN};
@@ -274,13 +318,15 @@ static struct ptrail_error *gather_report(struct ptrail_perf *perf,
                                           struct ptrail_perf_record *record) {
     uint64_t end = ptrail_read_u64(&record->body);
     end += ptrail_read_u64(&record->body);
-    bool is_truncated = ptrail_read_u64(&record->body) & PERF_AUX_FLAG_TRUNCATED;
+    /* The ring was full, or a hypervisor turned tracing off. */
+    bool has_loss =
+        ptrail_read_u64(&record->body) & (PERF_AUX_FLAG_TRUNCATED | PERF_AUX_FLAG_PARTIAL);
     uint32_t id = perf->info.is_per_cpu ? record->cpu : record->tid;
     struct ptrail_perf_ring *ring;
     PTRAIL_TRY(find_ring(perf, id, &ring));
     PTRAIL_TRY(check_room(ring->aux.losses.count, PTRAIL_MAX_PERF_RECORDS, "losses"));
     ring->aux.reported_end = end;
-    return !is_truncated || PTRAIL_PUSH(&ring->aux.losses, end) ? NULL : ptrail_out_of_memory();
+    return !has_loss || PTRAIL_PUSH(&ring->aux.losses, end) ? NULL : ptrail_out_of_memory();
 }
 
 static struct ptrail_error *gather_part(struct ptrail_perf *perf,
@@ -299,11 +345,17 @@ static struct ptrail_error *gather_part(struct ptrail_perf *perf,
     return PTRAIL_PUSH(&ring->aux.parts, part) ? NULL : ptrail_out_of_memory();
 }
 
-static void gather_trace_info(struct ptrail_perf *perf, struct ptrail_reader *body) {
+static struct ptrail_error *gather_trace_info(struct ptrail_perf *perf,
+                                              struct ptrail_reader *body) {
     if (perf->trace_type)
-        return;
+        return NULL;
     perf->trace_type = (uint32_t)ptrail_read_u64(body);
     memcpy(&perf->info, body->next, PTRAIL_MIN(body->left, sizeof perf->info));
+    if (perf->trace_type != PTRAIL_PERF_INTEL_PT || !perf->info.filters_size)
+        return NULL;
+    ptrail_read_part(body, sizeof perf->info);
+    perf->filters = ptrail_arena_copy_string(&perf->loader->arena, ptrail_read_string(body));
+    return perf->filters ? NULL : ptrail_out_of_memory();
 }
 
 /* The text is "vendor,family,model,stepping". */
@@ -325,7 +377,9 @@ static struct ptrail_cpu_model parse_cpu_model(const char *text) {
 
 static struct ptrail_error *gather_feature(struct ptrail_perf *perf,
                                            struct ptrail_perf_record record) {
-    ptrail_read_u32(&record.body); /* both that we read are a length and a string */
+    if (record.feature == PTRAIL_PERF_FEATURE_BPF_PROGRAMS)
+        return ptrail_perf_gather_bpf(perf, record.body);
+    ptrail_read_u32(&record.body); /* both others that we read are a length and a string */
     const char *text = ptrail_read_string(&record.body);
     if (record.feature == PTRAIL_PERF_FEATURE_CPUID)
         perf->loader->builder.recording->cpu_model = parse_cpu_model(text);
@@ -337,10 +391,15 @@ static struct ptrail_error *gather_feature(struct ptrail_perf *perf,
 
 struct ptrail_error *ptrail_perf_gather(void *context, struct ptrail_perf_record *record) {
     struct ptrail_perf *perf = context;
+    perf->last_ns = PTRAIL_MAX(perf->last_ns, record->ns);
     switch (record->type) {
     case PERF_RECORD_MMAP:
     case PERF_RECORD_MMAP2:
         return gather_map(perf, record);
+    case PERF_RECORD_TEXT_POKE:
+        return gather_patch(perf, record);
+    case PERF_RECORD_KSYMBOL:
+        return gather_symbol(perf, record);
     case PERF_RECORD_COMM:
         return gather_name(perf, record);
     case PERF_RECORD_FORK:
@@ -359,8 +418,7 @@ struct ptrail_error *ptrail_perf_gather(void *context, struct ptrail_perf_record
     case PTRAIL_PERF_AUXTRACE:
         return gather_part(perf, record);
     case PTRAIL_PERF_AUXTRACE_INFO:
-        gather_trace_info(perf, &record->body);
-        return NULL;
+        return gather_trace_info(perf, &record->body);
     case PTRAIL_PERF_BUILD_ID:
         return gather_build_id(perf, record);
     case PTRAIL_PERF_FEATURE:

@@ -3,6 +3,7 @@
 #include "support/sample_recording.h"
 #include "support/scratch.h"
 
+#include <linux/perf_event.h>
 #include <stdlib.h>
 
 enum { RING_BYTES = 4096, STREAM_BYTES = 60000 };
@@ -59,17 +60,19 @@ static void finish(struct model *model) {
     free(model->gaps.items);
 }
 
-static void padding_goes_and_a_full_ring_is_a_gap(void **state) {
+static void padding_goes_and_lost_trace_is_a_gap(void **state) {
     (void)state;
     for (uint64_t round = 0, seed = 1; round < 20; round++) {
         struct model model = begin(&seed, (struct sample_perf){.is_pipe = round % 2});
         for (size_t start = 0; start < STREAM_BYTES - RING_BYTES; start = model.copied) {
             for (uint64_t reports = 1 + random_below(&seed, 3); reports; reports--) {
                 size_t size = 1 + random_below(&seed, RING_BYTES / 4);
-                bool is_truncated = !random_below(&seed, 10);
-                sample_perf_report(&model.perf, model.copied, size, is_truncated);
+                uint64_t loss =
+                    random_below(&seed, 2) ? PERF_AUX_FLAG_TRUNCATED : PERF_AUX_FLAG_PARTIAL;
+                bool has_loss = !random_below(&seed, 10);
+                sample_perf_report(&model.perf, model.copied, size, has_loss ? loss : 0);
                 expect_up_to(&model, model.copied + size);
-                if (is_truncated)
+                if (has_loss)
                     expect_gap(&model);
             }
             sample_perf_trace(&model.perf, start, model.stream.bytes.items + start,
@@ -116,7 +119,7 @@ static void overlapping_snapshots_count_once(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(padding_goes_and_a_full_ring_is_a_gap),
+        cmocka_unit_test(padding_goes_and_lost_trace_is_a_gap),
         cmocka_unit_test(overlapping_snapshots_count_once),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -8,6 +8,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
+#include <unistd.h>
 #include <utime.h>
 
 /* One thread, which enters code at given addresses and leaves by a system call or a trap. */
@@ -166,21 +168,76 @@ static void with_no_build_id_only_the_very_file_is_trusted(void **state) {
     assert_lists(path, scratch_path("search"), "5000 5001", NULL);
 }
 
-static void the_kernel_comes_from_its_copy_or_its_image(void **state) {
+static void filters_hold_wherever_their_file_is_mapped(void **state) {
     (void)state;
-    const uint64_t text = 0xffffffffb9600000;
-    perf.traces_kernel = true;
-    sample_perf_map(&perf, "[kernel.kallsyms]_text", text, 1 << 24, text);
-    sample_perf_build_id(&perf, "[kernel.kallsyms]", sample_build_id(1));
-    run_later(text + SAMPLE_CODE_ADDRESS);
-    run_later(SAMPLE_CODE_ADDRESS);
-    finish_as("recorded/data");
-    write_library("search/vmlinux", 1, 0);
-    assert_lists(scratch_path("recorded"), scratch_path("search"),
-                 "ffffffffb9603000 " MISSING("0000000000003000"), "patches its code");
-    /* The copy lies at its own addresses. */
-    write_library("recorded/kcore_dir/kcore", 0, 0);
-    assert_lists(scratch_path("recorded"), NULL, MISSING("ffffffffb9603000") " 3000", NULL);
+    const char *library = write_library("a, b@c.so", 1, 4);
+    perf.filters = scratch_format("filter 0x1001/0x3@%s,stop 0x1002/0x1@%s,filter 0x9000/0x1",
+                                  library, library);
+    map(library, 1, 0x5000);
+    map(write_library("other", 2, 4), 2, 0x6000);
+    map(library, 1, 0x7000);
+    run_later(0x5001);
+    struct ptrail_recording *recording = load_recording(finish_as("perf.data"), NULL);
+    const char *traced = "";
+    for (uint64_t address = 0; address < 0x10000; address++)
+        if (ptrail_space_is_traced(recording->spaces.items[0], address))
+            traced = scratch_format("%s %x", traced, (unsigned)address);
+    assert_string_equal(traced, " 5001 5003 7001 7003 9000");
+    ptrail_recording_release(recording);
+}
+
+static void a_filter_that_cannot_be_read_is_refused(void **state) {
+    (void)state;
+    perf.filters = "filter main@/bin/ls";
+    run_later(0x5000);
+    struct ptrail_recording *recording;
+    assert_fails(ptrail_recording_load(finish_as("perf.data"), NULL, &recording),
+                 "what it traced is unknown: filter main@/bin/ls");
+}
+
+static void a_jit_dump_earns_a_hint_until_it_is_injected(void **state) {
+    for (int is_injected = 0; is_injected < 2; is_injected++) {
+        begin(state);
+        map(write_library(is_injected ? "jitted-1-1.so" : "host", 1, 0), 1, 0x5000);
+        map("/home/jit-1.dump", 0, 0x6000);
+        run_later(0x5000);
+        assert_lists(finish_as("perf.data"), NULL, "5000",
+                     is_injected ? NULL : "perf inject --jit");
+    }
+}
+
+static void assert_names(const char *path, const char *search_path, const char *warning) {
+    struct ptrail_recording *recording = load_recording(path, search_path);
+    const struct ptrail_symbol *symbol =
+        ptrail_space_find_symbol(recording->spaces.items[0], 0x10008);
+    assert_string_equal(symbol ? symbol->name : "", warning ? "" : "JS:*f a.js:1");
+    assert_int_equal(count_warnings(recording, warning ? warning : "no names"), warning != NULL);
+    ptrail_recording_release(recording);
+}
+
+static void a_perf_map_names_generated_code_only_for_the_run_that_wrote_it(void **state) {
+    (void)state;
+    enum { HOUR = 3600, BEYOND_ALL_PIDS = 1 << 23 };
+    perf.pid = perf.tid = BEYOND_ALL_PIDS + (uint32_t)getpid();
+    sample_perf_name(&perf, "node", true);
+    map("//anon", 0, 0x10000);
+    run_later(0x10000);
+    const char *name = scratch_format("perf-%u.map", perf.pid), *path = finish_as("perf.data"),
+               *map = write_text(scratch_format("/tmp/%s", name), "10000 10 JS:*f a.js:1\n"),
+               *copy = write_text(scratch_path(name), read_file(map, NULL));
+    assert_names(path, NULL, NULL);
+    assert_int_equal(utime(map, &(struct utimbuf){0, time(NULL) - HOUR}), 0);
+    assert_names(path, NULL, "written before the traced process ran");
+    assert_int_equal(utime(map, NULL), 0);
+    assert_int_equal(utime(path, &(struct utimbuf){0, time(NULL) - HOUR}), 0);
+    assert_names(path, NULL, "written after the traced process ran");
+    assert_names(path, scratch_path(""), NULL);
+    /* Only root can give a file away. */
+    if (!chown(map, 12345, 12345))
+        assert_names(path, NULL, "belongs to user 12345");
+    assert_int_equal(unlink(map) || symlink(copy, map), 0);
+    assert_names(path, NULL, "is a symbolic link");
+    assert_int_equal(unlink(map), 0);
 }
 
 #define TEST(name) cmocka_unit_test_setup(name, begin)
@@ -195,7 +252,10 @@ int main(void) {
         TEST(a_real_breakpoint_instruction_is_listed),
         TEST(another_build_is_passed_over_for_the_right_one),
         TEST(with_no_build_id_only_the_very_file_is_trusted),
-        TEST(the_kernel_comes_from_its_copy_or_its_image),
+        TEST(filters_hold_wherever_their_file_is_mapped),
+        TEST(a_filter_that_cannot_be_read_is_refused),
+        TEST(a_jit_dump_earns_a_hint_until_it_is_injected),
+        TEST(a_perf_map_names_generated_code_only_for_the_run_that_wrote_it),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -125,6 +125,49 @@ static void a_cpu_that_never_switched_belongs_to_the_task_that_was_there(void **
     assert_described(&perf, "6 -;", " in 5/6 at 70\n");
 }
 
+static void a_trace_says_whether_it_reaches_back_to_each_thread_s_start(void **state) {
+    (void)state;
+    enum { WHOLE = PTRAIL_COVERAGE_WHOLE, LATE = PTRAIL_COVERAGE_LATE };
+    enum { OVERWRITTEN = PTRAIL_COVERAGE_OVERWRITTEN, RING_BYTES = 4096 };
+    static const struct {
+        struct sample_perf style;
+        uint64_t ring_offset, size;
+        int expected[3]; /* of a thread that was there, and of one forked before and after */
+    } cases[] = {
+        {{0}, 0, 8, {WHOLE, WHOLE, WHOLE}},
+        {{.is_attached = true}, 0, 8, {LATE, LATE, WHOLE}},
+        {{.is_snapshots = true}, 0, RING_BYTES - 8, {WHOLE, WHOLE, WHOLE}},
+        {{.is_snapshots = true}, 8, RING_BYTES - 8, {OVERWRITTEN, OVERWRITTEN, OVERWRITTEN}},
+        {{.is_snapshots = true}, 0, RING_BYTES, {OVERWRITTEN, OVERWRITTEN, OVERWRITTEN}},
+    };
+    for (size_t i = 0; i < PTRAIL_COUNT_OF(cases); i++) {
+        struct sample_perf perf = cases[i].style;
+        perf.pid = perf.tid = 5;
+        perf.ns = 10;
+        sample_perf_fork(&perf, 5, 6);
+        perf.ns = 20;
+        sample_perf_record(&perf, PERF_RECORD_ITRACE_START, 0, (uint32_t[]){5, 5}, 8, NULL);
+        perf.ns = 30;
+        sample_perf_fork(&perf, 5, 7);
+        for (; perf.tid < 8; perf.tid++)
+            sample_perf_trace(&perf, cases[i].ring_offset, (char[RING_BYTES]){1}, cases[i].size);
+        struct ptrail_recording *recording = load_recording(sample_perf_write(&perf, path), NULL);
+        for (size_t thread = 0; thread < 3; thread++)
+            assert_int_equal(recording->threads.items[thread].buffer.coverage,
+                             cases[i].expected[thread]);
+        ptrail_recording_release(recording);
+    }
+}
+
+static void a_process_has_its_last_name_and_its_parent(void **state) {
+    (void)state;
+    struct ptrail_recording *recording = load_sample((struct sample_perf){0});
+    assert_string_equal(recording->processes.items[0].name, "child");
+    assert_int_equal(recording->processes.items[0].parent_pid, 10);
+    assert_int_equal(recording->processes.items[1].parent_pid, 0);
+    ptrail_recording_release(recording);
+}
+
 static void what_cannot_be_used_is_refused_with_the_reason(void **state) {
     (void)state;
     static const struct {
@@ -133,6 +176,7 @@ static void what_cannot_be_used_is_refused_with_the_reason(void **state) {
     } cases[] = {
         {{.lacks_pt = true}, "no intel_pt event"},
         {{.lacks_branches = true}, "branch tracing was off"},
+        {{.more_config = UINT64_C(1) << 55}, "recorded with notnt"},
         {{.has_aux_samples = true}, "AUX samples"},
         {{.is_per_cpu = true, .lacks_tsc = true}, "no usable TSC"},
         {{.is_per_cpu = true, .lacks_switches = true}, "no context switches"},
@@ -189,6 +233,8 @@ int main(void) {
         cmocka_unit_test(a_workload_shows_its_own_threads_and_is_selected),
         cmocka_unit_test(the_whole_system_shows_the_tasks_that_ran_user_code),
         cmocka_unit_test(a_cpu_that_never_switched_belongs_to_the_task_that_was_there),
+        cmocka_unit_test(a_trace_says_whether_it_reaches_back_to_each_thread_s_start),
+        cmocka_unit_test(a_process_has_its_last_name_and_its_parent),
         cmocka_unit_test(what_cannot_be_used_is_refused_with_the_reason),
         cmocka_unit_test(a_file_cut_anywhere_gives_what_came_before_or_an_error),
         cmocka_unit_test(a_file_that_perf_never_finished_loads),
