@@ -190,6 +190,59 @@ PTRAIL_API struct ptrail_error *ptrail_cursor_time(struct ptrail_cursor *cursor,
 /* The CPU that the item ran on, or PTRAIL_NO_CPU. */
 PTRAIL_API struct ptrail_error *ptrail_cursor_cpu(struct ptrail_cursor *cursor, uint32_t *cpu);
 
+/* Values: the registers and memory of the past. Only the emulator records them. */
+
+enum ptrail_register {
+    PTRAIL_RAX,
+    PTRAIL_RCX,
+    PTRAIL_RDX,
+    PTRAIL_RBX,
+    PTRAIL_RSP,
+    PTRAIL_RBP,
+    PTRAIL_RSI,
+    PTRAIL_RDI,
+    PTRAIL_R8,
+    PTRAIL_R9,
+    PTRAIL_R10,
+    PTRAIL_R11,
+    PTRAIL_R12,
+    PTRAIL_R13,
+    PTRAIL_R14,
+    PTRAIL_R15,
+    PTRAIL_RIP,
+    PTRAIL_RFLAGS,
+    PTRAIL_FS_BASE,
+    PTRAIL_GS_BASE,
+    PTRAIL_VECTORS, /* ymm0 to ymm15, which are known all together or not at all */
+    PTRAIL_ALL_REGISTERS = (2 << PTRAIL_VECTORS) - 1,
+};
+
+struct ptrail_registers {
+    uint32_t known; /* a bit for each enum ptrail_register */
+    uint64_t scalars[PTRAIL_VECTORS];
+    uint8_t vectors[16][32];
+};
+
+/* A reader of a trace's values. It keeps the trace alive. If the trace has no values, it knows
+ * nothing. Those of a live process can be read only until that process runs on. */
+struct ptrail_values;
+PTRAIL_API struct ptrail_error *ptrail_values_create(struct ptrail_trace *trace,
+                                                     struct ptrail_values **values);
+/* Accepts null. */
+PTRAIL_API void ptrail_values_destroy(struct ptrail_values *values);
+
+/* Both tell how things stood just before the thread's first instruction at or after item `id`, or
+ * at the end of the recording if there is none. */
+PTRAIL_API struct ptrail_error *ptrail_values_registers_at(struct ptrail_values *values,
+                                                           struct ptrail_thread *thread,
+                                                           uint64_t id,
+                                                           struct ptrail_registers *registers);
+/* `*count` stops short of `size` at the first byte that is unknown. */
+PTRAIL_API struct ptrail_error *ptrail_values_memory_at(struct ptrail_values *values,
+                                                        struct ptrail_thread *thread, uint64_t id,
+                                                        uint64_t address, size_t size, void *out,
+                                                        size_t *count);
+
 #ifdef __cplusplus
 }
 #endif
