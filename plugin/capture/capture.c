@@ -4,6 +4,7 @@
 #include "capture/code_scan.h"
 #include "capture/exited_threads.h"
 #include "capture/size_limit.h"
+#include "recording/symbol_files.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -37,6 +38,7 @@ struct ptrail_capture {
     struct ptrail_filters filters; /* the same for every start; they live in `arena` */
     struct ptrail_arena arena;
     struct ptrail_error *refusal; /* of a thread that appeared */
+    time_t began_at;              /* of a local process; else 0 */
     struct ptrail_live_code code;
     struct ptrail_code_scan scan;
 };
@@ -239,6 +241,8 @@ struct ptrail_error *ptrail_capture_notice(struct ptrail_capture *capture,
                                            const struct ptrail_inferior *inferior) {
     if (!inferior->is_alive)
         return NULL;
+    if (inferior->is_local && !capture->began_at)
+        capture->began_at = ptrail_process_start_time(inferior->pid);
     PTRAIL_TRY(notice_threads(capture, inferior));
     /* A remote look costs a copy of every ring, which is too much for each new thread. */
     return inferior->starting_tid && !inferior->is_local ? NULL : scan_code(capture, inferior);
@@ -489,6 +493,8 @@ static struct ptrail_error *build(struct ptrail_capture *capture,
         PTRAIL_TRY(methods->report_code(capture->recorder, &capture->code));
     PTRAIL_TRY(methods->add_code ? methods->add_code(capture->recorder, builder)
                                  : ptrail_live_code_build(&capture->code, process, builder));
+    for (size_t i = 0; capture->began_at && i < builder->recording->processes.count; i++)
+        PTRAIL_TRY(ptrail_perf_map_apply(builder, i, capture->began_at));
     if (capture->refusal)
         PTRAIL_TRY(ptrail_builder_warn(builder, "%s", ptrail_error_message(capture->refusal)));
     ptrail_error_destroy(ptrail_capture_take_refusal(capture));

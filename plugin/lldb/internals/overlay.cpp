@@ -6,6 +6,10 @@
 #include <lldb/Interpreter/CommandObjectMultiword.h>
 #include <lldb/Interpreter/CommandReturnObject.h>
 
+extern "C" {
+#include "commands/framework/quoting.h"
+}
+
 #include <algorithm>
 #include <sstream>
 
@@ -222,16 +226,11 @@ bool install(lldb::SBDebugger &debugger, const CommandDescription &description, 
 } // namespace
 
 std::string quoted(const char *word) {
-    if (*word && !strpbrk(word, " \t\"'`\\"))
-        return word;
-    std::string text = "\"";
-    for (; *word; word++) {
-        if (*word == '`')
-            text += R"("\`")"; // LLDB lets it be escaped only outside quotes
-        else
-            text.append(strchr(R"("\)", *word) ? 1 : 0, '\\').push_back(*word);
-    }
-    return text + '"';
+    ptrail_arena arena{};
+    const char *text = ptrail_quote_word(&arena, word);
+    std::string copy = text ? text : "";
+    ptrail_arena_deinit(&arena);
+    return copy;
 }
 
 bool addCommand(lldb::SBDebugger &debugger, const CommandDescription &description,
