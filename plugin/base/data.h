@@ -26,6 +26,9 @@ struct ptrail_data_part {
 /* With `hold`, a descriptor stays open and the bytes outlive the file's name. Without, each read
  * opens the file anew, which suits recordings with more files than a process has descriptors. */
 struct ptrail_error *ptrail_data_open(const char *path, bool hold, struct ptrail_data **data);
+/* A new descriptor for the very file that `data` is, even if its name is another's by now. Gives -1
+ * if it is no file, or has changed. */
+int ptrail_data_reopen(struct ptrail_data *data);
 /* Takes over `bytes`, which came from malloc(), even on failure. */
 struct ptrail_error *ptrail_data_adopt(void *bytes, size_t size, struct ptrail_data **data);
 struct ptrail_error *ptrail_data_copy(const void *bytes, size_t size, struct ptrail_data **data);

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -67,7 +68,7 @@ static void destroy_file(struct ptrail_data *data) {
     free(file);
 }
 
-static struct ptrail_error *identify(struct file *file, const char *path) {
+static struct ptrail_error *identify(struct file *file, const char *path, bool hold) {
     file->descriptor = open_for_reading(path);
     if (file->descriptor < 0 || fstat(file->descriptor, &file->opened))
         return ptrail_fail_errno("cannot open %s", path);
@@ -75,6 +76,8 @@ static struct ptrail_error *identify(struct file *file, const char *path) {
         return ptrail_fail("cannot open %s: it is not a regular file", path);
     file->data.size = (uint64_t)file->opened.st_size;
     file->path = realpath(path, NULL);
+    if (!file->path && errno == ENOENT && hold) /* a link in /proc to a file that has no name */
+        file->path = strdup(path);
     return file->path ? NULL : ptrail_fail_errno("cannot open %s", path);
 }
 
@@ -83,7 +86,7 @@ struct ptrail_error *ptrail_data_open(const char *path, bool hold, struct ptrail
     if (!file)
         return ptrail_out_of_memory();
     *file = (struct file){.data = {0, 1, read_file, destroy_file}, .descriptor = -1};
-    struct ptrail_error *error = identify(file, path);
+    struct ptrail_error *error = identify(file, path, hold);
     if (error) {
         destroy_file(&file->data);
         return error;
@@ -94,4 +97,16 @@ struct ptrail_error *ptrail_data_open(const char *path, bool hold, struct ptrail
     }
     *data = &file->data;
     return NULL;
+}
+
+int ptrail_data_reopen(struct ptrail_data *data) {
+    if (data->read != read_file)
+        return -1;
+    const struct file *file = (struct file *)data;
+    int descriptor = file->descriptor >= 0 ? fcntl(file->descriptor, F_DUPFD_CLOEXEC, 0)
+                                           : open_for_reading(file->path);
+    if (descriptor < 0 || is_unchanged(file, descriptor))
+        return descriptor;
+    close(descriptor);
+    return -1;
 }
