@@ -33,12 +33,14 @@ def search : Command<"thread trace search", "Find where a function, a line or an
 
     (lldb) thread trace search --name parse_header --count 1
     (lldb) thread trace search --unusual
+    (lldb) thread trace search -y queue.c:17 --from 15
     (lldb) thread trace search -y bank.c:13 -y bank.c:16 --forwards --time all
   }];
   let Options = [
     Functions<"n", "name", "Find entries to this function, also where it is inlined.">,
     Texts<"r", "regex", "regex", "The same for each function whose name matches this regular expression.">,
     SourceLines<"y", "line", "Find where a breakpoint on this line would have stopped.">,
+    Text<"", "from", "line", "With --line, find only the arrivals from this line of the same call, which `dump lines` counts as \"to <line>\".">,
     Numbers<"", "address", "address", "Find the instruction at this address.">,
     Flag<"u", "unusual", "Find exceptions, longjmps, signals, stack switches, aborted "
                          "transactions, mismatched returns and jumps to unmapped addresses.">,

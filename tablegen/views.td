@@ -15,7 +15,7 @@ def function_calls : Command<"thread trace dump function-calls",
   }];
   let Options = [
     IdOption<"Show only the call that holds this item.">,
-    Number<"d", "depth", "depth", "Show this many levels of calls below the outermost.">,
+    Number<"d", "depth", "depth", "Show this many levels of calls below the outermost. If no call is chosen with -i and the trace has the start of main, that is main.">,
     Modules<"m", "module", "Show what other modules do as one line for each call into them.">,
     TimeOption<"Show the time that each call took.">,
     CountOption<"0", "Stop after this many lines, or JSON segments. The default is 500 lines or 100000 segments, and no limit with -F.">,
@@ -23,6 +23,9 @@ def function_calls : Command<"thread trace dump function-calls",
   let Takes = OneThread;
   let OnEnter = RepeatContinued;
 }
+
+def FirstIdOption : Number<"i", "first-id", "id", "Begin at this item.">;
+def LastIdOption : Number<"e", "last-id", "id", "End at this item.">;
 
 def profile : Command<"thread trace dump profile",
                       "Show what each function cost, or a function's costliest calls."> {
@@ -36,10 +39,14 @@ def profile : Command<"thread trace dump profile",
 
     (lldb) thread trace dump profile -c 10 all
     (lldb) thread trace dump profile -n handle_request -t
+    (lldb) thread trace dump profile --under handle_request --no-waiting
   }];
   let Options = [
     Function<"n", "name", "List the costliest calls of this function.">,
     TimeOption<"Show times, and rank by them rather than by instructions.">,
+    Flag<"W", "no-waiting", "Show times, less those that passed with tracing off, as in system calls.", "time">,
+    Function<"u", "under", "Count only the calls of this function and what they call.">,
+    FirstIdOption, LastIdOption,
     CountOption<"20", "Show this many functions or calls. With -F the default is all.">,
     AllOption, ContinueOption, JsonOption, PrettyJsonOption, FileOption];
   let Takes = ManyThreads;
@@ -71,8 +78,6 @@ def lines : Command<"thread trace dump lines",
 }
 
 def ExportThreadOption : Text<"t", "tid", "thread-index", "Export this thread, or \"all\", rather than the current one.">;
-def FirstIdOption : Number<"i", "first-id", "id", "Begin at this item.">;
-def LastIdOption : Number<"e", "last-id", "id", "End at this item.">;
 
 def export_ctf : Command<"thread trace export ctf",
                          "Write a timeline of calls in Chrome Trace Format."> {

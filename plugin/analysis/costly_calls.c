@@ -11,11 +11,15 @@ struct bucket {
     uint64_t id, last_id;
 };
 
+/* Of an open call that is wanted. */
+struct note {
+    uint64_t number;
+    struct note *next_unused;
+};
+
 struct finder {
     struct ptrail_costly_calls *search;
-
-    PTRAIL_ARRAY(struct ptrail_measured_call) open;
-    struct ptrail_map suspended; /* calls, by id; one that was resumed has no function */
+    struct note *unused_notes;
     struct ptrail_map instruction_buckets, time_buckets;
     uint64_t weight_to_beat;
     size_t thread;
@@ -33,7 +37,7 @@ void ptrail_costly_calls_deinit(struct ptrail_costly_calls *search) {
 static int compare_calls(const void *left, const void *right, void *context) {
     const struct ptrail_measured_call *a = left, *b = right;
     const struct ptrail_costly_calls *search = context;
-    int order = ptrail_cost_order(a->cost, b->cost, search->timed);
+    int order = ptrail_cost_order(a->cost, b->cost, search->selection.walk.timed);
     if (order)
         return order;
     if (a->thread != b->thread)
@@ -49,7 +53,8 @@ static void keep_costliest(struct finder *finder) {
     if (search->costliest.count <= search->most_calls)
         return;
     search->costliest.count = search->most_calls;
-    finder->weight_to_beat = ptrail_cost_weight(calls[search->most_calls].cost, search->timed);
+    finder->weight_to_beat =
+        ptrail_cost_weight(calls[search->most_calls].cost, search->selection.walk.timed);
 }
 
 static bool count_in_bucket(struct finder *finder, struct ptrail_map *buckets, uint64_t value,
@@ -77,7 +82,7 @@ static struct ptrail_error *finish_call(struct finder *finder,
         (!count_in_bucket(finder, &finder->instruction_buckets, call->cost.instructions, call) ||
          !count_in_bucket(finder, &finder->time_buckets, round_time(call->cost.ps), call)))
         return ptrail_out_of_memory();
-    if (ptrail_cost_weight(call->cost, search->timed) < finder->weight_to_beat)
+    if (ptrail_cost_weight(call->cost, search->selection.walk.timed) < finder->weight_to_beat)
         return NULL;
     if (!PTRAIL_PUSH(&search->costliest, *call))
         return ptrail_out_of_memory();
@@ -86,8 +91,8 @@ static struct ptrail_error *finish_call(struct finder *finder,
     return NULL;
 }
 
-bool ptrail_costly_calls_wants(const struct ptrail_costly_calls *search,
-                               const struct ptrail_function *function) {
+static bool is_wanted(const struct ptrail_costly_calls *search,
+                      const struct ptrail_function *function) {
     for (size_t i = 0; i < search->functions.count; i++)
         if (search->functions.items[i] == function)
             return true;
@@ -97,31 +102,16 @@ bool ptrail_costly_calls_wants(const struct ptrail_costly_calls *search,
 static struct ptrail_error *enter(void *context, struct ptrail_calls *calls) {
     struct finder *finder = context;
     struct ptrail_open_call *call = ptrail_calls_top(calls);
-    if (!ptrail_costly_calls_wants(finder->search, call->function) ||
+    if (!is_wanted(finder->search, call->function) ||
         (calls->open.count > 1 && call[-1].note && ptrail_is_split_part(call->function) &&
          !ptrail_is_split_part(call[-1].function)))
         return NULL;
-    call->note = finder;
-
-    struct ptrail_measured_call measured = {call->function, finder->thread, .id = call->first_id};
-    struct ptrail_measured_call *earlier = ptrail_map_get(&finder->suspended, call->entered_id);
-    if (call->is_new) {
-        measured.number = ++finder->thread_calls;
-        measured.id = call->entered_id == PTRAIL_NO_ID ? call->first_id : call->entered_id;
-    } else if (earlier && earlier->function) {
-        measured = *earlier;
-        earlier->function = NULL;
-    }
-    return PTRAIL_PUSH(&finder->open, measured) ? NULL : ptrail_out_of_memory();
-}
-
-static struct ptrail_error *suspend(struct finder *finder,
-                                    const struct ptrail_measured_call *call) {
-    struct ptrail_measured_call *kept = ptrail_map_get(&finder->suspended, call->id);
-    if (!kept && (!(kept = ptrail_arena_allocate(&finder->arena, sizeof *kept)) ||
-                  !ptrail_map_put(&finder->suspended, call->id, kept)))
+    struct note *note = finder->unused_notes;
+    if (!note && !(note = ptrail_arena_allocate(&finder->arena, sizeof *note)))
         return ptrail_out_of_memory();
-    *kept = *call;
+    finder->unused_notes = note->next_unused;
+    note->number = call->is_new ? ++finder->thread_calls : 0;
+    call->note = note;
     return NULL;
 }
 
@@ -129,16 +119,23 @@ static struct ptrail_error *leave(void *context, struct ptrail_calls *calls,
                                   enum ptrail_exit exit) {
     struct finder *finder = context;
     const struct ptrail_open_call *call = ptrail_calls_top(calls);
-    if (!call->note)
+    struct note *note = call->note;
+    if (!note)
         return NULL;
-    struct ptrail_measured_call *measured = &finder->open.items[--finder->open.count];
-    measured->cost = ptrail_cost_sum(measured->cost, ptrail_cost_less(calls->now, call->start));
-    measured->last_id = PTRAIL_MAX(calls->last_id, measured->id);
-    measured->is_unfinished =
-        exit == PTRAIL_EXIT_SUSPENDED || exit == PTRAIL_EXIT_LOST || exit == PTRAIL_EXIT_OPEN;
-    if (exit == PTRAIL_EXIT_SUSPENDED && measured->number)
-        return suspend(finder, measured);
-    return finish_call(finder, measured);
+    note->next_unused = finder->unused_notes;
+    finder->unused_notes = note;
+    struct ptrail_cost cost = ptrail_cost_less(calls->now, call->start);
+    uint64_t id =
+        call->is_new && call->entered_id != PTRAIL_NO_ID ? call->entered_id : call->first_id;
+    struct ptrail_measured_call measured = {
+        call->function,
+        finder->thread,
+        note->number,
+        id,
+        PTRAIL_MAX(calls->last_id, id),
+        finder->search->omits_waiting ? ptrail_cost_without_waiting(cost) : cost,
+        exit == PTRAIL_EXIT_SUSPENDED || exit == PTRAIL_EXIT_LOST || exit == PTRAIL_EXIT_OPEN};
+    return finish_call(finder, &measured);
 }
 
 static int compare_slots(const void *left, const void *right) {
@@ -160,7 +157,7 @@ static struct bucket median_of(struct ptrail_map *buckets, uint64_t call_count) 
 }
 
 static struct ptrail_error *adopt(struct finder *finder, const struct ptrail_function *function) {
-    if (ptrail_costly_calls_wants(finder->search, function))
+    if (is_wanted(finder->search, function))
         return NULL;
     return PTRAIL_PUSH(&finder->search->functions, function) ? NULL : ptrail_out_of_memory();
 }
@@ -193,19 +190,13 @@ static struct ptrail_error *enter_after_stub(void *context, struct ptrail_calls 
 static struct ptrail_error *search_thread(struct finder *finder, struct ptrail_history *history,
                                           struct ptrail_thread *thread) {
     struct ptrail_costly_calls *search = finder->search;
-    struct ptrail_selection selection = {.walk.timed = search->timed};
     struct ptrail_call_visitor visitor = {finder, enter, leave};
     if (search->stubs.count)
         visitor = (struct ptrail_call_visitor){finder, enter_after_stub, leave, follow_stub};
+    visitor.keeps_suspended = true;
     finder->thread_calls = 0;
-    PTRAIL_TRY(ptrail_walk_calls(history, thread, &selection, &visitor));
+    PTRAIL_TRY(ptrail_walk_calls(history, thread, &search->selection, &visitor));
     search->call_count += finder->thread_calls;
-    for (size_t i = 0; i < finder->suspended.capacity; i++) {
-        const struct ptrail_measured_call *call = finder->suspended.slots[i].value;
-        if (call && call->function)
-            PTRAIL_TRY(finish_call(finder, call));
-    }
-    ptrail_map_deinit(&finder->suspended);
     return NULL;
 }
 
@@ -220,10 +211,13 @@ static struct ptrail_error *find(struct finder *finder, struct ptrail_history *h
     struct bucket by_time = median_of(&finder->time_buckets, search->call_count);
     search->median_instructions = by_instructions.value;
     search->median_ps = by_time.value;
-    const struct bucket *median = search->timed ? &by_time : &by_instructions;
+    const struct bucket *median = search->selection.walk.timed ? &by_time : &by_instructions;
     struct ptrail_measured_call typical = {
         .thread = median->thread, .id = median->id, .last_id = median->last_id};
-    return search->call_count > 1 ? ptrail_extra_cost_explain(search, &typical, history, threads)
+    struct ptrail_comparison comparison = {history, threads, &typical, search->selection.walk.timed,
+                                           search->omits_waiting};
+    return search->call_count > 1 ? ptrail_extra_cost_explain(&comparison, search->costliest.items,
+                                                              search->costliest.count)
                                   : NULL;
 }
 
@@ -233,8 +227,6 @@ struct ptrail_error *ptrail_costly_calls_find(struct ptrail_costly_calls *search
                                               size_t thread_count) {
     struct finder finder = {search};
     struct ptrail_error *error = find(&finder, history, threads, thread_count);
-    free(finder.open.items);
-    ptrail_map_deinit(&finder.suspended);
     ptrail_map_deinit(&finder.instruction_buckets);
     ptrail_map_deinit(&finder.time_buckets);
     ptrail_arena_deinit(&finder.arena);

@@ -1,6 +1,6 @@
-/* Compares calls with a typical one, callee by callee. */
+#include "analysis/extra_cost.h"
+
 #include "analysis/call_tree.h"
-#include "analysis/costly_calls.h"
 
 #include <stdlib.h>
 
@@ -23,6 +23,7 @@ struct open_subject {
 };
 
 struct comparison {
+    const struct ptrail_comparison *request;
     struct ptrail_call_tree tree;
     PTRAIL_ARRAY(struct subject) subjects; /* by thread, then id */
     size_t first, end;                     /* those of the present walk */
@@ -60,6 +61,8 @@ static struct ptrail_error *leave(void *context, struct ptrail_calls *calls,
     (void)exit;
     struct comparison *comparison = context;
     struct ptrail_cost cost = ptrail_cost_less(calls->now, ptrail_calls_top(calls)->start);
+    if (comparison->request->omits_waiting)
+        cost = ptrail_cost_without_waiting(cost);
     for (size_t i = comparison->open.count; i--;) {
         struct open_subject *open = &comparison->open.items[i];
         size_t level = calls->open.count - open->depth;
@@ -71,8 +74,8 @@ static struct ptrail_error *leave(void *context, struct ptrail_calls *calls,
     return NULL;
 }
 
-static struct ptrail_error *measure(struct comparison *comparison, struct ptrail_history *history,
-                                    struct ptrail_thread *const *threads) {
+static struct ptrail_error *measure(struct comparison *comparison) {
+    const struct ptrail_comparison *request = comparison->request;
     const struct subject *subjects = comparison->subjects.items;
     struct ptrail_call_visitor visitor = {comparison, enter, leave};
     while ((comparison->first = comparison->end) < comparison->subjects.count) {
@@ -83,9 +86,9 @@ static struct ptrail_error *measure(struct comparison *comparison, struct ptrail
                subjects[comparison->end].id <= last_id + NEARBY_ITEMS;
              comparison->end++)
             last_id = PTRAIL_MAX(last_id, subjects[comparison->end].last_id);
-        struct ptrail_selection selection = {
-            {first_id, last_id + 1, comparison->tree.timed, .hindsight = true}};
-        PTRAIL_TRY(ptrail_walk_calls(history, threads[thread], &selection, &visitor));
+        struct ptrail_selection selection = {{first_id, last_id + 1, comparison->tree.timed}};
+        PTRAIL_TRY(
+            ptrail_walk_calls(request->history, request->threads[thread], &selection, &visitor));
     }
     return NULL;
 }
@@ -144,30 +147,30 @@ static int compare_places(const void *left, const void *right) {
     return (a->id > b->id) - (a->id < b->id);
 }
 
-struct ptrail_error *ptrail_extra_cost_explain(struct ptrail_costly_calls *search,
-                                               const struct ptrail_measured_call *typical,
-                                               struct ptrail_history *history,
-                                               struct ptrail_thread *const *threads) {
-    struct comparison comparison = {.tree.timed = search->timed};
-    size_t wanted = PTRAIL_MIN(search->costliest.count, MOST_EXPLAINED), count = 0;
+struct ptrail_error *ptrail_extra_cost_explain(const struct ptrail_comparison *request,
+                                               struct ptrail_measured_call *calls, size_t count) {
+    const struct ptrail_measured_call *typical = request->typical;
+    struct comparison comparison = {request, .tree.timed = request->timed};
+    size_t wanted = PTRAIL_MIN(count, MOST_EXPLAINED);
+    count = 0;
     if (!PTRAIL_RESERVE(&comparison.subjects, wanted + 1))
         return ptrail_out_of_memory();
     struct subject *subjects = comparison.subjects.items;
     subjects[count++] = (struct subject){typical->thread, typical->id, typical->last_id};
-    for (struct ptrail_measured_call *call = search->costliest.items; wanted--; call++)
+    for (struct ptrail_measured_call *call = calls; wanted--; call++)
         if (call->number && (call->id != typical->id || call->thread != typical->thread))
             subjects[count++] =
                 (struct subject){call->thread, call->id, call->last_id, .call = call};
     qsort(subjects, count, sizeof *subjects, compare_places);
     comparison.subjects.count = count;
 
-    struct ptrail_error *error = measure(&comparison, history, threads);
+    struct ptrail_error *error = measure(&comparison);
     const struct subject *usual = subjects;
     while (usual->call)
         usual++;
     for (size_t i = 0; !error && i < count; i++)
         if (subjects[i].call)
-            explain(&subjects[i], &usual->root, search->timed);
+            explain(&subjects[i], &usual->root, request->timed);
     ptrail_call_tree_deinit(&comparison.tree);
     free(subjects);
     free(comparison.open.items);

@@ -42,10 +42,11 @@ static struct ptrail_error *find_inlined(const struct ptrail_inline_ranges *rang
 
 struct ptrail_error *ptrail_inline_ranges_cut(struct ptrail_inline_ranges *ranges,
                                               const struct ptrail_block *block) {
-    struct ptrail_block_facts facts;
+    const struct ptrail_known_block *known;
     bool may_inline = false;
-    PTRAIL_TRY(ptrail_block_facts(ranges->functions, block, &facts));
-    PTRAIL_TRY(has_source(ranges, facts.function, &may_inline));
+    PTRAIL_TRY(ptrail_effects_find(ranges->effects, block, &known));
+    const struct ptrail_function *function = known->function;
+    PTRAIL_TRY(has_source(ranges, function, &may_inline));
     if (!PTRAIL_REACH(&ranges->blocks, block->index))
         return ptrail_out_of_memory();
 
@@ -53,7 +54,7 @@ struct ptrail_error *ptrail_inline_ranges_cut(struct ptrail_inline_ranges *range
     uint64_t known_end = 0;
     for (unsigned i = 0; i < block->count; i++) {
         uint64_t address = ptrail_block_instruction(block, i);
-        struct ptrail_inline_range range = {facts.function, block->space, address,
+        struct ptrail_inline_range range = {function, block->space, address,
                                             .has_source = may_inline};
         bool asks = may_inline && address >= known_end;
         if (asks)

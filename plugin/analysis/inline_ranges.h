@@ -3,10 +3,11 @@
 #define PTRAIL_ANALYSIS_INLINE_RANGES_H
 
 #include "analysis/segments.h"
+#include "stack/effects.h"
 
 /* Set the first two members and zero the rest. */
 struct ptrail_inline_ranges {
-    struct ptrail_functions *functions;
+    struct ptrail_effects *effects;
     const struct ptrail_source_reader *source;
     PTRAIL_ARRAY(struct ptrail_inline_range *) blocks; /* the first range, by block index */
     PTRAIL_ARRAY(uint8_t) has_source;                  /* by function index */

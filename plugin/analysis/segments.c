@@ -8,9 +8,9 @@ struct builder {
     struct ptrail_segment_sink sink;
     PTRAIL_ARRAY(struct ptrail_tree_level) levels;
     PTRAIL_ARRAY(size_t) call_levels; /* where each open call is in `levels` */
-    /* For each stretch between gaps, the fewest calls that were open when something ran. Its tree
-     * leaves out the callers that it never returns to. */
-    PTRAIL_ARRAY(size_t) fewest_calls;
+    struct ptrail_segment_bookmark *bookmark;
+    uint64_t first_id; /* at which the bookmark stood */
+    size_t tail_calls; /* how many of the open calls were entered by one */
     size_t gaps;
     size_t floor, kept; /* in `levels`: the present tree's root, and as in a segment */
 
@@ -25,16 +25,35 @@ static struct ptrail_error *end_segment(struct builder *builder, struct ptrail_c
     builder->is_open = false;
     builder->segment.cost = ptrail_cost_less(calls->now, builder->start);
     builder->start = calls->now;
+    if (builder->segment.first_id < builder->first_id)
+        return NULL;
     PTRAIL_TRY(builder->sink.take(builder->sink.context, &builder->segment, &builder->is_stopped));
     calls->walk->stop |= builder->is_stopped;
     return NULL;
 }
 
+/* A walk that begins here would not see the calls that have left by tail calls. */
+static void move_bookmark(struct builder *builder) {
+    struct ptrail_segment_bookmark *bookmark = builder->bookmark;
+    if (builder->tail_calls || builder->is_stopped ||
+        builder->segment.first_id <= builder->first_id)
+        return;
+    bookmark->id = builder->segment.first_id;
+    bookmark->gaps = builder->gaps;
+    bookmark->floor = builder->floor;
+    bookmark->kept = builder->kept;
+    builder->segment.is_bookmarked = true;
+}
+
 static void begin_segment(struct builder *builder, uint64_t id) {
-    if (builder->is_in_gap || builder->kept <= builder->floor) {
+    if (id && id == builder->first_id) {
+        builder->floor = builder->bookmark->floor;
+        builder->kept = builder->bookmark->kept;
+    } else if (builder->is_in_gap || builder->kept <= builder->floor) {
         size_t episode = builder->gaps;
-        size_t root =
-            episode < builder->fewest_calls.count ? builder->fewest_calls.items[episode] : 1;
+        size_t root = episode < builder->bookmark->fewest_calls.count
+                          ? builder->bookmark->fewest_calls.items[episode]
+                          : 1;
         builder->kept = builder->floor = builder->call_levels.items[root - 1];
     }
     builder->segment =
@@ -42,6 +61,7 @@ static void begin_segment(struct builder *builder, uint64_t id) {
                                      .levels = builder->levels.items + builder->floor,
                                      .depth = builder->levels.count - builder->floor,
                                      .kept = builder->kept - builder->floor};
+    move_bookmark(builder);
     builder->kept = builder->levels.count;
     builder->is_open = true;
     builder->is_in_gap = false;
@@ -133,6 +153,7 @@ static struct ptrail_error *enter(void *context, struct ptrail_calls *calls) {
     const struct ptrail_open_call *call = ptrail_calls_top(calls);
     PTRAIL_TRY(end_segment(builder, calls));
     builder->start = calls->now;
+    builder->tail_calls += call->entry == PTRAIL_ENTRY_TAIL_CALL;
     if (!PTRAIL_PUSH(&builder->call_levels, builder->levels.count) ||
         !PTRAIL_PUSH(&builder->levels,
                      (struct ptrail_tree_level){call->function, NULL, call->entry}))
@@ -145,6 +166,7 @@ static struct ptrail_error *leave(void *context, struct ptrail_calls *calls,
     (void)exit;
     struct builder *builder = context;
     PTRAIL_TRY(end_segment(builder, calls));
+    builder->tail_calls -= ptrail_calls_top(calls)->entry == PTRAIL_ENTRY_TAIL_CALL;
     drop_levels(builder, builder->call_levels.items[--builder->call_levels.count]);
     return NULL;
 }
@@ -152,7 +174,7 @@ static struct ptrail_error *leave(void *context, struct ptrail_calls *calls,
 static struct ptrail_error *note_error(void *context, struct ptrail_calls *calls,
                                        const struct ptrail_mark *mark) {
     struct builder *builder = context;
-    if (mark->kind != PTRAIL_MARK_ERROR)
+    if (mark->kind != PTRAIL_MARK_ERROR || mark->id < builder->first_id)
         return NULL;
     if (!builder->is_in_gap || !builder->is_open) {
         PTRAIL_TRY(end_segment(builder, calls));
@@ -168,9 +190,9 @@ static struct ptrail_error *note_depth(void *context, struct ptrail_calls *calls
                                        const struct ptrail_block *const *blocks, size_t count) {
     (void)blocks, (void)count;
     struct builder *builder = context;
-    if (!PTRAIL_REACH(&builder->fewest_calls, builder->gaps))
+    if (!PTRAIL_REACH(&builder->bookmark->fewest_calls, builder->gaps))
         return ptrail_out_of_memory();
-    size_t *fewest = &builder->fewest_calls.items[builder->gaps];
+    size_t *fewest = &builder->bookmark->fewest_calls.items[builder->gaps];
     if (!*fewest || calls->open.count < *fewest)
         *fewest = calls->open.count;
     return NULL;
@@ -189,12 +211,14 @@ static struct ptrail_error *build(struct builder *builder, struct ptrail_history
     uint64_t errors = 0;
     PTRAIL_TRY(ptrail_count_errors(thread, &errors));
     struct ptrail_call_visitor depths = {builder, .run = note_depth, .pause = count_gap};
-    if (errors)
+    if (errors && !builder->first_id)
         PTRAIL_TRY(ptrail_walk_calls(history, thread, selection, &depths));
-    builder->gaps = 0;
+    builder->gaps = builder->bookmark->gaps;
+    struct ptrail_selection rest = *selection;
+    rest.walk.first_id = PTRAIL_MAX(rest.walk.first_id, builder->first_id);
     struct ptrail_call_visitor visitor = {
         builder, enter, leave, builder->ranges.source ? run_ranges : run_blocks, note_error};
-    PTRAIL_TRY(ptrail_walk_calls(history, thread, selection, &visitor));
+    PTRAIL_TRY(ptrail_walk_calls(history, thread, &rest, &visitor));
     if (!builder->is_open || builder->is_stopped)
         return NULL;
     /* Errors, with no call around them. */
@@ -205,14 +229,15 @@ struct ptrail_error *ptrail_walk_segments(struct ptrail_history *history,
                                           struct ptrail_thread *thread,
                                           const struct ptrail_selection *selection,
                                           const struct ptrail_source_reader *source,
+                                          struct ptrail_segment_bookmark *bookmark,
                                           struct ptrail_segment_sink sink) {
-    struct builder builder = {{ptrail_history_functions(history), source}, sink};
-    struct ptrail_selection wanted = *selection;
-    wanted.walk.hindsight = true;
-    struct ptrail_error *error = build(&builder, history, thread, &wanted);
+    struct builder builder = {{ptrail_history_effects(history), source},
+                              sink,
+                              .bookmark = bookmark,
+                              .first_id = bookmark->id};
+    struct ptrail_error *error = build(&builder, history, thread, selection);
     ptrail_inline_ranges_deinit(&builder.ranges);
     free(builder.levels.items);
     free(builder.call_levels.items);
-    free(builder.fewest_calls.items);
     return error;
 }

@@ -35,6 +35,7 @@ struct ptrail_call_segment {
     size_t depth;
     size_t kept; /* how many of them were around the segment before; none if it begins a tree */
     struct ptrail_inline_range *first, *last; /* with a source reader only */
+    bool is_bookmarked;                       /* the walk's bookmark has just been moved to it */
     struct ptrail_cost cost;                  /* without one only */
 };
 
@@ -44,11 +45,21 @@ struct ptrail_segment_sink {
     void *context;
 };
 
+/* Where a later walk with the same arguments begins. A zeroed one is at the start. */
+struct ptrail_segment_bookmark {
+    uint64_t id;
+    size_t gaps, floor, kept;
+    /* For each part of the trace between gaps, the fewest calls that were open when something ran.
+     * Its tree leaves out the callers that it never returns to. Free the items when done. */
+    PTRAIL_ARRAY(size_t) fewest_calls;
+};
+
 /* With a `source` reader, inlined calls are levels too, and a stub is a segment of its own. */
 struct ptrail_error *ptrail_walk_segments(struct ptrail_history *history,
                                           struct ptrail_thread *thread,
                                           const struct ptrail_selection *selection,
                                           const struct ptrail_source_reader *source,
+                                          struct ptrail_segment_bookmark *bookmark,
                                           struct ptrail_segment_sink sink);
 
 #endif

@@ -1,34 +1,35 @@
 #include "navigate/merge.h"
 
 void ptrail_merge_deinit(struct ptrail_merge *merge) {
-    for (size_t i = 0; i < merge->count; i++) {
-        ptrail_search_deinit(&merge->lanes[i].search);
-        ptrail_cursor_destroy(merge->lanes[i].cursor);
-    }
+    for (size_t i = 0; i < merge->count; i++)
+        ptrail_cursor_destroy(merge->inputs[i].cursor);
 }
 
 static struct ptrail_error *refill(struct ptrail_merge *merge, size_t index) {
-    struct ptrail_lane *lane = &merge->lanes[index];
+    struct ptrail_merge_input *input = &merge->inputs[index];
     const struct ptrail_hit *hit;
-    PTRAIL_TRY(ptrail_search_next(&lane->search, &hit));
-    lane->has_next = hit;
-    lane->has_ended = !hit;
+    PTRAIL_TRY(merge->find(merge->context, index, &hit));
+    input->has_next = hit;
+    input->has_ended = !hit;
     if (!hit)
         return NULL;
-    struct ptrail_timed_hit *next = &lane->next;
+    struct ptrail_timed_hit *next = &input->next;
     *next = (struct ptrail_timed_hit){*hit, index, .cpu = PTRAIL_NO_CPU};
     if (!merge->timed && merge->count == 1)
         return NULL;
-    if (!lane->cursor)
-        PTRAIL_TRY(ptrail_cursor_create(lane->search.thread, &lane->cursor));
-    ptrail_cursor_seek(lane->cursor, (int64_t)hit->id, PTRAIL_FROM_START);
-    PTRAIL_TRY(ptrail_cursor_time(lane->cursor, &next->has_time, &next->time));
-    return ptrail_cursor_cpu(lane->cursor, &next->cpu);
+    if (!input->cursor)
+        PTRAIL_TRY(ptrail_cursor_create(input->thread, &input->cursor));
+    ptrail_cursor_seek(input->cursor, (int64_t)hit->id, PTRAIL_FROM_START);
+    PTRAIL_TRY(ptrail_cursor_time(input->cursor, &next->has_time, &next->time));
+    return ptrail_cursor_cpu(input->cursor, &next->cpu);
 }
 
-/* A hit with no time comes before its thread's first clock reading. */
-static double time_of(const struct ptrail_timed_hit *hit) {
-    return hit->has_time ? hit->time.ns : -1;
+static int compare_times(const struct ptrail_merge *merge, const struct ptrail_timed_hit *one,
+                         const struct ptrail_timed_hit *other) {
+    if (merge->has_exact_order)
+        return PTRAIL_COMPARE(one->turn_tsc, other->turn_tsc);
+    /* A hit with no time comes before its thread's first clock reading. */
+    return PTRAIL_COMPARE(one->has_time ? one->time.ns : -1, other->has_time ? other->time.ns : -1);
 }
 
 static bool surely_precedes(const struct ptrail_timed_hit *one,
@@ -43,24 +44,26 @@ static bool overlap(const struct ptrail_timed_hit *one, const struct ptrail_time
 
 struct ptrail_error *ptrail_merge_next(struct ptrail_merge *merge,
                                        const struct ptrail_timed_hit **hit) {
-    struct ptrail_lane *chosen = NULL;
+    struct ptrail_merge_input *chosen = NULL;
     for (size_t i = 0; i < merge->count; i++) {
-        struct ptrail_lane *lane = &merge->lanes[i];
-        if (!lane->has_next && !lane->has_ended)
+        struct ptrail_merge_input *input = &merge->inputs[i];
+        if (!input->has_next && !input->has_ended)
             PTRAIL_TRY(refill(merge, i));
-        double lead = chosen ? time_of(&chosen->next) - time_of(&lane->next) : 0;
-        if (lane->has_next && (!chosen || (lane->search.query.forwards ? lead > 0 : lead < 0)))
-            chosen = lane;
+        int lead = chosen ? compare_times(merge, &chosen->next, &input->next) : 0;
+        if (input->has_next && (!chosen || (merge->forwards ? lead > 0 : lead < 0)))
+            chosen = input;
     }
     *hit = chosen ? &chosen->next : NULL;
     if (!chosen)
         return NULL;
     /* A thread's intervals are in order, so only its nearest hit on each side can overlap. */
-    for (const struct ptrail_lane *lane = merge->lanes; lane < merge->lanes + merge->count; lane++)
-        if (lane != chosen && ((lane->has_next && overlap(*hit, &lane->next)) ||
-                               (lane->progress->has_hit && overlap(*hit, &lane->progress->last))))
+    for (const struct ptrail_merge_input *input = merge->inputs;
+         input < merge->inputs + merge->count; input++)
+        if (input != chosen && !merge->has_exact_order &&
+            ((input->has_next && overlap(*hit, &input->next)) ||
+             (input->progress->has_hit && overlap(*hit, &input->progress->last))))
             chosen->next.order_is_unknown = true;
     chosen->has_next = false;
-    *chosen->progress = (struct ptrail_lane_progress){true, chosen->next};
+    *chosen->progress = (struct ptrail_merge_progress){true, chosen->next};
     return NULL;
 }

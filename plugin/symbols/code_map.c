@@ -13,6 +13,7 @@ struct headers {
     struct ptrail_section table, names;
     size_t count;
     uint64_t entry;
+    bool is_32_bit;
 };
 
 static const Elf64_Shdr *header_at(const struct headers *headers, size_t index) {
@@ -25,8 +26,9 @@ static const char *name_at(const struct ptrail_section *names, uint64_t offset) 
 }
 
 /* A section that is not in the file stays empty. */
-static struct ptrail_error *read_section(struct ptrail_data *file, const Elf64_Shdr *header,
+static struct ptrail_error *read_section(const struct headers *headers, const Elf64_Shdr *header,
                                          struct ptrail_section *section) {
+    struct ptrail_data *file = headers->file;
     if (section->bytes || header->sh_type == SHT_NOBITS || header->sh_offset > file->size ||
         header->sh_size > file->size - header->sh_offset)
         return NULL;
@@ -36,6 +38,7 @@ static struct ptrail_error *read_section(struct ptrail_data *file, const Elf64_S
     section->bytes[header->sh_size] = 0;
     section->address = header->sh_addr;
     section->size = header->sh_size;
+    section->is_32_bit = headers->is_32_bit;
     return NULL;
 }
 
@@ -74,20 +77,28 @@ enum ptrail_function_kind ptrail_function_kind_of(const char *symbol) {
     return PTRAIL_FUNCTION_PLAIN;
 }
 
+static Elf64_Sym symbol_at(const struct ptrail_section *symbols, size_t index) {
+    if (!symbols->is_32_bit)
+        return ((const Elf64_Sym *)symbols->bytes)[index];
+    const Elf32_Sym *narrow = (const Elf32_Sym *)symbols->bytes + index;
+    return (Elf64_Sym){narrow->st_name,  narrow->st_info,  narrow->st_other,
+                       narrow->st_shndx, narrow->st_value, narrow->st_size};
+}
+
 static bool add_symbol(struct ptrail_code_map *map, const struct headers *headers,
-                       const Elf64_Sym *symbol) {
-    const Elf64_Shdr *home = header_at(headers, symbol->st_shndx);
-    const char *name = name_at(&map->names, symbol->st_name);
-    unsigned type = ELF64_ST_TYPE(symbol->st_info), binding = ELF64_ST_BIND(symbol->st_info);
+                       Elf64_Sym symbol) {
+    const Elf64_Shdr *home = header_at(headers, symbol.st_shndx);
+    const char *name = name_at(&map->names, symbol.st_name);
+    unsigned type = ELF64_ST_TYPE(symbol.st_info), binding = ELF64_ST_BIND(symbol.st_info);
     if (!(home->sh_flags & SHF_EXECINSTR) || !*name ||
         (type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_NOTYPE))
         return true;
     struct ptrail_extent extent = {
-        .start = symbol->st_value,
-        .end = symbol->st_size ? symbol->st_value + symbol->st_size : home->sh_addr + home->sh_size,
+        .start = symbol.st_value,
+        .end = symbol.st_size ? symbol.st_value + symbol.st_size : home->sh_addr + home->sh_size,
         .symbol = name,
         .kind = ptrail_function_kind_of(name),
-        .rank = symbol->st_size ? 2 + (binding != STB_LOCAL) + (binding == STB_GLOBAL) : 0,
+        .rank = symbol.st_size ? 2 + (binding != STB_LOCAL) + (binding == STB_GLOBAL) : 0,
     };
     return extent.end <= extent.start || PTRAIL_PUSH(&map->extents, extent);
 }
@@ -95,10 +106,11 @@ static bool add_symbol(struct ptrail_code_map *map, const struct headers *header
 static struct ptrail_error *add_symbols(struct ptrail_code_map *map, const struct headers *headers,
                                         const Elf64_Shdr *table) {
     struct ptrail_section symbols = {0};
-    PTRAIL_TRY(read_section(headers->file, header_at(headers, table->sh_link), &map->names));
-    struct ptrail_error *error = read_section(headers->file, table, &symbols);
-    for (size_t i = 0; !error && i < symbols.size / sizeof(Elf64_Sym); i++)
-        if (!add_symbol(map, headers, (const Elf64_Sym *)symbols.bytes + i))
+    PTRAIL_TRY(read_section(headers, header_at(headers, table->sh_link), &map->names));
+    struct ptrail_error *error = read_section(headers, table, &symbols);
+    size_t count = symbols.size / (headers->is_32_bit ? sizeof(Elf32_Sym) : sizeof(Elf64_Sym));
+    for (size_t i = 0; !error && i < count; i++)
+        if (!add_symbol(map, headers, symbol_at(&symbols, i)))
             error = ptrail_out_of_memory();
     free(symbols.bytes);
     return error;
@@ -108,7 +120,7 @@ static struct ptrail_error *add_section(struct ptrail_code_map *map, const struc
                                         const Elf64_Shdr *header) {
     const char *name = name_at(&headers->names, header->sh_name);
     if (strcmp(name, ".gcc_except_table") == 0)
-        return read_section(headers->file, header, &map->exception_tables);
+        return read_section(headers, header, &map->exception_tables);
     if (strncmp(name, ".plt", strlen(".plt")) == 0 || strcmp(name, ".iplt") == 0) {
         struct ptrail_extent stubs = {header->sh_addr, header->sh_addr + header->sh_size,
                                       .kind = PTRAIL_FUNCTION_STUB, .rank = 1};
@@ -117,26 +129,52 @@ static struct ptrail_error *add_section(struct ptrail_code_map *map, const struc
     if (strcmp(name, ".eh_frame") != 0)
         return NULL;
     struct ptrail_section frames = {0};
-    struct ptrail_error *error = read_section(headers->file, header, &frames);
+    struct ptrail_error *error = read_section(headers, header, &frames);
     if (!error)
         error = ptrail_code_map_add_frames(map, &frames);
     free(frames.bytes);
     return error;
 }
 
-/* Leaves `headers` empty if the file is no ELF file of 64 bits. */
+/* Makes the section headers of a 32-bit file those of a 64-bit one. */
+static struct ptrail_error *widen_headers(struct headers *headers) {
+    const Elf32_Shdr *narrow = (const Elf32_Shdr *)headers->table.bytes;
+    Elf64_Shdr *wide = calloc(headers->count + 1, sizeof *wide);
+    if (!wide)
+        return ptrail_out_of_memory();
+    for (size_t i = 0; i < headers->count; i++)
+        wide[i] = (Elf64_Shdr){narrow[i].sh_name, narrow[i].sh_type,   narrow[i].sh_flags,
+                               narrow[i].sh_addr, narrow[i].sh_offset, narrow[i].sh_size,
+                               narrow[i].sh_link};
+    free(headers->table.bytes);
+    headers->table.bytes = (uint8_t *)wide;
+    return NULL;
+}
+
+/* Leaves `headers` empty if the file is no ELF file. */
 static struct ptrail_error *read_headers(struct headers *headers) {
-    Elf64_Ehdr header;
+    union {
+        Elf32_Ehdr narrow;
+        Elf64_Ehdr wide;
+    } header;
     if (!headers->file || headers->file->size < sizeof header)
         return NULL;
     PTRAIL_TRY(ptrail_data_read(headers->file, 0, sizeof header, &header));
-    if (memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 || header.e_ident[EI_CLASS] != ELFCLASS64)
+    if (memcmp(header.wide.e_ident, ELFMAG, SELFMAG) != 0)
         return NULL;
-    Elf64_Shdr table = {.sh_offset = header.e_shoff, .sh_size = header.e_shnum * sizeof table};
-    PTRAIL_TRY(read_section(headers->file, &table, &headers->table));
-    headers->count = headers->table.size / sizeof table;
-    headers->entry = header.e_entry;
-    return read_section(headers->file, header_at(headers, header.e_shstrndx), &headers->names);
+    if ((headers->is_32_bit = header.wide.e_ident[EI_CLASS] == ELFCLASS32))
+        header.wide = (Elf64_Ehdr){.e_entry = header.narrow.e_entry,
+                                   .e_shoff = header.narrow.e_shoff,
+                                   .e_shnum = header.narrow.e_shnum,
+                                   .e_shstrndx = header.narrow.e_shstrndx};
+    size_t each = headers->is_32_bit ? sizeof(Elf32_Shdr) : sizeof(Elf64_Shdr);
+    Elf64_Shdr table = {.sh_offset = header.wide.e_shoff, .sh_size = header.wide.e_shnum * each};
+    PTRAIL_TRY(read_section(headers, &table, &headers->table));
+    headers->count = headers->table.size / each;
+    headers->entry = header.wide.e_entry;
+    if (headers->is_32_bit)
+        PTRAIL_TRY(widen_headers(headers));
+    return read_section(headers, header_at(headers, header.wide.e_shstrndx), &headers->names);
 }
 
 static const Elf64_Shdr *find_section(const struct headers *headers, uint32_t type) {

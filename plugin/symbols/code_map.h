@@ -23,6 +23,7 @@ struct ptrail_extent {
 struct ptrail_section {
     uint64_t address, size;
     uint8_t *bytes; /* followed by a NUL */
+    bool is_32_bit; /* its file is */
 };
 
 struct ptrail_code_map {

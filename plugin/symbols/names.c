@@ -1,6 +1,7 @@
 #include "symbols/names.h"
 
 #include "base/array.h"
+#include "base/writer.h"
 
 #include <stdlib.h>
 
@@ -79,7 +80,7 @@ static size_t operator_length(const char *name, const char *text) {
 
 /* Past the bracket that closes the one at `text`, or the end of the name if none does. */
 static const char *skip_brackets(const char *name, const char *text) {
-    char open = *text, close = open == '<' ? '>' : ')';
+    char open = *text, close = open == '<' ? '>' : open == '(' ? ')' : '}';
     for (size_t depth = 0; *text;) {
         size_t plain = begins_with(text, "->") ? 2 : operator_length(name, text);
         depth += (size_t)((*text == open) - (*text == close));
@@ -115,6 +116,15 @@ void ptrail_write_short_name(struct ptrail_writer *out, const char *name) {
     ptrail_writer_deinit(&shortened);
 }
 
+const char *ptrail_name_without_result(const char *name) {
+    const char *start = name;
+    for (const char *text = name; *text && *text != '(' && !operator_length(name, text);) {
+        start = *text == ' ' ? text + 1 : start;
+        text = *text == '<' ? skip_brackets(name, text) : text + 1;
+    }
+    return start;
+}
+
 const char *ptrail_name_base(const char *name, size_t *length) {
     const char *base = name;
     *length = 0;
@@ -123,7 +133,7 @@ const char *ptrail_name_base(const char *name, size_t *length) {
         if (*text == '(' && text > name && text[-1] != ':' && text[-1] != ' ' && text[-1] != '.' &&
             !begins_with(skip_brackets(name, text), "::"))
             break; /* the parameters */
-        if (*text == '<' || *text == '(')
+        if (*text == '<' || *text == '(' || *text == '{')
             text = skip_brackets(name, text);
         else if (operator_length(name, text))
             text += operator_length(name, text);

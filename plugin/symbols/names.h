@@ -3,7 +3,10 @@
 #define PTRAIL_SYMBOLS_NAMES_H
 
 #include "base/arena.h"
-#include "base/writer.h"
+
+#include <stdbool.h>
+
+struct ptrail_writer;
 
 /* A C++ demangler accepts a Rust name but leaves its escapes and its hash. This finishes the job
  * for the name that `text` begins with. It gives other text as it is, and null if memory runs out.
@@ -12,6 +15,9 @@ const char *ptrail_name_finish_rust(struct ptrail_arena *arena, const char *text
 
 /* As ptrail_write_name(), but with "<...>" for each long list of template arguments. */
 void ptrail_write_short_name(struct ptrail_writer *out, const char *name);
+
+/* Past the type of the result, which the name of a function template begins with. */
+const char *ptrail_name_without_result(const char *name);
 
 /* The last identifier outside all brackets: "push" in "void ns::stack<int>::push(int) const". */
 const char *ptrail_name_base(const char *name, size_t *length);

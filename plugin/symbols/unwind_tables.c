@@ -6,7 +6,7 @@
 #include <dwarf.h>
 #include <elfutils/libdw.h>
 
-enum { FORMAT_BITS = 0x0f, BASE_BITS = 0x70, RETURN_ADDRESS_REGISTER = 16 };
+enum { FORMAT_BITS = 0x0f, BASE_BITS = 0x70, RIP_REGISTER = 16, EIP_REGISTER = 8 };
 
 static uint64_t read_leb128(struct ptrail_reader *reader, bool is_signed) {
     uint64_t value = 0, byte = 0x80;
@@ -18,7 +18,8 @@ static uint64_t read_leb128(struct ptrail_reader *reader, bool is_signed) {
     return is_signed && byte & 0x40 && shift < 64 ? value | UINT64_MAX << shift : value;
 }
 
-static uint64_t read_number(struct ptrail_reader *reader, unsigned encoding) {
+static uint64_t read_number(struct ptrail_reader *reader, const struct ptrail_section *section,
+                            unsigned encoding) {
     switch (encoding & FORMAT_BITS) {
     case DW_EH_PE_uleb128:
         return read_leb128(reader, false);
@@ -33,7 +34,7 @@ static uint64_t read_number(struct ptrail_reader *reader, unsigned encoding) {
     case DW_EH_PE_sdata4:
         return (uint64_t)(int32_t)ptrail_read_u32(reader);
     default:
-        return ptrail_read_u64(reader);
+        return ptrail_read_integer(reader, section->is_32_bit && !(encoding & FORMAT_BITS) ? 4 : 8);
     }
 }
 
@@ -42,7 +43,7 @@ static uint64_t read_address(struct ptrail_reader *reader, unsigned encoding,
     if (encoding == DW_EH_PE_omit)
         return 0;
     uint64_t here = section->address + (uint64_t)(reader->next - section->bytes);
-    uint64_t value = read_number(reader, encoding);
+    uint64_t value = read_number(reader, section, encoding);
     return value && (encoding & BASE_BITS) == DW_EH_PE_pcrel ? here + value : value;
 }
 
@@ -59,17 +60,19 @@ struct conventions {
 
 static int next_entry(const struct ptrail_section *section, Dwarf_Off offset, Dwarf_Off *next,
                       Dwarf_CFI_Entry *entry) {
-    static const unsigned char ident[EI_NIDENT] = {[EI_CLASS] = ELFCLASS64,
-                                                   [EI_DATA] = ELFDATA2LSB};
+    const unsigned char ident[EI_NIDENT] = {
+        [EI_CLASS] = section->is_32_bit ? ELFCLASS32 : ELFCLASS64, [EI_DATA] = ELFDATA2LSB};
     Elf_Data data = {.d_buf = section->bytes, .d_size = section->size};
     return offset < section->size ? dwarf_next_cfi(ident, &data, true, offset, next, entry) : 1;
 }
 
 /* Whether the last of these rules says that there is no return address. */
-static bool ends_without_caller(const uint8_t *rules, const uint8_t *end) {
+static bool ends_without_caller(const struct ptrail_section *section, const uint8_t *rules,
+                                const uint8_t *end) {
     while (end > rules && end[-1] == DW_CFA_nop)
         end--;
-    return end - rules >= 2 && end[-2] == DW_CFA_undefined && end[-1] == RETURN_ADDRESS_REGISTER;
+    return end - rules >= 2 && end[-2] == DW_CFA_undefined &&
+           end[-1] == (section->is_32_bit ? EIP_REGISTER : RIP_REGISTER);
 }
 
 static struct conventions read_conventions(const struct ptrail_section *section, Dwarf_Off offset) {
@@ -85,12 +88,12 @@ static struct conventions read_conventions(const struct ptrail_section *section,
         else if (*letter == 'L')
             result.table_encoding = read_byte(&reader);
         else if (*letter == 'P')
-            read_number(&reader, read_byte(&reader));
+            read_number(&reader, section, read_byte(&reader));
         else if (*letter == 'S')
             result.is_signal_frame = true;
     }
-    result.has_no_caller =
-        ends_without_caller(entry.cie.initial_instructions, entry.cie.initial_instructions_end);
+    result.has_no_caller = ends_without_caller(section, entry.cie.initial_instructions,
+                                               entry.cie.initial_instructions_end);
     result.is_understood = !reader.overran;
     return result;
 }
@@ -99,13 +102,13 @@ static bool read_extent(const struct ptrail_section *section, const struct conve
                         const Dwarf_FDE *entry, struct ptrail_extent *extent) {
     struct ptrail_reader reader = {entry->start, (size_t)(entry->end - entry->start)};
     extent->start = read_address(&reader, conventions->address_encoding, section);
-    extent->end = extent->start + read_number(&reader, conventions->address_encoding);
+    extent->end = extent->start + read_number(&reader, section, conventions->address_encoding);
     struct ptrail_reader extra = ptrail_read_part(&reader, read_leb128(&reader, false));
     extent->exception_table = read_address(&extra, conventions->table_encoding, section);
     if (reader.overran || extent->end <= extent->start)
         return false;
     if (conventions->has_no_caller ||
-        ends_without_caller(reader.next, reader.next + PTRAIL_MIN(reader.left, 2)))
+        ends_without_caller(section, reader.next, reader.next + PTRAIL_MIN(reader.left, 2)))
         extent->kind = PTRAIL_FUNCTION_START;
     /* A function's first rule comes after its first instruction, at the earliest. */
     unsigned first = read_byte(&reader);
@@ -149,9 +152,9 @@ uint64_t ptrail_code_map_landing_pad(const struct ptrail_code_map *map,
     unsigned encoding = read_byte(&reader);
     for (struct ptrail_reader sites = ptrail_read_part(&reader, read_leb128(&reader, false));
          sites.left;) {
-        uint64_t start = extent->start + read_number(&sites, encoding);
-        uint64_t size = read_number(&sites, encoding);
-        uint64_t pad = read_number(&sites, encoding);
+        uint64_t start = extent->start + read_number(&sites, section, encoding);
+        uint64_t size = read_number(&sites, section, encoding);
+        uint64_t pad = read_number(&sites, section, encoding);
         read_leb128(&sites, false); /* the action */
         pad = pad ? pad + (base ? base : extent->start) : 0;
         if (is_pad ? pad == address : address - start < size)

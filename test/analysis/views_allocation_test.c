@@ -40,7 +40,8 @@ static struct ptrail_error *add_up(void *context) {
     struct ptrail_profile profile = {0};
     struct ptrail_call_tree tree = {.most_levels = 2};
     struct ptrail_costly_calls search = {.most_calls = 2};
-    struct ptrail_error *error = ptrail_profile_add(&profile, subject->history, subject->thread);
+    struct ptrail_error *error = ptrail_profile_add_calls(
+        &profile, subject->history, subject->thread, &(struct ptrail_selection){0});
     if (!error)
         error = ptrail_call_tree_add(&tree, subject->history, subject->thread,
                                      &(struct ptrail_selection){0});
@@ -87,6 +88,7 @@ static struct ptrail_error *stream(void *context) {
     size_t segments = 0, slices = 0;
     PTRAIL_TRY(ptrail_walk_segments(subject->history, subject->thread, &all,
                                     &(struct ptrail_source_reader){describe, &place},
+                                    &(struct ptrail_segment_bookmark){0},
                                     (struct ptrail_segment_sink){count_segment, &segments}));
     PTRAIL_TRY(ptrail_walk_slices(subject->history, subject->thread, &all,
                                   (struct ptrail_slice_sink){count_slice, &slices}));

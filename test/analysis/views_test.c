@@ -46,7 +46,7 @@ static void for_random_traces(void (*check)(const struct subject *subject)) {
     }
 }
 
-/* The cost of a function's outermost calls, as a tree that was made with hindsight has it. */
+/* The cost of a function's outermost calls, as a tree has it. */
 static uint64_t total_in(const struct ptrail_call_tree *tree,
                          const struct ptrail_function *function) {
     uint64_t total = 0;
@@ -64,7 +64,8 @@ static uint64_t total_in(const struct ptrail_call_tree *tree,
 static void check_profile(const struct subject *subject) {
     struct ptrail_profile profile = {subject->timed};
     struct ptrail_call_tree tree = {0};
-    assert_ok(ptrail_profile_add(&profile, subject->history, subject->thread));
+    assert_ok(ptrail_profile_add_calls(&profile, subject->history, subject->thread,
+                                       &(struct ptrail_selection){0}));
     ptrail_profile_sort(&profile);
     assert_ok(ptrail_call_tree_add(&tree, subject->history, subject->thread,
                                    &(struct ptrail_selection){0}));
@@ -82,7 +83,7 @@ static void check_profile(const struct subject *subject) {
     ptrail_profile_deinit(&profile);
 }
 
-static void profile_in_one_pass_equals_hindsight(void **state) {
+static void profile_equals_call_tree(void **state) {
     (void)state;
     for_random_traces(check_profile);
 }
@@ -132,9 +133,12 @@ static struct ptrail_error *take_segment(void *context, const struct ptrail_call
 static void check_segments(const struct subject *subject) {
     for (uint64_t most_levels = 0; most_levels < 3; most_levels++) {
         struct tiling tiling = {0};
+        struct ptrail_segment_bookmark bookmark = {0};
         assert_ok(ptrail_walk_segments(subject->history, subject->thread,
                                        &(struct ptrail_selection){.most_levels = most_levels}, NULL,
+                                       &bookmark,
                                        (struct ptrail_segment_sink){take_segment, &tiling}));
+        free(bookmark.fewest_calls.items);
         assert_int_equal(tiling.instructions, subject->statistics.instructions);
     }
 }
@@ -142,6 +146,50 @@ static void check_segments(const struct subject *subject) {
 static void segments_cover_each_instruction_once(void **state) {
     (void)state;
     for_random_traces(check_segments);
+}
+
+/* Segments as a first walk gave them, and where a later one stands among them. */
+struct replay {
+    PTRAIL_ARRAY(uint64_t) hashes;
+    size_t next, end, bookmarked;
+};
+
+static struct ptrail_error *hash_segment(void *context, const struct ptrail_call_segment *segment,
+                                         bool *stop) {
+    struct replay *replay = context;
+    uint64_t hash = ptrail_hash(ptrail_hash(segment->first_id) + segment->last_id) + segment->kept;
+    for (size_t i = 0; i < segment->depth; i++)
+        hash = ptrail_hash(hash) + segment->levels[i].function->index;
+    if (replay->end == SIZE_MAX)
+        assert_true(PTRAIL_PUSH(&replay->hashes, hash));
+    assert_true(replay->next < replay->hashes.count);
+    assert_int_equal(hash, replay->hashes.items[replay->next]);
+    replay->bookmarked = segment->is_bookmarked ? replay->next : replay->bookmarked;
+    *stop = replay->next++ == replay->end;
+    return NULL;
+}
+
+static void check_pages(const struct subject *subject) {
+    struct replay replay = {.end = SIZE_MAX};
+    struct ptrail_segment_sink sink = {hash_segment, &replay};
+    struct ptrail_segment_bookmark whole = {0}, paged = {0};
+    struct ptrail_selection all = {0};
+    assert_ok(ptrail_walk_segments(subject->history, subject->thread, &all, NULL, &whole, sink));
+    size_t count = replay.hashes.count, page = count / 20 + 1;
+    for (replay.bookmarked = 0, replay.end = page; replay.end < count + page; replay.end += page) {
+        replay.next = replay.bookmarked;
+        assert_ok(
+            ptrail_walk_segments(subject->history, subject->thread, &all, NULL, &paged, sink));
+        assert_int_equal(replay.next, PTRAIL_MIN(replay.end + 1, count));
+    }
+    free(replay.hashes.items);
+    free(whole.fewest_calls.items);
+    free(paged.fewest_calls.items);
+}
+
+static void a_walk_from_a_bookmark_gives_the_same_segments(void **state) {
+    (void)state;
+    for_random_traces(check_pages);
 }
 
 /* Slices that have ended and have no caller yet. */
@@ -169,7 +217,7 @@ static struct ptrail_error *take_slice(void *context, const struct ptrail_timeli
 
 static void check_slices(const struct subject *subject) {
     struct nesting nesting = {0};
-    struct ptrail_selection selection = {{.timed = subject->timed, .hindsight = true}};
+    struct ptrail_selection selection = {{.timed = subject->timed}};
     assert_ok(ptrail_walk_slices(subject->history, subject->thread, &selection,
                                  (struct ptrail_slice_sink){take_slice, &nesting}));
     assert_in_range(nesting.gaps, subject->errors > 0, subject->errors);
@@ -183,9 +231,10 @@ static void slices_nest_and_show_gaps(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(profile_in_one_pass_equals_hindsight),
+        cmocka_unit_test(profile_equals_call_tree),
         cmocka_unit_test(trees_keep_every_instruction_at_any_depth_limit),
         cmocka_unit_test(segments_cover_each_instruction_once),
+        cmocka_unit_test(a_walk_from_a_bookmark_gives_the_same_segments),
         cmocka_unit_test(slices_nest_and_show_gaps),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -159,8 +159,8 @@ static struct ptrail_error *run_row(struct ptrail_line_tracker *tracker,
     if (is_loop_in_call(innermost(tracker), row))
         return NULL;
     /* LLVM marks only the first row of a line, even if a loop leads to another. */
-    bool is_statement = row->is_statement || (has_run && row->address == block->address &&
-                                              block->address < innermost(tracker)->block_end);
+    bool is_statement =
+        row->is_statement || (has_run && innermost(tracker)->loop_tick == tracker->tick);
     if ((!latest || latest->line != line) && (!is_statement || (has_run && is_way_out(row, block))))
         return NULL;
     tracker->tick++;
@@ -233,9 +233,18 @@ static struct ptrail_error *run_rows(struct ptrail_line_tracker *tracker,
     return NULL;
 }
 
+static struct ptrail_error *begin_call(struct ptrail_line_tracker *tracker, bool awaits_entry) {
+    struct ptrail_tracked_call call = {.first_tick = ++tracker->tick,
+                                       .saved_count = tracker->saved.count,
+                                       .awaits_entry = awaits_entry};
+    return PTRAIL_PUSH(&tracker->calls, call) ? NULL : ptrail_out_of_memory();
+}
+
 static struct ptrail_error *run(void *context, struct ptrail_calls *calls,
                                 const struct ptrail_block *const *blocks, size_t count) {
     struct ptrail_line_tracker *tracker = context;
+    if (!tracker->calls.count)
+        PTRAIL_TRY(begin_call(tracker, false));
     struct ptrail_tracked_call *call = innermost(tracker);
     uint64_t id = calls->walk->id;
     for (size_t i = 0; i < count; i++) {
@@ -253,25 +262,35 @@ static struct ptrail_error *run(void *context, struct ptrail_calls *calls,
 }
 
 static struct ptrail_error *enter(void *context, struct ptrail_calls *calls) {
-    struct ptrail_line_tracker *tracker = context;
-    struct ptrail_tracked_call call = {
-        .first_tick = ++tracker->tick, .saved_count = tracker->saved.count, .awaits_entry = true};
     (void)calls;
-    return PTRAIL_PUSH(&tracker->calls, call) ? NULL : ptrail_out_of_memory();
+    return begin_call(context, true);
 }
 
-static struct ptrail_error *leave(void *context, struct ptrail_calls *calls,
-                                  enum ptrail_exit exit) {
-    struct ptrail_line_tracker *tracker = context;
-    struct ptrail_tracked_line *latest = innermost(tracker)->latest_line;
-    if (exit == PTRAIL_EXIT_RETURN && latest && latest_row(tracker, latest->function))
-        PTRAIL_TRY(count_skipped_return(tracker, latest, calls->last_id));
+static void end_call(struct ptrail_line_tracker *tracker) {
     while (tracker->saved.count > innermost(tracker)->saved_count) {
         struct ptrail_saved_stamp *saved = &tracker->saved.items[--tracker->saved.count];
         *saved->stamp = saved->before;
     }
     tracker->calls.count--;
+}
+
+static struct ptrail_error *leave(void *context, struct ptrail_calls *calls,
+                                  enum ptrail_exit exit) {
+    struct ptrail_line_tracker *tracker = context;
+    if (!tracker->calls.count)
+        return NULL;
+    struct ptrail_tracked_line *latest = innermost(tracker)->latest_line;
+    if (exit == PTRAIL_EXIT_RETURN && latest && latest_row(tracker, latest->function))
+        PTRAIL_TRY(count_skipped_return(tracker, latest, calls->last_id));
+    end_call(tracker);
     return NULL;
+}
+
+/* The calls of a coroutine that resumes are begun again one by one, as their code runs. */
+static void suspend(void *context, struct ptrail_calls *calls) {
+    (void)calls;
+    for (struct ptrail_line_tracker *tracker = context; tracker->calls.count;)
+        end_call(tracker);
 }
 
 static struct ptrail_error *note_gap(void *context, struct ptrail_calls *calls,
@@ -291,5 +310,7 @@ struct ptrail_error *ptrail_line_tracker_walk(struct ptrail_line_tracker *tracke
                                               struct ptrail_history *history,
                                               struct ptrail_thread *thread) {
     struct ptrail_call_visitor visitor = ptrail_line_tracker_visitor(tracker);
+    visitor.keeps_suspended = true;
+    visitor.suspend = suspend;
     return ptrail_walk_calls(history, thread, &(struct ptrail_selection){0}, &visitor);
 }

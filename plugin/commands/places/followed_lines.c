@@ -103,6 +103,19 @@ struct ptrail_error *ptrail_follow_lines(struct ptrail_followed_lines *lines,
     return error;
 }
 
+static const struct ptrail_source_function *choose_by_line(void *context,
+                                                           const struct ptrail_line_table *table,
+                                                           const struct ptrail_point *point,
+                                                           uint64_t address) {
+    (void)point, (void)address;
+    const struct ptrail_source_line *line = context;
+    return ptrail_line_table_function_at(table, line->file, line->line);
+}
+
+struct ptrail_function_chooser ptrail_choose_by_line(struct ptrail_source_line *line) {
+    return (struct ptrail_function_chooser){choose_by_line, line};
+}
+
 const char *ptrail_source_path(struct ptrail_arena *arena,
                                const struct ptrail_source_function *function) {
     if (*function->file == '/' || !*function->folder)

@@ -4,7 +4,7 @@
 
 #include "analysis/lines/line_tracker.h"
 #include "commands/places/describer.h"
-#include "navigate/search.h"
+#include "commands/places/points.h"
 
 /* A zeroed one follows nothing. It may outlive the invocation that filled it. */
 struct ptrail_followed_lines {
@@ -26,6 +26,9 @@ struct ptrail_function_chooser {
     void *context;
     bool takes_whole_unit; /* then all functions of a chosen one's table are followed */
 };
+
+/* Chooses the function that covers `line`, which it borrows. */
+struct ptrail_function_chooser ptrail_choose_by_line(struct ptrail_source_line *line);
 
 /* Follows the function of each point that has line information. Call it once. */
 struct ptrail_error *ptrail_follow_lines(struct ptrail_followed_lines *lines,

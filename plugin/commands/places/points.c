@@ -229,19 +229,27 @@ static bool take_number(char *text, uint32_t *number) {
     return true;
 }
 
-struct ptrail_error *ptrail_find_line(struct ptrail_invocation *invocation, const char *text,
-                                      struct ptrail_points *points) {
-    char *file = ptrail_arena_copy_string(&invocation->arena, text);
-    uint32_t last, line;
+struct ptrail_error *ptrail_parse_source_line(struct ptrail_arena *arena, const char *text,
+                                              struct ptrail_source_line *line) {
+    char *file = ptrail_arena_copy_string(arena, text);
+    uint32_t last, before_last;
     if (!file)
         return ptrail_out_of_memory();
     if (!take_number(file, &last) || !*file)
         return ptrail_fail("'%s' is not of the form <file>:<line>", text);
-    bool has_column = take_number(file, &line);
+    *line = take_number(file, &before_last) ? (struct ptrail_source_line){file, before_last, last}
+                                            : (struct ptrail_source_line){file, last};
+    return NULL;
+}
+
+struct ptrail_error *ptrail_find_line(struct ptrail_invocation *invocation, const char *text,
+                                      struct ptrail_points *points) {
+    struct ptrail_source_line line = {0};
+    PTRAIL_TRY(ptrail_parse_source_line(&invocation->arena, text, &line));
     struct collector collector;
     PTRAIL_TRY(begin_collecting(&collector, invocation, points));
     PTRAIL_TRY(invocation->host->history->find_line(
-        invocation->context, file, has_column ? line : last, has_column ? last : 0,
+        invocation->context, line.file, line.line, line.column,
         (struct ptrail_location_sink){add_location, &collector}));
     return has_found(&collector) ? NULL : ptrail_fail("no code at '%s'", text);
 }

@@ -7,6 +7,15 @@
 #include "commands/host/history.h"
 #include "navigate/search.h"
 
+struct ptrail_source_line {
+    const char *file;
+    uint32_t line, column; /* a column of 0 is any */
+};
+
+/* `text` is "file:line" or "file:line:column". */
+struct ptrail_error *ptrail_parse_source_line(struct ptrail_arena *arena, const char *text,
+                                              struct ptrail_source_line *line);
+
 /* The points come in any order, and a point's tag is the index of its location. A zeroed set is
  * empty. */
 struct ptrail_points {
@@ -24,7 +33,6 @@ struct ptrail_error *ptrail_find_function(struct ptrail_invocation *invocation, 
 /* `pattern` is an extended regular expression. */
 struct ptrail_error *ptrail_find_matching(struct ptrail_invocation *invocation, const char *pattern,
                                           struct ptrail_points *points);
-/* `text` is "file:line" or "file:line:column". */
 struct ptrail_error *ptrail_find_line(struct ptrail_invocation *invocation, const char *text,
                                       struct ptrail_points *points);
 struct ptrail_error *ptrail_find_breakpoints(struct ptrail_invocation *invocation,

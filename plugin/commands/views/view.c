@@ -27,6 +27,38 @@ struct ptrail_error *ptrail_view_choose_threads(struct ptrail_view *view,
     return ptrail_find_omissions(view->invocation, &view->threads, &view->omissions);
 }
 
+struct ptrail_error *ptrail_view_select_range(const struct ptrail_view *view,
+                                              struct ptrail_range_request range,
+                                              struct ptrail_walk_options *walk) {
+    if (range.has_last_id && range.last_id < range.first_id)
+        return ptrail_fail("--last-id comes before --first-id");
+    if (view->threads.count > 1 && (range.first_id || range.has_last_id))
+        return ptrail_fail("each thread has ids of its own, so a range of ids needs one thread");
+    struct ptrail_statistics statistics;
+    PTRAIL_TRY(ptrail_thread_statistics(view->threads.items->traced, &statistics));
+    if (range.first_id && range.first_id >= statistics.items)
+        return ptrail_fail("invalid instruction id");
+    walk->first_id = range.first_id;
+    walk->end_id = range.has_last_id && range.last_id < statistics.items ? range.last_id + 1 : 0;
+    return NULL;
+}
+
+bool ptrail_view_asks_anew(const struct ptrail_view *view, struct ptrail_question *question,
+                           const struct ptrail_selection *selection) {
+    const struct ptrail_call_span *root = selection->root;
+    const uint64_t values[] = {selection->walk.first_id,  selection->walk.end_id,
+                               selection->walk.timed,     selection->most_levels,
+                               selection->module_count,   selection->root_count,
+                               root ? root->first_id : 0, root ? root->level : 0};
+    for (size_t i = 0; i < PTRAIL_COUNT_OF(values); i++)
+        ptrail_question_add(question, values[i]);
+    for (size_t i = 0; i < selection->module_count; i++)
+        ptrail_question_add(question, (uintptr_t)selection->modules[i]);
+    for (size_t i = 0; i < selection->root_count; i++)
+        ptrail_question_add(question, (uintptr_t)selection->roots[i]);
+    return ptrail_question_is_new(question, &view->threads);
+}
+
 struct ptrail_error *ptrail_view_check_time(struct ptrail_view *view, bool wanted, bool *timed) {
     *timed = false;
     for (size_t i = 0; wanted && !*timed && i < view->threads.count; i++)
@@ -95,6 +127,7 @@ static struct ptrail_error *make_label(struct ptrail_view *view,
     const struct ptrail_place *place;
     PTRAIL_TRY(ptrail_describe(&view->describer, function->space, function->address, &place));
     label->module = place->module;
+    label->may_have_changed = function->module && function->module->may_have_changed;
     label->name = place->scopes[0].name ? place->scopes[0].name : function->symbol;
     if (label->name && function->kind == PTRAIL_FUNCTION_STUB)
         label->name =
@@ -127,6 +160,13 @@ struct ptrail_error *ptrail_view_label(struct ptrail_view *view,
     return NULL;
 }
 
+const char *ptrail_entry_name(uint8_t entry) {
+    return entry == PTRAIL_ENTRY_TAIL_CALL   ? "tail call"
+           : entry == PTRAIL_ENTRY_SIGNAL    ? "signal"
+           : entry == PTRAIL_ENTRY_INTERRUPT ? "interrupt"
+                                             : NULL;
+}
+
 void ptrail_write_qualified_name(struct ptrail_writer *out, const char *module, const char *name) {
     if (module) {
         ptrail_write_name(out, module);
@@ -139,6 +179,8 @@ void ptrail_view_json_label(struct ptrail_view *view, const struct ptrail_label 
     ptrail_json_begin_value(&view->json, "function");
     ptrail_write_kept_text(view->json.out, label->json);
     ptrail_json_string(&view->json, "module", label->module);
+    if (label->may_have_changed)
+        ptrail_json_bool(&view->json, "codeMayHaveChanged", true);
 }
 
 void ptrail_view_json_cost(struct ptrail_view *view, struct ptrail_cost cost, bool timed) {

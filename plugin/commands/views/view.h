@@ -24,6 +24,7 @@ static inline void ptrail_write_kept_text(struct ptrail_writer *out,
 /* A function's names. One with no symbol is named by its module and address. */
 struct ptrail_label {
     const char *name;
+    bool may_have_changed;               /* its code, since it ran */
     const char *module;                  /* null outside all modules */
     const struct ptrail_kept_text *text; /* `name`, shortened and safe for a terminal */
     const struct ptrail_kept_text *json; /* `name`, quoted */
@@ -49,6 +50,24 @@ struct ptrail_error *ptrail_view_run(struct ptrail_invocation *invocation, const
 struct ptrail_error *ptrail_view_choose_threads(struct ptrail_view *view,
                                                 struct ptrail_texts words);
 
+struct ptrail_range_request {
+    uint64_t first_id, last_id;
+    bool has_last_id;
+};
+
+/* From a command's options, which all name these alike. */
+#define PTRAIL_RANGE_REQUEST(options)                                                              \
+    ((struct ptrail_range_request){(options)->first_id, (options)->last_id, (options)->has_last_id})
+
+/* Checks the range against the view's threads, and sets the ids of `walk`. */
+struct ptrail_error *ptrail_view_select_range(const struct ptrail_view *view,
+                                              struct ptrail_range_request range,
+                                              struct ptrail_walk_options *walk);
+
+/* Whether a kept result must be made again for this selection of the view's threads. */
+bool ptrail_view_asks_anew(const struct ptrail_view *view, struct ptrail_question *question,
+                           const struct ptrail_selection *selection);
+
 /* Whether times can be shown, if they are `wanted`. Warns if not. */
 struct ptrail_error *ptrail_view_check_time(struct ptrail_view *view, bool wanted, bool *timed);
 
@@ -67,6 +86,9 @@ struct ptrail_error *ptrail_view_keep(struct ptrail_view *view,
 struct ptrail_error *ptrail_view_label(struct ptrail_view *view,
                                        const struct ptrail_function *function,
                                        const struct ptrail_label **label);
+
+/* "tail call", "signal" or "interrupt"; null for any other enum ptrail_entry. */
+const char *ptrail_entry_name(uint8_t entry);
 
 /* "a.out`main"; `module` may be null. */
 void ptrail_write_qualified_name(struct ptrail_writer *out, const char *module, const char *name);

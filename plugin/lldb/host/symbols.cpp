@@ -1,6 +1,10 @@
 #include "lldb/host/addresses.h"
 #include "lldb/host/host.h"
 
+extern "C" {
+#include "symbols/names.h"
+}
+
 #include <lldb/API/SBInstruction.h>
 #include <lldb/API/SBStream.h>
 #include <lldb/API/SBSymbolContext.h>
@@ -11,20 +15,6 @@
 namespace ptrail {
 namespace {
 
-// The name less a template's return type, which step-avoid-regexp is not meant to see.
-std::string qualifiedName(const std::string &name) {
-    size_t start = 0;
-    int depth = 0;
-    for (size_t i = 0; i < name.size() && (depth || name[i] != '('); i++) {
-        depth += (name[i] == '<') - (name[i] == '>');
-        if (name.compare(i, strlen("operator"), "operator") == 0)
-            break;
-        if (name[i] == ' ' && !depth)
-            start = i + 1;
-    }
-    return name.substr(start);
-}
-
 void markAvoided(ptrail_context &context, ptrail_scope *scopes, size_t count) {
     std::string pattern = settingOf(context, "target.process.thread.step-avoid-regexp");
     regex_t avoided;
@@ -34,7 +24,8 @@ void markAvoided(ptrail_context &context, ptrail_scope *scopes, size_t count) {
         const char *name = scopes[level].name;
         // LLDB leaves the return type in an inlined call's name, and so steps into more of those.
         scopes[level].is_avoided =
-            name && !regexec(&avoided, level ? name : qualifiedName(name).c_str(), 0, nullptr, 0);
+            name &&
+            !regexec(&avoided, level ? name : ptrail_name_without_result(name), 0, nullptr, 0);
     }
     regfree(&avoided);
 }

@@ -1,5 +1,6 @@
 #include "commands/views/calls/forms.h"
 
+#include "commands/views/functions.h"
 #include "trace/trace.h"
 
 enum { DEFAULT_LINES = 500, DEFAULT_JSON_SEGMENTS = 100000 };
@@ -57,6 +58,11 @@ static struct ptrail_error *show(struct ptrail_view *view, const void *values) {
     PTRAIL_TRY(ptrail_view_check_time(view, options->time, &selection.walk.timed));
     if (options->has_id)
         PTRAIL_TRY(ptrail_view_find_call(view, options->id, &root));
+    const struct ptrail_function *main_function = NULL;
+    if (options->has_depth && !options->has_id)
+        PTRAIL_TRY(ptrail_view_find_main(view, &main_function));
+    selection.roots = &main_function;
+    selection.root_count = main_function != NULL;
     bool selects = options->has_id || options->has_depth || options->module.count || options->time;
 
     PTRAIL_TRY(ptrail_invocation_redirect(invocation, options->file));
@@ -64,6 +70,9 @@ static struct ptrail_error *show(struct ptrail_view *view, const void *values) {
         PTRAIL_TRY(ptrail_write_segments_json(view, selects ? &selection : NULL));
     else
         PTRAIL_TRY(selects ? ptrail_write_outline(view, &selection) : ptrail_write_segments(view));
+    if (main_function && !options->json && !ptrail_page_has_more(&view->page))
+        ptrail_write_text(&invocation->out,
+                          "Start-up and exit are left out; add -i 0 to see them.\n");
     ptrail_page_end(&view->page, invocation, ", and -i, -d or -m narrows it");
     return NULL;
 }

@@ -5,9 +5,22 @@
 
 enum { WIDEST_NAMES = 64, DURATION_WIDTH = 10 };
 
+/* Kept while pages remain. */
+struct kept_tree {
+    struct ptrail_question question;
+    struct ptrail_call_tree tree;
+};
+
+static void deinit_kept(void *state) {
+    struct kept_tree *kept = state;
+    ptrail_question_deinit(&kept->question);
+    ptrail_call_tree_deinit(&kept->tree);
+    *kept = (struct kept_tree){0};
+}
+
 struct outline {
     struct ptrail_view *view;
-    struct ptrail_call_tree tree;
+    const struct ptrail_call_tree *tree;
     bool is_one_call;
     size_t name_width;
     int count_width;
@@ -40,6 +53,7 @@ static void write_remarks(const struct outline *outline, const struct ptrail_cal
                           const struct ptrail_label *label) {
     static const char *const entries[] = {[PTRAIL_ENTRY_TAIL_CALL] = "  [tail call]",
                                           [PTRAIL_ENTRY_SIGNAL] = "  [signal]",
+                                          [PTRAIL_ENTRY_INTERRUPT] = "  [interrupt]",
                                           [PTRAIL_ENTRY_UNSEEN] = "  [entry not seen]"};
     static const char *const exits[] = {[PTRAIL_EXIT_UNWOUND] = "  [unwound]",
                                         [PTRAIL_EXIT_LOST] = "  [return not seen]",
@@ -58,6 +72,8 @@ static void write_remarks(const struct outline *outline, const struct ptrail_cal
         ptrail_write_text(out, exits[node->exit]);
     if (node->has_gap)
         ptrail_write_text(out, "  [has a gap]");
+    if (label->may_have_changed)
+        ptrail_write_text(out, "  [code may have changed]");
 }
 
 static struct ptrail_error *write_row(struct outline *outline, const struct ptrail_call_node *node,
@@ -77,7 +93,7 @@ static struct ptrail_error *write_row(struct outline *outline, const struct ptra
                         outline->name_width - width + (size_t)(outline->count_width - digits) + 2);
     ptrail_write_decimal(out, node->cost.instructions);
     ptrail_write_text(out, depth ? "             " : " instructions");
-    if (outline->tree.timed) {
+    if (outline->tree->timed) {
         ptrail_write_duration(out, node->cost.ps, DURATION_WIDTH);
         if (node->cost.untraced_ps)
             ptrail_write_duration(out, node->cost.untraced_ps, DURATION_WIDTH);
@@ -101,7 +117,7 @@ static struct ptrail_error *visit_page(
     struct ptrail_view *view = outline->view;
     size_t depth = 0;
     view->page.rows = 0;
-    for (const struct ptrail_call_node *node = outline->tree.root.first_child;
+    for (const struct ptrail_call_node *node = outline->tree->root.first_child;
          node && !ptrail_page_has_more(&view->page) && !view->invocation->out.error;
          node = ptrail_call_node_after(node, &depth))
         if (ptrail_page_takes_row(&view->page))
@@ -111,16 +127,22 @@ static struct ptrail_error *visit_page(
 
 struct ptrail_error *ptrail_write_outline(struct ptrail_view *view,
                                           const struct ptrail_selection *selection) {
-    struct outline outline = {
-        view, {.by_site = true, .timed = selection->walk.timed}, selection->root};
-    struct ptrail_error *error =
-        ptrail_call_tree_add(&outline.tree, view->history, view->threads.items->traced, selection);
-    if (!error)
-        ptrail_view_begin_rows(view);
-    if (!error)
-        error = visit_page(&outline, measure_row);
-    if (!error)
-        error = visit_page(&outline, write_row);
-    ptrail_call_tree_deinit(&outline.tree);
-    return error;
+    static const struct ptrail_state_kind kind = {sizeof(struct kept_tree), deinit_kept};
+    struct kept_tree *kept = ptrail_states_get(view->invocation->trace_states, &kind);
+    if (!kept)
+        return ptrail_out_of_memory();
+    if (ptrail_view_asks_anew(view, &kept->question, selection)) {
+        ptrail_call_tree_deinit(&kept->tree);
+        kept->tree = (struct ptrail_call_tree){.by_site = true, .timed = selection->walk.timed};
+        PTRAIL_TRY(ptrail_call_tree_add(&kept->tree, view->history, view->threads.items->traced,
+                                        selection));
+        kept->question.is_answered = true;
+    }
+    struct outline outline = {view, &kept->tree, selection->root};
+    ptrail_view_begin_rows(view);
+    PTRAIL_TRY(visit_page(&outline, measure_row));
+    PTRAIL_TRY(visit_page(&outline, write_row));
+    if (!ptrail_page_has_more(&view->page))
+        deinit_kept(kept);
+    return NULL;
 }

@@ -1,5 +1,5 @@
-#include "analysis/segments.h"
 #include "commands/views/calls/forms.h"
+#include "commands/views/calls/segment_pages.h"
 
 #include <stdlib.h>
 
@@ -10,6 +10,7 @@ enum { MOST_INDENTED_DEPTH = 200 };
  * inside its untraced prefix. */
 struct open_object {
     bool has_segments;
+    bool began_earlier; /* than this page, so its cost is not known */
     struct ptrail_cost cost;
 };
 
@@ -26,9 +27,7 @@ static struct open_object *innermost(const struct printer *printer) {
 static const char *entry_name(const struct ptrail_tree_level *level) {
     if (level->inlined)
         return "inlined";
-    if (level->entry == PTRAIL_ENTRY_TAIL_CALL)
-        return "tail call";
-    return level->entry == PTRAIL_ENTRY_SIGNAL ? "signal" : NULL;
+    return ptrail_entry_name(level->entry);
 }
 
 /* A null `level` stands for errors. */
@@ -67,7 +66,7 @@ static void end_call(struct printer *printer) {
     else
         ptrail_json_begin_array(json, "tracedSegments");
     ptrail_json_end_array(json);
-    if (printer->has_costs)
+    if (printer->has_costs && !call.began_earlier)
         ptrail_view_json_cost(printer->view, call.cost, printer->timed);
     ptrail_json_end_object(json);
     json->pretty = printer->pretty && printer->open.count <= MOST_INDENTED_DEPTH;
@@ -114,8 +113,10 @@ static struct ptrail_error *write_segment(struct printer *printer,
     }
     if (!segment->depth)
         PTRAIL_TRY(begin_call(printer, NULL));
-    while (printer->open.count < segment->depth)
+    while (printer->open.count < segment->depth) {
         PTRAIL_TRY(begin_call(printer, &segment->levels[printer->open.count]));
+        innermost(printer)->began_earlier = printer->open.count <= segment->kept;
+    }
     begin_segment(printer, first_id, segment->last_id);
     innermost(printer)->cost = ptrail_cost_sum(innermost(printer)->cost, segment->cost);
     return NULL;
@@ -123,24 +124,21 @@ static struct ptrail_error *write_segment(struct printer *printer,
 
 static struct ptrail_error *take(void *context, const struct ptrail_call_segment *segment,
                                  bool *stop) {
+    (void)stop;
     struct printer *printer = context;
     struct ptrail_view *view = printer->view;
     if (ptrail_page_takes_row(&view->page))
         PTRAIL_TRY(write_segment(printer, segment));
-    *stop = ptrail_page_has_more(&view->page) || view->invocation->out.error;
     return NULL;
 }
 
 struct ptrail_error *ptrail_write_segments_json(struct ptrail_view *view,
                                                 const struct ptrail_selection *selection) {
-    static const struct ptrail_selection everything;
     struct printer printer = {view, .pretty = view->json.pretty, .has_costs = selection,
                               .timed = selection && selection->walk.timed};
-    struct ptrail_source_reader source = ptrail_describer_reader(&view->describer);
     ptrail_json_begin_array(&view->json, NULL);
-    struct ptrail_error *error = ptrail_walk_segments(
-        view->history, view->threads.items->traced, selection ? selection : &everything,
-        selection ? NULL : &source, (struct ptrail_segment_sink){take, &printer});
+    struct ptrail_error *error = ptrail_walk_segment_page(
+        view, selection, &(uint64_t){0}, (struct ptrail_segment_sink){take, &printer});
     /* The cost of a call that is cut short would be too low. */
     printer.has_costs &= !ptrail_page_has_more(&view->page);
     while (!error && printer.open.count)

@@ -1,5 +1,5 @@
-#include "analysis/segments.h"
 #include "commands/views/calls/forms.h"
+#include "commands/views/calls/segment_pages.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -184,6 +184,7 @@ static bool begin_line(struct printer *printer, bool *begins_tree) {
 
 static struct ptrail_error *take(void *context, const struct ptrail_call_segment *segment,
                                  bool *stop) {
+    (void)stop;
     struct printer *printer = context;
     struct ptrail_view *view = printer->view;
     bool begins_tree = !segment->kept;
@@ -192,7 +193,6 @@ static struct ptrail_error *take(void *context, const struct ptrail_call_segment
             PTRAIL_TRY(write_caller(view, &segment->levels[depth], depth));
     if (begin_line(printer, &begins_tree))
         PTRAIL_TRY(write_segment(printer, segment));
-    *stop = ptrail_page_has_more(&view->page) || view->invocation->out.error;
     return NULL;
 }
 
@@ -200,10 +200,8 @@ struct ptrail_error *ptrail_write_segments(struct ptrail_view *view) {
     struct printer printer = {view};
     ptrail_write_thread_heading(&view->invocation->out, view->threads.items);
     ptrail_write_char(&view->invocation->out, '\n');
-    struct ptrail_source_reader source = ptrail_describer_reader(&view->describer);
-    struct ptrail_error *error = ptrail_walk_segments(view->history, view->threads.items->traced,
-                                                      &(struct ptrail_selection){0}, &source,
-                                                      (struct ptrail_segment_sink){take, &printer});
+    struct ptrail_error *error = ptrail_walk_segment_page(
+        view, NULL, &printer.trees, (struct ptrail_segment_sink){take, &printer});
     ptrail_map_deinit(&printer.endpoints);
     ptrail_map_deinit(&printer.symbols);
     return error;

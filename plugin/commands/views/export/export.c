@@ -10,8 +10,10 @@ static struct ptrail_error *choose_threads(struct ptrail_view *view, const char 
         return ptrail_view_choose_threads(view, invocation->arguments);
     if (invocation->arguments.count)
         return ptrail_fail("name the threads either with -t or as arguments");
-    size_t count = invocation->host->thread_count(invocation->context);
-    uint32_t last = count ? invocation->host->thread_at(invocation->context, count - 1).index : 0;
+    struct ptrail_chosen_threads all;
+    PTRAIL_TRY(
+        ptrail_choose_threads(invocation, (struct ptrail_texts){(const char *[]){"all"}, 1}, &all));
+    uint32_t last = all.count ? all.items[all.count - 1].index : 0;
     uint64_t index;
     if (ptrail_parse_number(word, &index) && (!index || index > last))
         return ptrail_fail("Thread index %" PRIu64 " is out of range (valid values are 1 - %" PRIu32
@@ -25,18 +27,9 @@ struct ptrail_error *ptrail_export_prepare(struct ptrail_view *view,
                                            struct ptrail_selection *selection) {
     if (!request.file)
         return ptrail_fail("a file to write is required: -f <path>");
-    if (request.has_last_id && request.last_id < request.first_id)
-        return ptrail_fail("--last-id comes before --first-id");
     PTRAIL_TRY(choose_threads(view, request.thread));
-    if (view->threads.count > 1 && (request.first_id || request.has_last_id))
-        return ptrail_fail("each thread has ids of its own, so a range of ids needs one thread");
-    struct ptrail_statistics statistics;
-    PTRAIL_TRY(ptrail_thread_statistics(view->threads.items->traced, &statistics));
-    if (request.first_id && request.first_id >= statistics.items)
-        return ptrail_fail("invalid instruction id");
-    *selection = (struct ptrail_selection){
-        {request.first_id, request.has_last_id ? request.last_id + 1 : 0, .hindsight = true}};
-    return NULL;
+    *selection = (struct ptrail_selection){0};
+    return ptrail_view_select_range(view, request.range, &selection->walk);
 }
 
 struct ptrail_error *ptrail_export_open(struct ptrail_view *view, const char *path) {

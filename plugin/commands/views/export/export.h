@@ -6,14 +6,12 @@
 
 struct ptrail_export_request {
     const char *file, *thread;
-    uint64_t first_id, last_id;
-    bool has_last_id;
+    struct ptrail_range_request range;
 };
 
 /* From a command's options, which all name these alike. */
 #define PTRAIL_EXPORT_REQUEST(options)                                                             \
-    ((struct ptrail_export_request){(options)->file, (options)->tid, (options)->first_id,          \
-                                    (options)->last_id, (options)->has_last_id})
+    ((struct ptrail_export_request){(options)->file, (options)->tid, PTRAIL_RANGE_REQUEST(options)})
 
 /* Checks the request, chooses the view's threads, and gives the calls to export from each. */
 struct ptrail_error *ptrail_export_prepare(struct ptrail_view *view,

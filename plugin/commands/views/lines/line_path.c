@@ -47,12 +47,6 @@ static bool is_inlined(const struct printer *printer, const struct ptrail_tracke
            source->file != printer->path->own->file;
 }
 
-static const char *manner_of(const struct ptrail_line_path_entry *entry) {
-    if (entry->manner == PTRAIL_ENTRY_TAIL_CALL)
-        return "tail call";
-    return entry->manner == PTRAIL_ENTRY_SIGNAL ? "signal" : NULL;
-}
-
 static bool is_in_own_file(const struct printer *printer,
                            const struct ptrail_tracked_function *function) {
     return !strcmp(function->source.file, printer->path->own->file);
@@ -86,7 +80,7 @@ static void write_entry(struct printer *printer, const struct ptrail_line_path_e
         if (is_in_own_file(printer, entry->line->function))
             ptrail_write_format(out, " %" PRIu32, entry->line->number);
     } else if (callee) {
-        const char *manner = manner_of(entry);
+        const char *manner = ptrail_entry_name(entry->manner);
         ptrail_write_format(out, " (%s%s%s)", manner ? manner : "", manner ? " " : "",
                             callee->text->bytes);
     } else {
@@ -114,8 +108,8 @@ static struct ptrail_error *write_entry_json(struct printer *printer,
             ptrail_json_bool(json, "inlined", true);
     } else if (callee) {
         ptrail_json_string(json, "callee", callee->name);
-        if (manner_of(entry))
-            ptrail_json_string(json, "entry", manner_of(entry));
+        if (ptrail_entry_name(entry->manner))
+            ptrail_json_string(json, "entry", ptrail_entry_name(entry->manner));
     } else {
         ptrail_json_bool(json, "gap", true);
     }

@@ -59,13 +59,18 @@ static struct ptrail_error *find_standpoint(struct ptrail_view *view,
     if (view->threads.all && current.items->traced)
         thread = current.items->traced;
     PTRAIL_TRY(ptrail_invocation_position(view->invocation, thread, false, 0, &position));
-    PTRAIL_TRY(ptrail_backtrace(view->history, thread, position.id, MOST_CALLERS, backtrace));
+    /* At the end of a trace, the thread stands at the instruction that did not run. */
+    uint64_t last_id;
+    PTRAIL_TRY(ptrail_instruction_near(thread, PTRAIL_NO_ID, &last_id));
+    PTRAIL_TRY(ptrail_backtrace(view->history, thread,
+                                position.id == last_id ? PTRAIL_NO_ID : position.id, MOST_CALLERS,
+                                backtrace));
     for (size_t i = 0; i < backtrace->frames.count && !best->has_source; i++) {
         const struct ptrail_backtrace_frame *frame = &backtrace->frames.items[i];
         const struct ptrail_place *place;
         if (!frame->address)
             continue;
-        PTRAIL_TRY(ptrail_describe(&view->describer, backtrace->space, frame->address, &place));
+        PTRAIL_TRY(ptrail_describe(&view->describer, frame->space, frame->address, &place));
         unsigned hidden = i ? 0 : PTRAIL_MIN(position.hidden_inlines, place->scope_count - 1);
         for (unsigned level = place->scope_count - hidden; level--;)
             PTRAIL_TRY(consider(view->invocation, &place->scopes[level],
@@ -75,29 +80,20 @@ static struct ptrail_error *find_standpoint(struct ptrail_view *view,
     return NULL;
 }
 
-static const struct ptrail_source_function *choose_by_line(void *context,
-                                                           const struct ptrail_line_table *table,
-                                                           const struct ptrail_point *point,
-                                                           uint64_t address) {
-    (void)point, (void)address;
-    const struct ptrail_scope *scope = context;
-    return ptrail_line_table_function_at(table, scope->file, scope->line);
-}
-
 /* The function's name leads to its other copies, if the debugger can look it up. */
 static struct ptrail_error *follow_copies(struct ptrail_followed_lines *lines,
                                           struct ptrail_view *view, struct standpoint *standpoint,
                                           struct ptrail_points *points) {
     const char *name = standpoint->scope.name;
+    struct ptrail_source_line line = {standpoint->scope.file, standpoint->scope.line};
     struct ptrail_error *error = name ? ptrail_find_function(view->invocation, name, points) : NULL;
     if (error == ptrail_out_of_memory())
         return error;
     ptrail_error_destroy(error);
     if (!PTRAIL_PUSH(&points->points, standpoint->point))
         return ptrail_out_of_memory();
-    return ptrail_follow_lines(
-        lines, &view->describer, points->points.items, points->points.count,
-        (struct ptrail_function_chooser){choose_by_line, &standpoint->scope});
+    return ptrail_follow_lines(lines, &view->describer, points->points.items, points->points.count,
+                               ptrail_choose_by_line(&line));
 }
 
 struct ptrail_error *ptrail_follow_position(struct ptrail_followed_lines *lines,

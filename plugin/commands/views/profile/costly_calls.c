@@ -1,61 +1,22 @@
-#include "commands/views/costly_calls.h"
-
 #include "analysis/costly_calls.h"
-#include "trace/trace.h"
+#include "commands/views/functions.h"
+#include "commands/views/profile/forms.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 
-enum { DURATION_WIDTH = 10, UNTRACED_COLUMNS = 26 };
+enum { DURATION_WIDTH = 10, UNTRACED_COLUMNS = 26, LEAST_KEPT_CALLS = 1000 };
 
 struct ranking {
-    struct ptrail_view *view;
-    struct ptrail_points points;
+    struct ptrail_question question;
     struct ptrail_costly_calls search;
-    size_t inlined_copies;
+    struct ptrail_view *view; /* of the present invocation */
+    bool timed;
 };
 
-static struct ptrail_error *add_function(struct ranking *ranking,
-                                         const struct ptrail_point *point) {
-    struct ptrail_view *view = ranking->view;
-    const struct ptrail_space *space =
-        ptrail_space_of(view->invocation, point->module, point->address);
-    const struct ptrail_function *function;
-    if (!space)
-        return NULL;
-    PTRAIL_TRY(ptrail_function_at(ptrail_history_functions(view->history), space, point->address,
-                                  &function));
-    if (point->is_entry)
-        PTRAIL_TRY(ptrail_function_called(ptrail_history_functions(view->history), space,
-                                          point->address, &function));
-    if (!point->is_entry && function->kind == PTRAIL_FUNCTION_STUB)
-        return PTRAIL_PUSH(&ranking->search.stubs, point->address) ? NULL : ptrail_out_of_memory();
-    if (!point->is_entry) {
-        /* GCC may inline part of a function into the rest of it. */
-        ranking->inlined_copies += !ptrail_costly_calls_wants(&ranking->search, function);
-        return NULL;
-    }
-    return PTRAIL_PUSH(&ranking->search.functions, function) ? NULL : ptrail_out_of_memory();
-}
-
-static struct ptrail_error *find_functions(struct ranking *ranking, const char *name) {
-    PTRAIL_TRY(ptrail_find_function(ranking->view->invocation, name, &ranking->points));
-    const struct ptrail_point *points = ranking->points.points.items;
-    for (int entries = 1; entries >= 0; entries--)
-        for (size_t i = 0; i < ranking->points.points.count; i++)
-            if (points[i].is_entry == entries)
-                PTRAIL_TRY(add_function(ranking, &points[i]));
-    if (ranking->inlined_copies && !ranking->search.functions.count && !ranking->search.stubs.count)
-        return ptrail_fail("'%s' is inlined everywhere, so it has no calls of its own; profile its "
-                           "caller, or count it with `thread trace dump lines -n`",
-                           name);
-    if (ranking->inlined_copies)
-        ptrail_invocation_warn(ranking->view->invocation,
-                               "'%s' is also inlined in %zu place%s, where its cost is "
-                               "its caller's",
-                               name, ranking->inlined_copies,
-                               ranking->inlined_copies == 1 ? "" : "s");
-    return NULL;
+static void deinit_ranking(void *state) {
+    struct ranking *ranking = state;
+    ptrail_question_deinit(&ranking->question);
+    ptrail_costly_calls_deinit(&ranking->search);
 }
 
 static void write_summary(const struct ranking *ranking) {
@@ -66,7 +27,7 @@ static void write_summary(const struct ranking *ranking) {
                         ptrail_has_omissions(&ranking->view->omissions) ? " seen" : "");
     if (search->call_count)
         ptrail_write_format(out, ", median %" PRIu64 " instructions", search->median_instructions);
-    if (search->call_count && search->timed) {
+    if (search->call_count && ranking->timed) {
         ptrail_write_text(out, ", ");
         ptrail_write_duration(out, search->median_ps, 0);
     }
@@ -75,7 +36,7 @@ static void write_summary(const struct ranking *ranking) {
         ptrail_write_format(out, "%s  %-9s %10s %13s%s  most of the excess\n",
                             ranking->view->threads.count > 1 ? "  thread" : "", "call", "id",
                             "instructions",
-                            search->timed ? "      time  untraced                  " : "");
+                            ranking->timed ? "      time  untraced                  " : "");
 }
 
 static void write_untraced(struct ptrail_writer *out, struct ptrail_cost cost) {
@@ -97,7 +58,7 @@ static struct ptrail_error *write_row(const struct ranking *ranking,
         ptrail_write_format(out, "  #%-5" PRIu32, view->threads.items[call->thread].index);
     ptrail_write_format(out, call->number ? "  #%-8" PRIu64 : "  -        ", call->number);
     ptrail_write_format(out, " %10" PRIu64 " %13" PRIu64, call->id, call->cost.instructions);
-    if (ranking->search.timed) {
+    if (ranking->timed) {
         ptrail_write_duration(out, call->cost.ps, DURATION_WIDTH);
         write_untraced(out, call->cost);
     }
@@ -129,7 +90,7 @@ static struct ptrail_error *write_row_json(const struct ranking *ranking,
     else
         ptrail_json_null(json, "call");
     ptrail_json_number(json, "id", call->id);
-    ptrail_view_json_cost(view, call->cost, ranking->search.timed);
+    ptrail_view_json_cost(view, call->cost, ranking->timed);
     ptrail_json_number(json, "lastId", call->last_id);
     ptrail_json_number(json, "tid", view->threads.items[call->thread].tid);
     ptrail_view_json_label(view, label);
@@ -144,19 +105,62 @@ static struct ptrail_error *write_row_json(const struct ranking *ranking,
     return NULL;
 }
 
-static struct ptrail_error *show(struct ranking *ranking, const char *name, const char *file) {
+static struct ptrail_error *rank(struct ranking *ranking,
+                                 const struct ptrail_profile_request *request,
+                                 const struct ptrail_named_functions *functions) {
     struct ptrail_view *view = ranking->view;
     struct ptrail_costly_calls *search = &ranking->search;
+    ranking->question.is_answered = false;
+    ptrail_costly_calls_deinit(search);
+    /* Later pages are likely to be asked for, and one more call tells whether another follows. */
+    uint64_t most = 2 * PTRAIL_MIN(view->page.end, UINT64_MAX / 4) + LEAST_KEPT_CALLS;
+    *search = (struct ptrail_costly_calls){
+        .most_calls = most, request->selection, request->omits_waiting};
     struct ptrail_thread **threads =
         ptrail_arena_allocate(&view->invocation->arena, view->threads.count * sizeof *threads);
-    if (!threads)
+    if (!threads || !PTRAIL_RESERVE(&search->functions, functions->count) ||
+        !PTRAIL_RESERVE(&search->stubs, functions->stub_count))
         return ptrail_out_of_memory();
     for (size_t i = 0; i < view->threads.count; i++)
         threads[i] = view->threads.items[i].traced;
-    PTRAIL_TRY(find_functions(ranking, name));
+    for (size_t i = 0; i < functions->count; i++)
+        search->functions.items[search->functions.count++] = functions->items[i];
+    for (size_t i = 0; i < functions->stub_count; i++)
+        search->stubs.items[search->stubs.count++] = functions->stubs[i];
     PTRAIL_TRY(ptrail_costly_calls_find(search, view->history, threads, view->threads.count));
+    ranking->question.is_answered = true;
+    return NULL;
+}
 
-    PTRAIL_TRY(ptrail_invocation_redirect(view->invocation, file));
+static struct ptrail_error *find_ranking(struct ranking *ranking,
+                                         const struct ptrail_profile_request *request) {
+    const struct ptrail_costly_calls *search = &ranking->search;
+    struct ptrail_named_functions functions;
+    PTRAIL_TRY(ptrail_view_find_called(ranking->view, request->options->name, &functions));
+    ptrail_question_add(&ranking->question, request->omits_waiting);
+    ptrail_question_add(&ranking->question, functions.count + functions.stub_count);
+    for (size_t i = 0; i < functions.count; i++)
+        ptrail_question_add(&ranking->question, (uintptr_t)functions.items[i]);
+    for (size_t i = 0; i < functions.stub_count; i++)
+        ptrail_question_add(&ranking->question, functions.stubs[i]);
+    bool is_new = ptrail_view_asks_anew(ranking->view, &ranking->question, &request->selection);
+    bool reaches_page = search->costliest.count < search->most_calls ||
+                        search->costliest.count > ranking->view->page.end;
+    return is_new || !reaches_page ? rank(ranking, request, &functions) : NULL;
+}
+
+struct ptrail_error *ptrail_show_costly_calls(struct ptrail_view *view,
+                                              const struct ptrail_profile_request *request) {
+    static const struct ptrail_state_kind kind = {sizeof(struct ranking), deinit_ranking};
+    struct ranking *ranking = ptrail_states_get(view->invocation->trace_states, &kind);
+    if (!ranking)
+        return ptrail_out_of_memory();
+    ranking->view = view;
+    ranking->timed = request->selection.walk.timed;
+    PTRAIL_TRY(find_ranking(ranking, request));
+
+    const struct ptrail_costly_calls *search = &ranking->search;
+    PTRAIL_TRY(ptrail_invocation_redirect(view->invocation, request->options->file));
     ptrail_view_begin_rows(view);
     bool is_json = view->page.request.json;
     if (!is_json)
@@ -167,15 +171,4 @@ static struct ptrail_error *show(struct ranking *ranking, const char *name, cons
                 (is_json ? write_row_json : write_row)(ranking, &search->costliest.items[i]));
     ptrail_view_end_rows(view);
     return NULL;
-}
-
-struct ptrail_error *ptrail_show_costly_calls(struct ptrail_view *view, const char *name,
-                                              bool timed, const char *file) {
-    /* One more than the page holds tells whether another page follows. */
-    struct ranking ranking = {view, .points.threads = &view->threads,
-                              .search = {.most_calls = view->page.end + 1, .timed = timed}};
-    struct ptrail_error *error = show(&ranking, name, file);
-    ptrail_costly_calls_deinit(&ranking.search);
-    ptrail_points_deinit(&ranking.points);
-    return error;
 }
