@@ -96,7 +96,7 @@ struct ptrail_error *ptrail_live_code_add_file(struct ptrail_live_code *code,
                                                uint64_t replaced_at_tsc, bool *is_added) {
     struct ptrail_elf *elf = NULL;
     uint64_t load_address;
-    PTRAIL_TRY(open_file(code, region->path, &elf));
+    PTRAIL_TRY(open_file(code->keeper_of_files ? code->keeper_of_files : code, region->path, &elf));
     *is_added = elf && ptrail_elf_load_address(elf, region->start, region->offset,
                                                region->end - region->start, &load_address);
     return *is_added ? add_elf(code, elf, region, load_address, replaced_at_tsc) : NULL;
@@ -150,6 +150,14 @@ struct ptrail_error *ptrail_live_code_add_doubt(struct ptrail_live_code *code, u
     return add_version(code, version);
 }
 
+/* It is kept as a version with no addresses. */
+struct ptrail_error *ptrail_live_code_clear(struct ptrail_live_code *code, uint64_t tsc) {
+    PTRAIL_TRY(ptrail_live_code_add_doubt(code, 0, 0, tsc));
+    ptrail_map_deinit(&code->pages);
+    code->ranges.count = 0;
+    return NULL;
+}
+
 bool ptrail_live_code_has_held(const struct ptrail_live_code *code, uint64_t start, uint64_t end) {
     for (size_t i = 0; i < code->versions.count; i++)
         if (code->versions.items[i]->start < end && start < code->versions.items[i]->end)
@@ -188,6 +196,8 @@ bool ptrail_live_code_read_page(const struct ptrail_live_code *code, uint64_t ad
 static struct ptrail_error *map_version(struct ptrail_builder *builder, size_t process,
                                         const struct ptrail_code_version *version, uint64_t tsc) {
     struct ptrail_mapping mapping = {version->start, version->end, version->offset};
+    if (!version->end)
+        return ptrail_builder_unmap_all(builder, process, tsc);
     PTRAIL_TRY(ptrail_builder_add_module(builder, process, &version->module, &mapping.module));
     return ptrail_builder_map(builder, process, mapping, tsc);
 }
@@ -201,7 +211,7 @@ static struct ptrail_error *build_undated(const struct ptrail_live_code *code, s
         const struct ptrail_code_version *version = code->versions.items[i];
         struct ptrail_code_version hole =
             doubt(version->start, version->end, "it has been replaced too often since");
-        if (version->replaced_at_tsc)
+        if (version->replaced_at_tsc && version->end)
             PTRAIL_TRY(map_version(builder, process, &hole, 0));
     }
     return NULL;

@@ -15,6 +15,8 @@ struct ptrail_live_code {
     struct ptrail_map pages;
     PTRAIL_ARRAY(struct ptrail_code_version *) ranges;
     PTRAIL_ARRAY(struct ptrail_code_file *) files;
+    /* If set, files are opened once for all who share it. It must live as long as they do. */
+    struct ptrail_live_code *keeper_of_files;
     struct ptrail_arena arena;
 };
 
@@ -43,6 +45,9 @@ struct ptrail_error *ptrail_live_code_add_writable_page(struct ptrail_live_code 
 /* For a time during which the range changed unseen, so that either version may have run. */
 struct ptrail_error *ptrail_live_code_add_doubt(struct ptrail_live_code *code, uint64_t start,
                                                 uint64_t end, uint64_t replaced_at_tsc);
+
+/* All code is gone from this time on, as after an exec. */
+struct ptrail_error *ptrail_live_code_clear(struct ptrail_live_code *code, uint64_t tsc);
 
 bool ptrail_live_code_has_held(const struct ptrail_live_code *code, uint64_t start, uint64_t end);
 /* The newest bytes of the page at `address`. Gives false if they are not known. */

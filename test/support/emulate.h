@@ -4,9 +4,12 @@
 
 #include "capture/recorder.h"
 
+#include <stdio.h>
+
 struct emulation {
     struct ptrail_capture_options options; /* a size of 0 stands for 1 GiB, used as needed */
     uint64_t instruction_limit;            /* about how many to run; 0 for all */
+    FILE *notices; /* gets a line for each of the emulator's notices; may be null */
 };
 
 /* `arguments` end with null, and the first is the program's path. The recording has every thread,

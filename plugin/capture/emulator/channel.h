@@ -1,97 +1,164 @@
-/* The memory that the emulator recorder shares with its plug-in inside QEMU.
+/* The memory that the emulator recorder shares with all the processes that it records.
  *
- * It is one sparse memory file: this header, then a log of the code that ran, then the rings, whose
- * offsets are never used twice. Each side maps only the parts that it is using. The recorder
- * touches it only while the program stands still, so nothing needs a lock. The program can write to
- * it by accident, so the recorder trusts none of it.
- */
+ * It is one sparse memory file: this header, the log of values, and then areas for rings and logs
+ * of code, whose offsets are never used twice. Each side maps only the parts that it is using.
+ *
+ * Nothing is locked, as any process may be killed at any moment. A slot or a ring has one writer,
+ * and what it writes is whole before a count or a `head` makes it visible. The program can write
+ * here by accident, so the recorder trusts none of it. */
 #ifndef PTRAIL_CAPTURE_EMULATOR_CHANNEL_H
 #define PTRAIL_CAPTURE_EMULATOR_CHANNEL_H
 
-#include "capture/maps.h"
+#include <stdbool.h>
+#include <stdint.h>
 
-#include <fcntl.h>
-#include <sys/mman.h>
-
-#define PTRAIL_CHANNEL_LOG_OFFSET (UINT64_C(1) << 24)
-#define PTRAIL_CHANNEL_RINGS_OFFSET (UINT64_C(1) << 36)
-#define PTRAIL_CHANNEL_SIZE (UINT64_C(1) << 43)
+#define PTRAIL_CHANNEL_VALUES_OFFSET (UINT64_C(1) << 38) /* also its size */
+#define PTRAIL_CHANNEL_AREAS_OFFSET (UINT64_C(1) << 39)
+#define PTRAIL_CHANNEL_SIZE (UINT64_C(1) << 62)
+#define PTRAIL_CHANNEL_MAX_LOG_SIZE (UINT64_C(1) << 36)
 
 enum {
-    PTRAIL_CHANNEL_VERSION = 2,
-    PTRAIL_CHANNEL_SLOTS = 1 << 15,
-    /* The TSC counts quarters of a nanosecond, so that it runs faster than any instruction. */
-    PTRAIL_CHANNEL_TSC_SHIFT = 2,
+    PTRAIL_CHANNEL_VERSION = 3,
+    PTRAIL_CHANNEL_PAGE_SIZE = 4096,
+    PTRAIL_CHANNEL_PROCESSES = 1 << 16,
+    PTRAIL_CHANNEL_THREADS = 1 << 18,
+    PTRAIL_CHANNEL_NOTICES = 256,
+    PTRAIL_CHANNEL_NAME_SIZE = 16,
 };
 
-struct ptrail_channel_ring {
-    uint64_t offset, size; /* both 0 if there is no ring */
+/* How a thread is to be traced. */
+struct ptrail_channel_request {
+    uint64_t max_size;     /* of its ring; 0 if it is not to be traced */
     uint64_t psb_interval; /* in bytes */
     uint8_t tsc;
-    uint8_t for_process;
+    uint8_t for_process; /* such rings count against the total limit */
 };
 
-/* A thread. Slots lie a cache line apart, as each thread keeps writing its `head`. */
-struct ptrail_channel_slot {
-    _Alignas(64) uint64_t tid; /* 0 in a free slot */
-    uint64_t head;
+/* It begins as one page, and doubles as it fills. The byte at a position of the stream lies at that
+ * position modulo `size`. Those from `tail` up to `head` are valid. */
+struct ptrail_channel_ring {
+    _Atomic uint64_t serial; /* of the request that it answers */
+    uint64_t offset;
+    _Atomic uint64_t size; /* 0 once it has been given up */
+    _Atomic uint64_t head, tail;
+    uint8_t is_counted; /* in `used_size` */
+};
+
+struct ptrail_channel_ending {
+    uint64_t address; /* of the instruction that would run next */
+    uint64_t fault_address;
+    int32_t signal; /* that it is about to get, or died of; else 0 */
+    int32_t exit_status;
+    uint8_t is_fault, has_fault_address;
+    _Atomic uint8_t has_ended;
+};
+
+/* Slots are named by their index. Slot 0 of each kind is unused, so that 0 can mean none. */
+struct ptrail_channel_thread {
+    _Alignas(64) _Atomic uint32_t tid; /* set last */
+    uint32_t process, next_in_process;
+    /* The recorder raises `serial` after it has changed `request`. */
+    _Atomic uint64_t serial;
+    struct ptrail_channel_request request;
     struct ptrail_channel_ring ring;
-    uint8_t has_exited; /* its ring stays until a new thread needs the room */
+    uint8_t has_run, is_late; /* the second: it had run when its ring was made */
+    uint8_t has_called_exit;  /* and so has ended before its process */
+    struct ptrail_channel_ending ending;
+    char name[PTRAIL_CHANNEL_NAME_SIZE];
+};
+
+struct ptrail_channel_process {
+    _Alignas(64) _Atomic uint32_t pid; /* set last */
+    uint32_t parent_pid, first_thread;
+    uint64_t born_ns; /* by CLOCK_BOOTTIME; it tells the process from a later one with its pid */
+    uint64_t log_offset;
+    _Atomic uint64_t log_size;
+    _Atomic uint8_t is_given_up; /* with all its rings and its log */
+    struct ptrail_channel_ending ending;
+    char name[PTRAIL_CHANNEL_NAME_SIZE];
+};
+
+enum ptrail_channel_code_kind {
+    PTRAIL_CODE_FILE,  /* code is about to run in a mapping; the payload is the file's path */
+    PTRAIL_CODE_BYTES, /* the payload is a whole page, or what has changed in one */
+    PTRAIL_CODE_EXEC,  /* all code is gone */
+    PTRAIL_CODE_STOP,  /* no code ran from the time `start` to the time `end`, for the debugger */
+};
+
+/* An entry of a process's log of code. Its payload follows it. */
+struct ptrail_channel_code {
+    uint32_t kind;
+    uint32_t size; /* of the payload, which is then padded to 8 bytes */
+    uint64_t start, end, offset;
+    uint64_t replaced_at_tsc; /* 0 unless other code has run in its place */
+};
+
+enum ptrail_channel_notice_kind {
+    PTRAIL_NOTICE_NONE,
+    /* Why a program cannot run in the emulator. `text` is its path. */
+    PTRAIL_NOTICE_CANNOT_EXEC, /* `number` is an errno value */
+    PTRAIL_NOTICE_32_BIT,
+    PTRAIL_NOTICE_SANITIZER, /* `number` is the first letter of asan, msan or tsan */
+    PTRAIL_NOTICE_PRIVILEGED,
+    PTRAIL_NOTICE_UNREADABLE,
+
+    PTRAIL_NOTICE_INSTRUCTION, /* `number` is its address, and `text` its bytes */
+    PTRAIL_NOTICE_SYSTEM_CALL, /* `number` says which */
+    PTRAIL_NOTICE_X87,
+    PTRAIL_NOTICE_FLOAT_MODE,
+    PTRAIL_NOTICE_SIZE_LIMIT, /* `number` is the thread */
+    PTRAIL_NOTICE_NO_SLOTS,
+    PTRAIL_NOTICE_CRASH,   /* `number` is the slot of the process */
+    PTRAIL_NOTICE_FAILURE, /* of the emulator itself; `text` is what it said */
+};
+
+/* Something that the user is to be told once. */
+struct ptrail_channel_notice {
+    _Atomic uint32_t kind; /* set last */
+    uint32_t pid;
+    uint64_t number;
+    uint8_t is_exec; /* a program that cannot run in the emulator then runs outside it */
+    char text[495];
+};
+
+/* Slots whose memory may be taken back, oldest first. */
+struct ptrail_channel_queue {
+    _Atomic uint32_t added, taken;
+    _Atomic uint32_t slots[PTRAIL_CHANNEL_THREADS];
+};
+
+/* In the order in which they make room. */
+enum ptrail_channel_queue_kind {
+    PTRAIL_QUEUE_PASSED_PROCESSES,
+    PTRAIL_QUEUE_EXITED_THREADS,
+    PTRAIL_QUEUE_FAILED_PROCESSES,
+    PTRAIL_QUEUE_COUNT,
 };
 
 struct ptrail_channel {
-    uint64_t version, pid;
-    uint64_t start_ns; /* CLOCK_MONOTONIC when the TSC was 0 */
-    uint64_t log_size, rings_size;
-    uint8_t is_detached; /* the debugger has let the program go */
-
-    struct ptrail_channel_ring new_threads; /* what each new thread gets, but for the offset */
+    uint64_t version;
+    uint64_t start_tsc; /* packets give the CPU's TSC less this */
+    struct ptrail_channel_request new_threads;
     uint64_t total_size_limit;
-    uint64_t instruction_limit; /* the program is ended after about this many; 0 for never */
+    uint64_t instruction_limit; /* a process is ended after about this many; 0 for never */
+    uint32_t followed_pid;      /* the process that the recording is about; 0 for the first */
+    _Atomic uint8_t is_killed;  /* a process that is born after this ends itself */
 
-    uint64_t slot_count;
-    struct ptrail_channel_slot slots[PTRAIL_CHANNEL_SLOTS];
+    _Atomic uint64_t used_size, areas_size;
+    _Atomic uint32_t last_process, last_thread, notice_count; /* these may pass their limits */
+    struct ptrail_channel_notice notices[PTRAIL_CHANNEL_NOTICES];
+    struct ptrail_channel_queue queues[PTRAIL_QUEUE_COUNT];
+    struct ptrail_channel_process processes[PTRAIL_CHANNEL_PROCESSES];
+    struct ptrail_channel_thread threads[PTRAIL_CHANNEL_THREADS];
 };
 
-/* An entry of the log: a page as it was when code in it first ran, or ran after a change. */
-struct ptrail_channel_page {
-    uint64_t address;
-    uint64_t replaced_at_tsc; /* 0 unless other code has run in its place */
-    /* The mapping around it, if this is the first code to run there; else all 0. */
-    uint64_t start, end, offset;
-    uint64_t path_size; /* with the null, padded to 8 bytes; 0 if it is not of a file */
-    uint8_t bytes[PTRAIL_CODE_PAGE_SIZE];
-    char path[];
-};
-
-/* Gives a thread that has no ring one like `model`. Fails if the offsets are used up. */
-static inline bool ptrail_channel_add_ring(struct ptrail_channel *channel,
-                                           struct ptrail_channel_slot *slot,
-                                           const struct ptrail_channel_ring *model) {
-    if (channel->rings_size > PTRAIL_CHANNEL_SIZE - PTRAIL_CHANNEL_RINGS_OFFSET - model->size)
-        return false;
-    slot->head = 0;
-    slot->ring = *model;
-    slot->ring.offset = PTRAIL_CHANNEL_RINGS_OFFSET + channel->rings_size;
-    channel->rings_size += model->size;
-    return true;
+static inline bool ptrail_channel_follows(const struct ptrail_channel *channel, uint32_t process) {
+    return channel->followed_pid ? channel->processes[process].pid == channel->followed_pid
+                                 : process == 1;
 }
 
-/* Gives the ring's memory back to the system. */
-static inline void ptrail_channel_free_ring(int memory, const struct ptrail_channel_ring *ring) {
-    if (ring->size)
-        fallocate(memory, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)ring->offset,
-                  (off_t)ring->size);
-}
-
-/* `offset` is that of a page. Gives null, and sets errno, on failure. */
-static inline void *ptrail_channel_map(int memory, uint64_t offset, uint64_t size) {
-    void *part = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, memory, (off_t)offset);
-    if (part == MAP_FAILED)
-        return NULL;
-    madvise(part, size, MADV_DONTFORK);
-    madvise(part, size, MADV_DONTDUMP);
-    return part;
+static inline uint64_t ptrail_channel_code_size(const struct ptrail_channel_code *entry) {
+    return sizeof *entry + (entry->size + UINT64_C(7)) / 8 * 8;
 }
 
 #endif

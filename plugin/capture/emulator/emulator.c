@@ -1,7 +1,7 @@
 #include "capture/emulator/emulator.h"
 
-#include "capture/emulator/channel.h"
 #include "capture/live_code.h"
+#include "capture/qemu/channel.h"
 #include "capture/ring.h"
 
 #include <inttypes.h>

@@ -5,8 +5,8 @@
 #ifndef PTRAIL_CAPTURE_QEMU_FLOW_H
 #define PTRAIL_CAPTURE_QEMU_FLOW_H
 
-#include "capture/emulator/channel.h"
 #include "capture/qemu/block.h"
+#include "capture/qemu/channel.h"
 #include "capture/qemu/packets.h"
 
 enum { RETURN_STACK_SIZE = 64 };

@@ -2,7 +2,7 @@
 #ifndef PTRAIL_CAPTURE_QEMU_SHARED_H
 #define PTRAIL_CAPTURE_QEMU_SHARED_H
 
-#include "capture/emulator/channel.h"
+#include "capture/qemu/channel.h"
 
 #include <stddef.h>
 

@@ -34,7 +34,8 @@ static bool take_option(int letter, struct emulation *emulation) {
 }
 
 int main(int argc, char **argv) {
-    struct emulation emulation = {{.has_psb_period = true, .psb_period = DEFAULT_PSB_PERIOD}};
+    struct emulation emulation = {{.has_psb_period = true, .psb_period = DEFAULT_PSB_PERIOD},
+                                  .notices = stderr};
     for (int letter; (letter = getopt(argc, argv, "+ts:p:n:")) != -1;)
         if (!take_option(letter, &emulation))
             return fail_usage();

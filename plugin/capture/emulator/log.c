@@ -1,0 +1,104 @@
+/* Reading the areas of the channel, and a process's log of code from them. */
+#include "capture/emulator/state.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+
+enum { PAGE_SIZE = PTRAIL_CHANNEL_PAGE_SIZE };
+
+struct ptrail_error *ptrail_emulator_fail_overwritten(void) {
+    return ptrail_fail("the program has overwritten the emulator's trace buffers");
+}
+
+struct ptrail_error *ptrail_emulator_map(const struct ptrail_emulator *emulator, uint64_t offset,
+                                         uint64_t size, char **part) {
+    if (offset % PAGE_SIZE || size > PTRAIL_MAX_BUFFER_SIZE || offset > PTRAIL_CHANNEL_SIZE - size)
+        return ptrail_emulator_fail_overwritten();
+    *part = mmap(NULL, size, PROT_READ, MAP_SHARED, emulator->memory, (off_t)offset);
+    if (*part == MAP_FAILED)
+        return ptrail_fail_errno("cannot map %" PRIu64 " KiB of the emulator's trace; raise the "
+                                 "limit of 'ulimit -v', or choose a smaller buffer",
+                                 size >> 10);
+    return NULL;
+}
+
+static struct ptrail_error *read_file(const struct ptrail_channel_code *entry, const char *path,
+                                      struct ptrail_process_copy *copy) {
+    if (!memchr(path, '\0', entry->size) || entry->start >= entry->end)
+        return ptrail_emulator_fail_overwritten();
+    struct ptrail_code_region region = {entry->start, entry->end, entry->offset, path};
+    bool is_added;
+    PTRAIL_TRY(ptrail_live_code_add_file(&copy->code, &region, entry->replaced_at_tsc, &is_added));
+    copy->replaced_at_tsc = is_added ? 0 : entry->replaced_at_tsc;
+    return NULL;
+}
+
+/* Most pages are as their files have them, and need no copy. */
+static struct ptrail_error *read_bytes(const struct ptrail_channel_code *entry, const char *bytes,
+                                       struct ptrail_process_copy *copy) {
+    uint64_t offset = entry->start % PAGE_SIZE, address = entry->start - offset;
+    uint64_t replaced_at_tsc = PTRAIL_MAX(entry->replaced_at_tsc, copy->replaced_at_tsc);
+    uint8_t page[PAGE_SIZE] = {0};
+    if (entry->size > PAGE_SIZE - offset)
+        return ptrail_emulator_fail_overwritten();
+    copy->replaced_at_tsc = 0;
+    if (ptrail_live_code_read_page(&copy->code, address, page) && !replaced_at_tsc &&
+        !memcmp(page + offset, bytes, entry->size))
+        return NULL;
+    memcpy(page + offset, bytes, entry->size);
+    return ptrail_live_code_add_page(&copy->code, address, page, replaced_at_tsc);
+}
+
+static struct ptrail_error *read_entry(const struct ptrail_channel_code *entry, const char *payload,
+                                       struct ptrail_process_copy *copy) {
+    switch (entry->kind) {
+    case PTRAIL_CODE_FILE:
+        return read_file(entry, payload, copy);
+    case PTRAIL_CODE_BYTES:
+        return read_bytes(entry, payload, copy);
+    case PTRAIL_CODE_EXEC:
+        return ptrail_live_code_clear(&copy->code, entry->replaced_at_tsc);
+    case PTRAIL_CODE_STOP:
+        return PTRAIL_PUSH(&copy->stops, (struct ptrail_stop_span){entry->start, entry->end})
+                   ? NULL
+                   : ptrail_out_of_memory();
+    default:
+        return ptrail_emulator_fail_overwritten();
+    }
+}
+
+static struct ptrail_error *read_entries(const char *at, const char *end,
+                                         struct ptrail_process_copy *copy) {
+    while (at < end) {
+        struct ptrail_channel_code entry = {0};
+        memcpy(&entry, at, PTRAIL_MIN(sizeof entry, (size_t)(end - at)));
+        uint64_t size = ptrail_channel_code_size(&entry);
+        if (size > (size_t)(end - at))
+            return ptrail_emulator_fail_overwritten();
+        PTRAIL_TRY(read_entry(&entry, at + sizeof entry, copy));
+        at += size;
+        copy->position += size;
+    }
+    return NULL;
+}
+
+struct ptrail_error *ptrail_emulator_read_log(const struct ptrail_emulator *emulator,
+                                              const struct ptrail_channel_process *process,
+                                              struct ptrail_process_copy *copy) {
+    uint64_t skipped = copy->position % PAGE_SIZE, start = copy->position - skipped;
+    uint64_t end = process->log_size;
+    char *log;
+    if (end <= copy->position)
+        return NULL;
+    PTRAIL_TRY(ptrail_emulator_map(emulator, process->log_offset + start, end - start, &log));
+    struct ptrail_error *error = read_entries(log + skipped, log + (end - start), copy);
+    munmap(log, end - start);
+    return error;
+}
+
+void ptrail_process_copy_deinit(struct ptrail_process_copy *copy) {
+    ptrail_live_code_deinit(&copy->code);
+    free(copy->stops.items);
+    *copy = (struct ptrail_process_copy){0};
+}

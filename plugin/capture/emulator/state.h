@@ -1,0 +1,62 @@
+/* What the files of the emulator recorder share. */
+#ifndef PTRAIL_CAPTURE_EMULATOR_STATE_H
+#define PTRAIL_CAPTURE_EMULATOR_STATE_H
+
+#include "capture/emulator/channel.h"
+#include "capture/emulator/valgrind.h"
+#include "capture/live_code.h"
+#include "capture/ring.h"
+
+struct ptrail_thread_copy {
+    uint64_t serial; /* of the ring that it is a copy of */
+    struct ptrail_ring ring;
+};
+
+/* What has been read of a process's log. */
+struct ptrail_process_copy {
+    uint64_t position;
+    uint64_t replaced_at_tsc; /* of a file that was of no use, for the bytes that follow it */
+    struct ptrail_live_code code;
+    PTRAIL_ARRAY(struct ptrail_stop_span) stops;
+};
+
+struct ptrail_emulator {
+    struct ptrail_recorder recorder;
+    char *tool;
+    int memory;
+    struct ptrail_channel *channel;
+    _Atomic uint32_t notices_taken;
+    struct ptrail_clock clock; /* its rate is measured at the first snapshot */
+
+    /* Both by slot. */
+    PTRAIL_ARRAY(struct ptrail_thread_copy) threads;
+    PTRAIL_ARRAY(struct ptrail_process_copy) processes;
+    struct ptrail_live_code files;
+};
+
+static inline uint32_t ptrail_emulator_last_process(const struct ptrail_emulator *emulator) {
+    uint32_t last = emulator->channel->last_process;
+    return PTRAIL_MIN(last, PTRAIL_CHANNEL_PROCESSES - 1);
+}
+
+static inline uint32_t ptrail_emulator_last_thread(const struct ptrail_emulator *emulator) {
+    uint32_t last = emulator->channel->last_thread;
+    return PTRAIL_MIN(last, PTRAIL_CHANNEL_THREADS - 1);
+}
+
+/* Maps a part of an area for reading. `offset` is that of a page. */
+struct ptrail_error *ptrail_emulator_map(const struct ptrail_emulator *emulator, uint64_t offset,
+                                         uint64_t size, char **part);
+PTRAIL_NEVER_NULL struct ptrail_error *ptrail_emulator_fail_overwritten(void);
+
+/* Brings the copy up to date with the log. */
+struct ptrail_error *ptrail_emulator_read_log(const struct ptrail_emulator *emulator,
+                                              const struct ptrail_channel_process *process,
+                                              struct ptrail_process_copy *copy);
+void ptrail_process_copy_deinit(struct ptrail_process_copy *copy);
+
+/* Completes the builder's process 0, and adds all others. */
+struct ptrail_error *ptrail_emulator_add_processes(struct ptrail_recorder *recorder,
+                                                   struct ptrail_builder *builder);
+
+#endif

@@ -1,0 +1,12 @@
+/* Adding the code that tells flow.h of each branch. */
+#ifndef PTRAIL_VALGRIND_BRANCHES_H
+#define PTRAIL_VALGRIND_BRANCHES_H
+
+#include "valgrind/ir.h"
+
+/* A block may have no more, so that their outcomes fit in one word. */
+enum { MAX_BLOCK_INSTRUCTIONS = 50 };
+
+IRSB *branches_instrument(const IRSB *block);
+
+#endif

@@ -1,0 +1,63 @@
+#include "valgrind/fidelity.h"
+
+#include "valgrind/channel.h"
+#include "valgrind/instruction.h"
+
+#include <pub_tool_aspacemgr.h>
+
+#include <libvex_guest_amd64.h>
+
+enum { MAX_INSTRUCTION_SIZE = 15 };
+
+static void note_unknown_instruction(Addr address) {
+    struct ptrail_channel_notice notice = {PTRAIL_NOTICE_INSTRUCTION, .number = address};
+    for (Addr i = 0;
+         i < MAX_INSTRUCTION_SIZE && VG_(am_is_valid_for_client)(address + i, 1, VKI_PROT_EXEC);
+         i++)
+        notice.text[i] = *(const char *)(address + i);
+    channel_post_notice(&notice);
+}
+
+static void note(enum ptrail_channel_notice_kind kind) {
+    static uint32_t noted;
+    if (!(noted >> kind & 1))
+        channel_post(kind, 0, NULL);
+    noted |= 1u << kind;
+}
+
+/* Gives the condition under which the statement sets a mode that VEX ignores, or null. */
+static IRExpr *sets_ignored_mode(IRSB *out, const IRStmt *statement) {
+    if (statement->tag == Ist_Exit && statement->Ist.Exit.jk == Ijk_EmWarn)
+        return statement->Ist.Exit.guard;
+    if (statement->tag == Ist_Put &&
+        statement->Ist.Put.offset == offsetof(VexGuestAMD64State, guest_SSEROUND))
+        return ir_apply(out, Iop_CmpNE64, statement->Ist.Put.data, ir_number(Irrm_NEAREST));
+    return NULL;
+}
+
+IRSB *fidelity_prepare(const IRSB *block) {
+    IRSB *out = deepCopyIRSBExceptStmts(block);
+    struct instruction last = {0};
+    for (Int i = 0; i < block->stmts_used; i++) {
+        IRStmt *statement = block->stmts[i];
+        IRExpr *condition = sets_ignored_mode(out, statement);
+        if (condition)
+            IR_CALL(out, note, mkIRExprVec_1(ir_number(PTRAIL_NOTICE_FLOAT_MODE)))->guard =
+                condition;
+        addStmtToIRSB(out, statement);
+        if (statement->tag != Ist_IMark)
+            continue;
+        last = instruction_at(statement->Ist.IMark.addr, statement->Ist.IMark.len);
+        /* A block is translated when it is about to run. */
+        if (last.kind == INSTRUCTION_X87_ARITHMETIC)
+            note(PTRAIL_NOTICE_X87);
+    }
+    if (out->jumpkind == Ijk_NoDecode && last.kind != INSTRUCTION_UNDEFINED)
+        IR_CALL(out, note_unknown_instruction, mkIRExprVec_1(ir_number(last.start)));
+    /* VEX makes it a breakpoint. In user mode it is a protection fault, and some libcs abort so. */
+    if (last.kind == INSTRUCTION_HALT) {
+        out->jumpkind = Ijk_SigSEGV;
+        out->next = ir_number(last.start);
+    }
+    return out;
+}

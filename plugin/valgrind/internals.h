@@ -1,0 +1,46 @@
+/* All that the tool needs of Valgrind beyond its tool interface. */
+#ifndef PTRAIL_VALGRIND_INTERNALS_H
+#define PTRAIL_VALGRIND_INTERNALS_H
+
+#include "valgrind/system.h"
+
+/* Stands in for a function of Valgrind's, which stays callable as REAL(name). CMakeLists.txt finds
+ * these by their first line. Linking fails if the function is gone. */
+/* NOLINTBEGIN(bugprone-macro-parentheses,bugprone-reserved-identifier) */
+#define WRAP(type, name, ...)                                                                      \
+    type __real_##name(__VA_ARGS__);                                                               \
+    type __wrap_##name(__VA_ARGS__);                                                               \
+    __attribute__((used)) static __typeof__(__real_##name) *const wrapped_##name = __real_##name;  \
+    type __wrap_##name(__VA_ARGS__)
+#define REAL(name) __real_##name
+/* NOLINTEND(bugprone-macro-parentheses,bugprone-reserved-identifier) */
+
+/* Moves a descriptor to where the program can neither see nor close it. It closes on exec. */
+int internals_hide_descriptor(int descriptor);
+void internals_discard_translations(Addr start, size_t size);
+/* From now on Valgrind holds no copy of the program's standard error. */
+void internals_close_log(void);
+/* Valgrind only pretends to set some limits. This sets them for the program that comes next. */
+void internals_apply_limits(void);
+/* Valgrind notes where the auxiliary vector lies on the initial stack. */
+void internals_move_auxiliary_vector(UWord *vector);
+int internals_executable_descriptor(void);
+
+/* What internals.c asks of the rest of the tool, beyond the tool interface's callbacks. */
+struct internals_client {
+    /* Valgrind's command line is made from the real one. Nothing else has been set up. */
+    char **(*command_line)(char **arguments);
+    const char *(*program_path)(void);
+    void (*stack_is_made)(UWord *stack);
+    void (*message)(const char *text, size_t size);
+    bool (*signal)(ThreadId thread, vki_siginfo_t *info);
+    void (*unknown_syscall)(UInt number);
+    int (*check_exec)(const char *path); /* gives an errno value or 0 */
+    void (*exec)(const char *path, char **arguments);
+    void (*exits)(int status, int signal);
+    void (*fails)(void);
+};
+
+extern const struct internals_client internals_client;
+
+#endif
