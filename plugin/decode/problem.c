@@ -5,7 +5,8 @@
 #include <stdio.h>
 
 const char *ptrail_libipt_kind_name(unsigned kind) {
-    return pt_errstr((enum pt_error_code)kind);
+    return kind == PTRAIL_TIME_RUNS_BACKWARDS ? "TSC runs backwards"
+                                              : pt_errstr((enum pt_error_code)kind);
 }
 
 const char *ptrail_event_name(enum ptrail_event event) {

@@ -18,6 +18,9 @@ enum ptrail_problem {
     PTRAIL_PROBLEM_LOST_SWITCHES,
 };
 
+/* A kind of failure to work out a time that libipt has no code for. */
+enum { PTRAIL_TIME_RUNS_BACKWARDS = PTRAIL_LIBIPT_KINDS - 1 };
+
 enum { PTRAIL_PROBLEM_TEXT_SIZE = 256 };
 
 /* What PTRAIL_PROBLEM_UNATTRIBUTED tells beyond its value. */

@@ -12,14 +12,13 @@ static bool add_attributions(struct ptrail_attributions *all,
     return true;
 }
 
-/* Stretches of code end where tracing is disabled. */
-struct stretches {
+/* A spell of tracing ends where tracing is disabled. */
+struct spells {
     size_t count, first_end, last_begin;
 };
 
-static struct stretches find_stretches(const struct ptrail_attribution *attributions,
-                                       size_t count) {
-    struct stretches found = {.first_end = count};
+static struct spells find_spells(const struct ptrail_attribution *attributions, size_t count) {
+    struct spells found = {.first_end = count};
     bool is_open = false;
     for (size_t i = 0, begin = 0; i < count; i++) {
         const struct ptrail_fragment *fragment = ptrail_attribution_fragment(&attributions[i]);
@@ -45,14 +44,14 @@ static void settle_contest(struct ptrail_attribution *attributions, size_t count
     if (!leaver && index + 1 < schedule->executions.count && !own[1].has_switch_in &&
         own[1].start_tsc == own->start_tsc)
         leaver = own + 1;
-    struct stretches stretches = find_stretches(attributions, count);
-    if (stretches.count < 2 && (!leaver || leaver->tid == own->tid))
+    struct spells spells = find_spells(attributions, count);
+    if (spells.count < 2 && (!leaver || leaver->tid == own->tid))
         return;
     for (size_t i = 0; i < count; i++) {
-        bool is_first = own->has_switch_in && i < stretches.first_end;
+        bool is_first = own->has_switch_in && i < spells.first_end;
         /* The code was read as the first candidate's process has it. */
-        bool is_last = leaver && leaver->pid == own->pid && i >= stretches.last_begin;
-        if (stretches.count < 2 || (!is_first && !is_last))
+        bool is_last = leaver && leaver->pid == own->pid && i >= spells.last_begin;
+        if (spells.count < 2 || (!is_first && !is_last))
             attributions[i].execution = PTRAIL_NO_EXECUTION;
         else if (!is_first)
             attributions[i].execution = (uint32_t)(leaver - schedule->executions.items);

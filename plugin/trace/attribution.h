@@ -1,12 +1,12 @@
 /* Which execution each fragment of one CPU belongs to.
  *
  * Where switch records are missing, the walker gives all packets to the first candidate. Only the
- * first stretch of code after a recorded switch in, and the last before a recorded switch out, are
+ * first spell of tracing after a recorded switch in, and the last before a recorded switch out, are
  * safe; the rest is nobody's. */
 #ifndef PTRAIL_TRACE_ATTRIBUTION_H
 #define PTRAIL_TRACE_ATTRIBUTION_H
 
-#include "decode/first_pass.h"
+#include "decode/pass/first_pass.h"
 
 struct ptrail_attribution {
     const struct ptrail_summary *summary;

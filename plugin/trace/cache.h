@@ -2,7 +2,7 @@
 #ifndef PTRAIL_TRACE_CACHE_H
 #define PTRAIL_TRACE_CACHE_H
 
-#include "decode/decoder.h"
+#include "decode/walker/decoder.h"
 
 struct ptrail_cached_path {
     struct ptrail_path path;

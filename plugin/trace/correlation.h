@@ -2,11 +2,11 @@
 #ifndef PTRAIL_TRACE_CORRELATION_H
 #define PTRAIL_TRACE_CORRELATION_H
 
-#include "decode/first_pass.h"
+#include "decode/pass/first_pass.h"
 #include "trace/index.h"
 
-struct ptrail_turn;
-struct ptrail_share;
+struct ptrail_thread_execution;
+struct ptrail_fragment_link;
 
 /* A zeroed one has not been made yet. All arrays but the last two have an element per CPU. */
 struct ptrail_correlation {
@@ -14,11 +14,11 @@ struct ptrail_correlation {
     struct ptrail_schedule *schedules;
     struct ptrail_stream *streams;
     struct ptrail_first_pass *first_passes;
-    PTRAIL_ARRAY(struct ptrail_share) shares;
+    PTRAIL_ARRAY(struct ptrail_fragment_link) links;
     PTRAIL_ARRAY(struct ptrail_lost_interval)
-    lost_intervals;            /* by start; ends are the latest so far */
-    struct ptrail_turn *turns; /* the executions of each thread in a row */
-    size_t *first_turns;       /* for each thread, and one more */
+    lost_intervals;                            /* by start; ends are the latest so far */
+    struct ptrail_thread_execution *by_thread; /* the executions of each thread in a row */
+    size_t *first_executions;                  /* for each thread, and one more */
     uint64_t executions, psb_blocks, unattributed_psb_blocks;
     double seconds;
 };

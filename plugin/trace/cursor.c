@@ -12,7 +12,7 @@ enum {
     BATCH_ROOM = BATCH_ITEMS + UINT8_MAX + WIDTH,
 };
 
-/* A step of the window, and the id of its first instruction. */
+/* A block of the window, and the id of its first instruction. */
 struct place {
     size_t block_index;
     uint64_t id;
@@ -24,6 +24,7 @@ struct cursor {
     struct ptrail_window *window;
     struct ptrail_window *untimed; /* replaced once time was asked for; an error's text is in it */
     struct place batch_begin, batch_end; /* equal if no batch of this window is spelt out */
+    struct place last_asked;             /* in the batch, by ptrail_cursor_block() */
     uint64_t addresses[BATCH_ROOM];
 };
 
@@ -90,36 +91,36 @@ static struct ptrail_error *load_window(struct cursor *cursor) {
 }
 
 /* The instructions between two neighbouring marks. */
-struct stretch {
+struct range {
     struct place begin, end;
 };
 
-static struct stretch stretch_before(const struct ptrail_window *window, size_t mark_index) {
-    struct stretch stretch = {{0, window->first_id}, {window->block_count, window->end_id}};
+static struct range range_before(const struct ptrail_window *window, size_t mark_index) {
+    struct range range = {{0, window->first_id}, {window->block_count, window->end_id}};
     if (!window->marks)
-        return stretch;
+        return range;
     if (mark_index) {
         const struct ptrail_mark *mark = &window->marks[mark_index - 1];
-        stretch.begin = (struct place){mark->block_index, mark->id + ptrail_mark_is_item(mark)};
+        range.begin = (struct place){mark->block_index, mark->id + ptrail_mark_is_item(mark)};
     }
     if (mark_index < window->mark_count)
-        stretch.end =
+        range.end =
             (struct place){window->marks[mark_index].block_index, window->marks[mark_index].id};
-    return stretch;
+    return range;
 }
 
 static uint64_t distance(uint64_t a, uint64_t b) {
     return a < b ? b - a : a - b;
 }
 
-/* Walks to the step that holds `id`, from the nearest place that is known. */
-static struct place find_block(const struct cursor *cursor, struct stretch stretch, uint64_t id) {
-    const struct place known[] = {stretch.end, cursor->batch_begin, cursor->batch_end};
+/* Walks to the block that holds `id`, from the nearest place that is known. */
+static struct place find_block(const struct cursor *cursor, struct range range, uint64_t id) {
+    const struct place known[] = {range.end, cursor->batch_begin, cursor->batch_end};
     const struct ptrail_block *const *blocks = cursor->window->blocks;
-    struct place place = stretch.begin;
+    struct place place = range.begin;
     for (size_t i = 0; i < PTRAIL_COUNT_OF(known); i++)
-        if (known[i].id > stretch.begin.id && known[i].id <= stretch.end.id &&
-            known[i].block_index > stretch.begin.block_index &&
+        if (known[i].id > range.begin.id && known[i].id <= range.end.id &&
+            known[i].block_index > range.begin.block_index &&
             distance(known[i].id, id) < distance(place.id, id))
             place = known[i];
     while (place.id > id)
@@ -186,14 +187,15 @@ static void fill_backwards(struct cursor *cursor, struct place end, uint64_t wan
 }
 
 /* Spells out a batch that holds `id` and lies ahead of the cursor. */
-static void fill_batch(struct cursor *cursor, struct stretch stretch, uint64_t id) {
-    struct place place = find_block(cursor, stretch, id);
+static void fill_batch(struct cursor *cursor, struct range range, uint64_t id) {
+    struct place place = find_block(cursor, range, id);
     if (cursor->shown.stride > 0) {
-        fill_forwards(cursor, place, PTRAIL_MIN(stretch.end.id - place.id, BATCH_ITEMS));
+        fill_forwards(cursor, place, PTRAIL_MIN(range.end.id - place.id, BATCH_ITEMS));
     } else {
         place.id += cursor->window->blocks[place.block_index++]->count;
-        fill_backwards(cursor, place, PTRAIL_MIN(place.id - stretch.begin.id, BATCH_ITEMS));
+        fill_backwards(cursor, place, PTRAIL_MIN(place.id - range.begin.id, BATCH_ITEMS));
     }
+    cursor->last_asked = cursor->batch_begin;
     cursor->shown.ready_id = (int64_t)cursor->batch_begin.id;
     cursor->shown.ready_count = cursor->batch_end.id - cursor->batch_begin.id;
 }
@@ -209,17 +211,17 @@ static const struct ptrail_mark *find_ptwrite(const struct ptrail_window *window
 
 static void read_instruction(struct cursor *cursor, size_t next_mark, struct ptrail_item *item) {
     uint64_t id = (uint64_t)cursor->shown.id;
-    struct stretch stretch = stretch_before(cursor->window, next_mark);
-    fill_batch(cursor, stretch, id);
+    struct range range = range_before(cursor->window, next_mark);
+    fill_batch(cursor, range, id);
     *item =
         (struct ptrail_item){PTRAIL_ITEM_INSTRUCTION, PTRAIL_EVENT_COUNT,
                              .value = cursor->shown.ready_addresses[id - cursor->batch_begin.id]};
     const struct ptrail_mark *ptwrite = find_ptwrite(cursor->window, next_mark);
-    if (!ptwrite || cursor->batch_end.id != stretch.end.id)
+    if (!ptwrite || cursor->batch_end.id != range.end.id)
         return;
     /* An instruction with a payload must always come here. */
     cursor->shown.ready_count--;
-    if (id + 1 == stretch.end.id) {
+    if (id + 1 == range.end.id) {
         item->payload = ptwrite->value;
         item->payload_size = ptwrite->code;
     }
@@ -247,15 +249,20 @@ struct ptrail_error *ptrail_cursor_read(struct ptrail_cursor *shown, struct ptra
     return NULL;
 }
 
-const struct ptrail_space *ptrail_cursor_space(const struct ptrail_cursor *cursor) {
-    const struct cursor *whole = (const struct cursor *)cursor;
+const struct ptrail_block *ptrail_cursor_block(const struct ptrail_cursor *cursor) {
+    struct cursor *whole = (struct cursor *)cursor;
     const struct ptrail_block *const *blocks = whole->window->blocks;
-    struct place place = whole->batch_begin;
-    if (blocks[place.block_index]->space != blocks[whole->batch_end.block_index - 1]->space)
-        while (place.block_index + 1 < whole->batch_end.block_index &&
-               place.id + blocks[place.block_index]->count <= (uint64_t)cursor->id)
-            place.id += blocks[place.block_index++]->count;
-    return blocks[place.block_index]->space;
+    struct place *place = &whole->last_asked;
+    while (place->id > (uint64_t)cursor->id && place->block_index > whole->batch_begin.block_index)
+        place->id -= blocks[--place->block_index]->count;
+    while (place->block_index + 1 < whole->batch_end.block_index &&
+           place->id + blocks[place->block_index]->count <= (uint64_t)cursor->id)
+        place->id += blocks[place->block_index++]->count;
+    return blocks[place->block_index];
+}
+
+const struct ptrail_space *ptrail_cursor_space(const struct ptrail_cursor *cursor) {
+    return ptrail_cursor_block(cursor)->space;
 }
 
 struct ptrail_error *ptrail_cursor_time(struct ptrail_cursor *shown, bool *known,

@@ -11,7 +11,8 @@ static bool same_epoch(const struct ptrail_epoch *a, const struct ptrail_epoch *
         const struct ptrail_mapping *one = ptrail_space_next(a->space, address);
         const struct ptrail_mapping *other = ptrail_space_next(b->space, address);
         if (!one || !other || !same_mapping(one, other))
-            return !one && !other && a->from_tsc == b->from_tsc;
+            return !one && !other && a->from_tsc == b->from_tsc &&
+                   a->space->index == b->space->index;
         address = one->end;
     }
 }

@@ -4,8 +4,6 @@
 
 #include "trace/cache.h"
 #include "trace/correlation.h"
-#include "trace/trace.h"
-#include "trace/window.h"
 
 struct ptrail_thread {
     struct ptrail_trace *trace;
@@ -30,6 +28,9 @@ struct ptrail_trace {
 };
 
 struct ptrail_error *ptrail_thread_decode(struct ptrail_thread *thread);
+/* `visitor` is used only if a first pass over the thread's own buffer is still to be made. */
+struct ptrail_error *ptrail_thread_decode_with(struct ptrail_thread *thread,
+                                               const struct ptrail_path_visitor *visitor);
 /* The TSC that times count from. The thread is decoded, and has a clock reading. */
 struct ptrail_error *ptrail_thread_origin(struct ptrail_thread *thread, uint64_t *tsc);
 
@@ -38,5 +39,8 @@ struct ptrail_error *ptrail_trace_inherit(struct ptrail_trace *trace,
                                           const struct ptrail_trace *previous);
 
 uint32_t ptrail_window_cpu_at(const struct ptrail_window *window, uint64_t id);
+/* Makes the window load with another worker's tools than the calling thread's. */
+void ptrail_window_use(struct ptrail_window *window, struct ptrail_decoder *decoder,
+                       struct ptrail_cache *cache, const struct ptrail_progress *progress);
 
 #endif

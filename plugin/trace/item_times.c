@@ -13,8 +13,8 @@ struct builder {
 };
 
 /* A switch can be recorded before the first PSB; such times show as 0. */
-static double to_ns(const struct builder *builder, uint64_t tsc) {
-    int64_t elapsed = (int64_t)(ptrail_clock_to_ns(builder->clock, tsc) - builder->origin_ns);
+double ptrail_ns_since(const struct ptrail_clock *clock, uint64_t origin_ns, uint64_t tsc) {
+    int64_t elapsed = (int64_t)(ptrail_clock_to_ns(clock, tsc) - origin_ns);
     return elapsed > 0 ? (double)elapsed : 0;
 }
 
@@ -44,22 +44,24 @@ static bool is_local(const struct ptrail_window *window, struct ptrail_anchor fr
 /* The TSC of `to` is UINT64_MAX at the end of the thread. */
 static bool add_range(struct builder *builder, struct ptrail_anchor from, struct ptrail_anchor to) {
     struct ptrail_item_times *item_times = builder->item_times;
-    double start = to_ns(builder, from.tsc);
-    double end = to.tsc == UINT64_MAX ? INFINITY : fmax(to_ns(builder, to.tsc), start);
+    double start = ptrail_ns_since(builder->clock, builder->origin_ns, from.tsc);
+    double end = to.tsc == UINT64_MAX
+                     ? INFINITY
+                     : fmax(ptrail_ns_since(builder->clock, builder->origin_ns, to.tsc), start);
     double even = (end - start) / (double)(to.id - from.id);
     /* Other windows see only their part of a longer range, and all must agree on it. */
     uint64_t restart = is_local(builder->window, from, to) && to.tsc != UINT64_MAX
                            ? find_restart(builder, from.id, to.id)
                            : to.id;
-    struct ptrail_pace pace = {
+    struct ptrail_time_range range = {
         from.id, {start, start, end}, restart ? fmin(even, builder->ns_per_tick) : even};
-    if (!PTRAIL_PUSH(&item_times->paces, pace))
+    if (!PTRAIL_PUSH(&item_times->ranges, range))
         return false;
     if (!restart || restart == to.id)
         return true;
-    pace.first_id = restart;
-    pace.time.ns = fmax(end - (double)(to.id - restart) * pace.ns_per_item, start);
-    return PTRAIL_PUSH(&item_times->paces, pace);
+    range.first_id = restart;
+    range.time.ns = fmax(end - (double)(to.id - restart) * range.ns_per_item, start);
+    return PTRAIL_PUSH(&item_times->ranges, range);
 }
 
 /* The window's finer anchors divide the range between two of the thread's readings. */
@@ -91,7 +93,7 @@ struct ptrail_error *ptrail_item_times_build(struct ptrail_item_times *item_time
     const struct ptrail_anchor end = {index->statistics.items, UINT64_MAX};
     size_t count = index->readings.count;
     size_t begun = PTRAIL_COUNT_UP_TO(readings, count, id, window->first_id);
-    item_times->paces.count = item_times->last_used = 0;
+    item_times->ranges.count = item_times->last_used = 0;
     for (size_t i = begun ? begun - 1 : 0; i < count && readings[i].id < window->end_id; i++)
         if (!add_ranges(&builder, readings[i], i + 1 < count ? readings[i + 1] : end))
             return ptrail_out_of_memory();
@@ -101,24 +103,24 @@ struct ptrail_error *ptrail_item_times_build(struct ptrail_item_times *item_time
 bool ptrail_item_times_time(struct ptrail_item_times *item_times, uint64_t id,
                             struct ptrail_time *time) {
     enum { NEARBY = 8 };
-    const struct ptrail_pace *paces = item_times->paces.items;
-    size_t count = item_times->paces.count, index = item_times->last_used;
-    if (!count || id < paces[0].first_id)
+    const struct ptrail_time_range *ranges = item_times->ranges.items;
+    size_t count = item_times->ranges.count, index = item_times->last_used;
+    if (!count || id < ranges[0].first_id)
         return false;
-    if (id < paces[index].first_id ||
-        (index + NEARBY < count && paces[index + NEARBY].first_id <= id))
-        index = PTRAIL_COUNT_UP_TO(paces, count, first_id, id) - 1;
-    while (index + 1 < count && paces[index + 1].first_id <= id)
+    if (id < ranges[index].first_id ||
+        (index + NEARBY < count && ranges[index + NEARBY].first_id <= id))
+        index = PTRAIL_COUNT_UP_TO(ranges, count, first_id, id) - 1;
+    while (index + 1 < count && ranges[index + 1].first_id <= id)
         index++;
     item_times->last_used = index;
-    *time = paces[index].time;
-    time->ns += (double)(id - paces[index].first_id) * paces[index].ns_per_item;
+    *time = ranges[index].time;
+    time->ns += (double)(id - ranges[index].first_id) * ranges[index].ns_per_item;
     time->ns = PTRAIL_MIN(time->ns, time->latest_ns);
     return true;
 }
 
 void ptrail_item_times_deinit(struct ptrail_item_times *item_times) {
     free(item_times->anchors.items);
-    free(item_times->paces.items);
+    free(item_times->ranges.items);
     *item_times = (struct ptrail_item_times){0};
 }

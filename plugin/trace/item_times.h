@@ -9,7 +9,7 @@
 #include "trace/index.h"
 #include "trace/window.h"
 
-struct ptrail_pace {
+struct ptrail_time_range {
     uint64_t first_id;
     struct ptrail_time time; /* of that item */
     double ns_per_item;
@@ -18,7 +18,7 @@ struct ptrail_pace {
 /* A zeroed one knows no time. */
 struct ptrail_item_times {
     PTRAIL_ARRAY(struct ptrail_anchor) anchors; /* the window's own; its loader fills these in */
-    PTRAIL_ARRAY(struct ptrail_pace) paces;
+    PTRAIL_ARRAY(struct ptrail_time_range) ranges;
     size_t last_used;
 };
 
@@ -26,6 +26,7 @@ struct ptrail_error *ptrail_item_times_build(struct ptrail_item_times *item_time
                                              const struct ptrail_window *window,
                                              const struct ptrail_index *index,
                                              const struct ptrail_clock *clock, uint64_t origin_tsc);
+double ptrail_ns_since(const struct ptrail_clock *clock, uint64_t origin_ns, uint64_t tsc);
 bool ptrail_item_times_time(struct ptrail_item_times *item_times, uint64_t id,
                             struct ptrail_time *time);
 void ptrail_item_times_deinit(struct ptrail_item_times *item_times);

@@ -1,4 +1,4 @@
-#include "decode/psb_search.h"
+#include "decode/pass/psb_search.h"
 #include "trace/internals.h"
 
 struct ptrail_trace *ptrail_thread_trace(const struct ptrail_thread *thread) {
@@ -25,16 +25,19 @@ bool ptrail_thread_is_traced(const struct ptrail_thread *thread) {
     return is_per_cpu(thread->trace) || thread->recorded->buffer.data;
 }
 
-static struct ptrail_error *index_own_buffer(struct ptrail_thread *thread) {
+static struct ptrail_error *index_own_buffer(struct ptrail_thread *thread,
+                                             const struct ptrail_path_visitor *visitor) {
     struct ptrail_trace *trace = thread->trace;
     PTRAIL_TRY(ptrail_first_pass_run(&trace->workers, &thread->stream, &thread->first_pass, 1,
-                                     &trace->progress));
-    struct ptrail_indexer indexer = ptrail_indexer_start(&thread->index);
+                                     visitor, &trace->progress));
+    struct ptrail_indexer indexer = ptrail_indexer_start(&thread->index, trace->recording);
     for (size_t i = 0; i < thread->first_pass.batches.count; i++) {
-        const struct ptrail_summary *summary = &thread->first_pass.batches.items[i]->summary;
+        struct ptrail_batch *batch = thread->first_pass.batches.items[i];
+        const struct ptrail_summary *summary = &batch->summary;
         for (size_t fragment = 0; fragment < summary->fragments.count; fragment++)
             ptrail_indexer_add_fragment(&indexer, &thread->stream, summary,
                                         &summary->fragments.items[fragment]);
+        ptrail_indexer_end_group(&indexer, &batch->note);
     }
     PTRAIL_TRY(ptrail_indexer_finish(&indexer));
     thread->index.statistics.raw_bytes = thread->recorded->buffer.data->size;
@@ -51,15 +54,28 @@ static struct ptrail_error *index_executions(struct ptrail_thread *thread) {
                                     ptrail_thread_index(thread), &thread->index);
 }
 
-struct ptrail_error *ptrail_thread_decode(struct ptrail_thread *thread) {
+struct ptrail_error *ptrail_thread_decode_with(struct ptrail_thread *thread,
+                                               const struct ptrail_path_visitor *visitor) {
     if (thread->is_decoded)
         return NULL;
     if (!ptrail_thread_is_traced(thread))
         return ptrail_fail("thread not traced");
     double start = ptrail_seconds();
-    PTRAIL_TRY(is_per_cpu(thread->trace) ? index_executions(thread) : index_own_buffer(thread));
+    PTRAIL_TRY(is_per_cpu(thread->trace) ? index_executions(thread)
+                                         : index_own_buffer(thread, visitor));
     thread->index.statistics.decode_seconds = ptrail_seconds() - start;
     thread->is_decoded = true;
+    return NULL;
+}
+
+struct ptrail_error *ptrail_thread_decode(struct ptrail_thread *thread) {
+    return ptrail_thread_decode_with(thread, NULL);
+}
+
+struct ptrail_error *ptrail_thread_caveats(struct ptrail_thread *thread,
+                                           struct ptrail_caveats *caveats) {
+    PTRAIL_TRY(ptrail_thread_decode(thread));
+    *caveats = thread->index.caveats;
     return NULL;
 }
 
@@ -82,7 +98,7 @@ static struct ptrail_error *find_origin(struct ptrail_trace *trace) {
         uint64_t tsc = UINT64_MAX;
         struct ptrail_error *error =
             stream->buffer->data
-                ? ptrail_stream_first_tsc(stream, &trace->workers.first.packets, &tsc)
+                ? ptrail_stream_first_tsc(stream, &trace->workers.first.bytes, &tsc)
                 : NULL;
         if (error == ptrail_out_of_memory())
             return error;

@@ -17,6 +17,7 @@ struct ptrail_error *ptrail_trace_create(struct ptrail_recording *recording,
         return ptrail_out_of_memory();
     }
     trace->references = 1;
+    ptrail_workers_init(&trace->workers);
     trace->recording = ptrail_recording_retain(recording);
     trace->thresholds = thresholds ? *thresholds : defaults;
     trace->threads = threads;

@@ -22,7 +22,25 @@ struct ptrail_trace *ptrail_thread_trace(const struct ptrail_thread *thread);
 /* The same in the trace's threads and in the recording's. */
 size_t ptrail_thread_index(const struct ptrail_thread *thread);
 
-/* The code that the instruction last read from `cursor` ran in. */
+/* Why a thread's instructions may not be quite what ran, though they hold no error. */
+struct ptrail_caveats {
+    uint64_t uncounted_loops; /* its marks of kind PTRAIL_MARK_UNCOUNTED_LOOP */
+    bool ran_changeable_code; /* in a module that may have changed */
+};
+
+/* These three decode the thread if need be. */
+struct ptrail_error *ptrail_thread_caveats(struct ptrail_thread *thread,
+                                           struct ptrail_caveats *caveats);
+/* The last clock reading at or before an item, whether times are shown or not; 0 if there is none.
+ * Where threads took turns, it puts their items in the exact order. */
+struct ptrail_error *ptrail_thread_last_tsc(struct ptrail_thread *thread, uint64_t id,
+                                            uint64_t *tsc);
+/* How many items have a last clock reading of at most `tsc`. */
+struct ptrail_error *ptrail_thread_items_until(struct ptrail_thread *thread, uint64_t tsc,
+                                               uint64_t *count);
+
+/* The block of the instruction last read from `cursor`, and its space. */
+const struct ptrail_block *ptrail_cursor_block(const struct ptrail_cursor *cursor);
 const struct ptrail_space *ptrail_cursor_space(const struct ptrail_cursor *cursor);
 
 #endif

@@ -2,9 +2,9 @@
  * Times one of libipt's decoders over every thread's buffer, set up as ptxed does it, and prints
  * JSON. It only counts: nothing is stored, and reading the buffers is not timed. */
 #include "base/progress.h"
-#include "decode/decoder.h"
 #include "recording/load.h"
 #include "support/check.h"
+#include "support/listing.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -79,10 +79,7 @@ int main(int argc, char **argv) {
         uint8_t *packets = malloc(data->size + 1);
         assert_ok(ptrail_data_read(data, 0, data->size, packets));
         const struct pt_config config = {sizeof config, packets, packets + data->size,
-                                         .errata =
-                                             ptrail_stream_make(recording, &thread->buffer, process,
-                                                                NULL, (struct ptrail_thresholds){0})
-                                                 .errata};
+                                         .errata = libipt_errata(recording)};
         double start = ptrail_seconds();
         struct pt_image *image = map_code(cache, process);
         instructions += strcmp(argv[1], "block") ? count_by_instructions(&config, image)

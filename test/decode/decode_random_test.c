@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static void every_route_equals_the_truth_and_libipt(void **state) {
+static void the_fast_and_the_plain_walk_equal_the_truth_and_libipt(void **state) {
     (void)state;
     for (uint64_t round = 0; round < 300; round++) {
         uint64_t seed = round;
@@ -15,11 +15,11 @@ static void every_route_equals_the_truth_and_libipt(void **state) {
             random_trace_recording(&trace, trace.packets.bytes.count);
         struct listing reference = list_with_libipt(recording);
         assert_same_addresses(&reference.instructions, &trace.truth);
-        for (enum ptrail_route route = 0; route < PTRAIL_ROUTE_COUNT; route++) {
-            struct listing ours = list_with_ptrail(recording, route, 1);
+        for (unsigned is_fast = 0; is_fast < 2; is_fast++) {
+            struct listing ours = list_with_ptrail(recording, is_fast, 1);
             assert_same_addresses(&ours.instructions, &reference.instructions);
             assert_int_equal(ours.errors, reference.errors);
-            assert_true(!route || ours.hash == reference.hash);
+            assert_true(!is_fast || ours.hash == reference.hash);
             reference.hash = ours.hash;
             listing_deinit(&ours);
         }
@@ -38,7 +38,7 @@ static void a_trace_that_is_cut_anywhere_lists_only_the_truth(void **state) {
         struct random_trace trace = random_trace_make(&seed, style);
         for (size_t size = 0; size < trace.packets.bytes.count; size++) {
             struct ptrail_recording *recording = random_trace_recording(&trace, size);
-            struct listing ours = list_with_ptrail(recording, PTRAIL_ROUTE_FAST, 1);
+            struct listing ours = list_with_ptrail(recording, true, 1);
             struct address_list start = trace.truth;
             start.addresses.count =
                 PTRAIL_MIN(start.addresses.count, ours.instructions.addresses.count);
@@ -59,7 +59,7 @@ static size_t find_psb(const struct random_trace *trace, size_t from) {
 
 static size_t count_instructions(const struct random_trace *trace, size_t size) {
     struct ptrail_recording *recording = random_trace_recording(trace, size);
-    struct listing listing = list_with_ptrail(recording, PTRAIL_ROUTE_FAST, 1);
+    struct listing listing = list_with_ptrail(recording, true, 1);
     listing_deinit(&listing);
     ptrail_recording_release(recording);
     return listing.instructions.addresses.count;
@@ -87,7 +87,7 @@ static void one_damaged_byte_costs_its_block_alone(void **state) {
             struct ptrail_recording *recording =
                 random_trace_recording(&trace, trace.packets.bytes.count);
             trace.packets.bytes.items[offset] ^= damage;
-            struct listing ours = list_with_ptrail(recording, PTRAIL_ROUTE_FAST, 1);
+            struct listing ours = list_with_ptrail(recording, true, 1);
             const uint64_t *found = ours.instructions.addresses.items;
             size_t count = ours.instructions.addresses.count;
             assert_true(count >= before + after);
@@ -104,7 +104,7 @@ static void one_damaged_byte_costs_its_block_alone(void **state) {
 static void remembered_shapes_equal_fresh_answers(void **state) {
     (void)state;
     uint64_t seed = 1;
-    for (enum pt_exec_mode mode = ptem_16bit; mode <= ptem_64bit; mode++) {
+    for (unsigned mode = 16; mode <= 64; mode *= 2) {
         struct ptrail_shapes warm = {0}, cold = {0};
         for (unsigned round = 0; round < 60000; round++) {
             uint8_t bytes[PTRAIL_LONGEST_INSTRUCTION];
@@ -125,7 +125,7 @@ static void remembered_shapes_equal_fresh_answers(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(every_route_equals_the_truth_and_libipt),
+        cmocka_unit_test(the_fast_and_the_plain_walk_equal_the_truth_and_libipt),
         cmocka_unit_test(a_trace_that_is_cut_anywhere_lists_only_the_truth),
         cmocka_unit_test(one_damaged_byte_costs_its_block_alone),
         cmocka_unit_test(remembered_shapes_equal_fresh_answers),

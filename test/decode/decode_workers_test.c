@@ -17,10 +17,10 @@ static void check_worker_counts(size_t psb_bytes, bool has_rare_events) {
     struct random_trace trace = make_long_trace(psb_bytes, has_rare_events);
     assert_true(trace.packets.bytes.count > 800000);
     struct ptrail_recording *recording = random_trace_recording(&trace, trace.packets.bytes.count);
-    struct listing alone = list_with_ptrail(recording, PTRAIL_ROUTE_FAST, 1);
+    struct listing alone = list_with_ptrail(recording, true, 1);
     assert_same_addresses(&alone.instructions, &trace.truth);
     for (unsigned workers = 2; workers < 1000; workers *= 20) {
-        struct listing together = list_with_ptrail(recording, PTRAIL_ROUTE_FAST, workers);
+        struct listing together = list_with_ptrail(recording, true, workers);
         assert_int_equal(together.hash, alone.hash);
         listing_deinit(&together);
     }

@@ -1,6 +1,6 @@
 /* Packets with a code image. An input is a byte of choices, the code's length in two bytes, the
- * code, and the packets. Whatever they are, both passes must agree, with and without the cache of
- * runs, and time must not run backwards. */
+ * code, and the packets. Whatever they are, both passes must agree, with and without the fast
+ * path, and time must not run backwards. */
 #include "recording/builder.h"
 #include "support/check.h"
 #include "support/fuzz/fuzz.h"
@@ -58,12 +58,12 @@ static void check_time(struct ptrail_thread *thread) {
     ptrail_cursor_destroy(cursor);
 }
 
-static uint64_t decode(struct ptrail_recording *recording, enum ptrail_route route) {
+static uint64_t decode(struct ptrail_recording *recording, bool uses_fast_path) {
     struct ptrail_trace *trace;
     assert_ok(ptrail_trace_create(recording, &(struct ptrail_thresholds){20, 200}, NULL, &trace));
-    trace->workers.first.route = route;
+    trace->workers.first.skips_fast_path = !uses_fast_path;
     struct listing listing = list_thread(&trace->threads[0]);
-    if (route == PTRAIL_ROUTE_FAST)
+    if (uses_fast_path)
         check_time(&trace->threads[0]);
     listing_deinit(&listing);
     ptrail_trace_release(trace);
@@ -83,8 +83,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
         (struct ptrail_cpu_model){true, 6, models[(bytes[0] >> MODEL_SHIFT) % sizeof models]};
     if (bytes[0] & PER_CPU)
         make_per_cpu(recording);
-    assert_int_equal(decode(recording, PTRAIL_ROUTE_FAST),
-                     decode(recording, PTRAIL_ROUTE_WITHOUT_RUNS));
+    assert_int_equal(decode(recording, true), decode(recording, false));
     ptrail_recording_release(recording);
     random_trace_deinit(&trace);
     return 0;

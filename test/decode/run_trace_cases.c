@@ -5,8 +5,8 @@
  *   times TID: ITEM@NS; ...       the same, with their times
  *   counts TID: NAME N; ...       its statistics that are not 0
  *
- * Text before the first case is put before the script of each. Every case is decoded by our reader
- * with and without the cache of runs, and by libipt's reader. */
+ * Text before the first case is put before the script of each. Every case is decoded with and
+ * without the fast path. */
 #include "support/check.h"
 #include "support/trace_script.h"
 #include "trace/internals.h"
@@ -103,10 +103,10 @@ static void run_case(void **state) {
     const struct test_case *test = *state;
     struct trace_script script = trace_script_read(test->script);
     assert_true(*test->expectations);
-    for (enum ptrail_route route = 0; route < PTRAIL_ROUTE_COUNT; route++) {
+    for (unsigned is_plain = 0; is_plain < 2; is_plain++) {
         struct ptrail_trace *trace;
         assert_ok(ptrail_trace_create(script.recording, &script.thresholds, NULL, &trace));
-        trace->workers.first.route = route;
+        trace->workers.first.skips_fast_path = is_plain;
         for (char *next = test->expectations, *end; *next; next = end) {
             end = find_expectation(next);
             char *expectation = strndup(next, (size_t)(end - next));

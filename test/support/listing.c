@@ -9,7 +9,9 @@ static void mix(struct listing *listing, uint64_t value) {
     listing->hash = ptrail_hash(listing->hash ^ value ^ listing->hash >> 32);
 }
 
-static void add_item(struct listing *listing, const struct ptrail_item *item) {
+static void add_item(void *context, struct ptrail_cursor *cursor, const struct ptrail_item *item) {
+    (void)cursor;
+    struct listing *listing = context;
     listing->items++;
     mix(listing, item->kind);
     if (item->kind == PTRAIL_ITEM_ERROR) {
@@ -25,8 +27,10 @@ static void add_item(struct listing *listing, const struct ptrail_item *item) {
         address_list_add(&listing->instructions, item->value);
 }
 
-struct listing list_thread(struct ptrail_thread *thread) {
-    struct listing listing = {0};
+void for_each_item(struct ptrail_thread *thread,
+                   void (*visit)(void *context, struct ptrail_cursor *cursor,
+                                 const struct ptrail_item *item),
+                   void *context) {
     struct ptrail_cursor *cursor;
     assert_ok(ptrail_cursor_create(thread, &cursor));
     ptrail_cursor_set_forwards(cursor, true);
@@ -34,9 +38,14 @@ struct listing list_thread(struct ptrail_thread *thread) {
          more = ptrail_cursor_next(cursor)) {
         struct ptrail_item item;
         assert_ok(ptrail_cursor_item(cursor, &item));
-        add_item(&listing, &item);
+        visit(context, cursor, &item);
     }
     ptrail_cursor_destroy(cursor);
+}
+
+struct listing list_thread(struct ptrail_thread *thread) {
+    struct listing listing = {0};
+    for_each_item(thread, add_item, &listing);
 
     struct ptrail_statistics statistics;
     assert_ok(ptrail_thread_statistics(thread, &statistics));
@@ -49,11 +58,11 @@ struct listing list_thread(struct ptrail_thread *thread) {
     return listing;
 }
 
-struct listing list_with_ptrail(struct ptrail_recording *recording, enum ptrail_route route,
+struct listing list_with_ptrail(struct ptrail_recording *recording, bool uses_fast_path,
                                 unsigned workers) {
     struct ptrail_trace *trace;
     assert_ok(ptrail_trace_create(recording, NULL, NULL, &trace));
-    trace->workers.first.route = route;
+    trace->workers.first.skips_fast_path = !uses_fast_path;
     ptrail_trace_set_workers(trace, workers);
     struct listing listing = list_thread(ptrail_trace_thread(trace, 0));
     ptrail_trace_release(trace);
@@ -89,15 +98,22 @@ static void follow_libipt(struct pt_insn_decoder *decoder, struct listing *listi
     listing->errors += status != -pte_eos;
 }
 
+struct pt_errata libipt_errata(const struct ptrail_recording *recording) {
+    const struct ptrail_cpu_model *model = &recording->cpu_model;
+    const struct pt_cpu cpu = {model->is_intel ? pcv_intel : pcv_unknown, model->family,
+                               model->model, model->stepping};
+    struct pt_errata errata;
+    return pt_cpu_errata(&errata, &cpu) < 0 ? (struct pt_errata){0} : errata;
+}
+
 struct listing list_with_libipt(const struct ptrail_recording *recording) {
     const struct ptrail_buffer *buffer = &recording->threads.items[0].buffer;
     const struct ptrail_process *process = &recording->processes.items[0];
-    struct ptrail_stream stream =
-        ptrail_stream_make(recording, buffer, process, NULL, (struct ptrail_thresholds){0});
     uint8_t *packets = malloc(buffer->data->size + 1);
     assert_ok(ptrail_data_read(buffer->data, 0, buffer->data->size, packets));
-    struct pt_insn_decoder *decoder = pt_insn_alloc_decoder(&(struct pt_config){
-        sizeof(struct pt_config), packets, packets + buffer->data->size, .errata = stream.errata});
+    struct pt_insn_decoder *decoder = pt_insn_alloc_decoder(
+        &(struct pt_config){sizeof(struct pt_config), packets, packets + buffer->data->size,
+                            .errata = libipt_errata(recording)});
     pt_image_set_callback(pt_insn_get_image(decoder), read_code,
                           (void *)process->epochs.items[0].space);
     struct listing listing = {0};

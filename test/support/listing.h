@@ -2,7 +2,6 @@
 #ifndef PTRAIL_TEST_LISTING_H
 #define PTRAIL_TEST_LISTING_H
 
-#include "decode/decoder.h"
 #include "support/random_trace.h"
 
 struct listing {
@@ -12,12 +11,20 @@ struct listing {
 };
 
 /* Both list the recording's first thread. Ours also checks it against the statistics. */
-struct listing list_with_ptrail(struct ptrail_recording *recording, enum ptrail_route route,
+struct listing list_with_ptrail(struct ptrail_recording *recording, bool uses_fast_path,
                                 unsigned workers);
 /* By the instruction decoder, in one pass, up to its first error other than an overflow. */
 struct listing list_with_libipt(const struct ptrail_recording *recording);
+/* The errata that libipt would work around. */
+struct pt_errata libipt_errata(const struct ptrail_recording *recording);
 struct listing list_thread(struct ptrail_thread *thread);
 void listing_deinit(struct listing *listing);
+
+/* Calls `visit` with the cursor on each item in turn, oldest first. */
+void for_each_item(struct ptrail_thread *thread,
+                   void (*visit)(void *context, struct ptrail_cursor *cursor,
+                                 const struct ptrail_item *item),
+                   void *context);
 
 void assert_same_addresses(const struct address_list *found, const struct address_list *expected);
 

@@ -1,4 +1,5 @@
 #include "support/check.h"
+#include "support/listing.h"
 #include "support/trace_script.h"
 
 #include <inttypes.h>
@@ -48,28 +49,31 @@ static void print_item(FILE *out, const struct trace_script *script,
     }
 }
 
+struct printer {
+    const struct trace_script *script;
+    FILE *out;
+    bool times;
+};
+
+static void print_with_time(void *context, struct ptrail_cursor *cursor,
+                            const struct ptrail_item *item) {
+    const struct printer *printer = context;
+    fputs(cursor->id ? "; " : "", printer->out);
+    print_item(printer->out, printer->script, item);
+    bool is_timed = false;
+    struct ptrail_time time;
+    if (printer->times)
+        assert_ok(ptrail_cursor_time(cursor, &is_timed, &time));
+    if (is_timed)
+        fprintf(printer->out, "@%g", time.ns);
+}
+
 char *trace_script_list(const struct trace_script *script, struct ptrail_thread *thread,
                         bool times) {
     char *text;
     size_t size;
-    FILE *out = open_memstream(&text, &size);
-    struct ptrail_cursor *cursor;
-    assert_ok(ptrail_cursor_create(thread, &cursor));
-    ptrail_cursor_set_forwards(cursor, true);
-    for (bool more = ptrail_cursor_seek(cursor, 0, PTRAIL_FROM_START); more;
-         more = ptrail_cursor_next(cursor)) {
-        struct ptrail_item item;
-        assert_ok(ptrail_cursor_item(cursor, &item));
-        fputs(cursor->id ? "; " : "", out);
-        print_item(out, script, &item);
-        bool is_timed = false;
-        struct ptrail_time time;
-        if (times)
-            assert_ok(ptrail_cursor_time(cursor, &is_timed, &time));
-        if (is_timed)
-            fprintf(out, "@%g", time.ns);
-    }
-    ptrail_cursor_destroy(cursor);
-    fclose(out);
+    struct printer printer = {script, open_memstream(&text, &size), times};
+    for_each_item(thread, print_with_time, &printer);
+    fclose(printer.out);
     return text;
 }

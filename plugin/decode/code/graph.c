@@ -5,18 +5,39 @@
 
 enum {
     PAGE_BYTES = 4096,
-    LINE_BYTES = 64,
+    LINE_BYTES = 32,
     /* No instruction of a block begins later than this, so that its offsets fit a byte. */
     LAST_START = UINT8_MAX - PTRAIL_LONGEST_INSTRUCTION,
-    /* A page holds every block that begins in it, and what an instruction decoder may peek at. */
-    PAGE_REACH = PAGE_BYTES + UINT8_MAX + 1,
 };
 
-/* Blocks are found by page and line rather than by a hash, since neighbours run together. */
-struct page {
-    const uint8_t *bytes; /* with zeros where there is no code */
-    const struct ptrail_block *lines[PAGE_BYTES / LINE_BYTES];
+/* Kept in front of each block. */
+struct links {
+    const struct ptrail_block *neighbour; /* an older one that begins in the same line */
+    _Atomic(const struct ptrail_block *) prefixes;
 };
+
+/* Equal keys mean equal bytes at equal addresses. */
+struct page_key {
+    const void *owner;    /* the module; or the space, for an instruction that spans two mappings */
+    uint64_t offset;      /* of `start` in the module */
+    uint64_t start;       /* blocks begin from here on, */
+    uint16_t size, reach; /* in `size` bytes, and end within `reach` */
+    uint32_t mode;
+};
+
+/* What one mapping has of one page. Blocks are found by line rather than by a hash, since
+ * neighbours run together. */
+struct ptrail_page {
+    struct page_key key;
+    const uint8_t *bytes; /* an instruction decoder may peek past their end */
+    bool may_have_changed;
+    struct ptrail_page *same_hash;
+    _Atomic(const struct ptrail_block *) lines[];
+};
+
+static struct links *links_of(const struct ptrail_block *block) {
+    return (struct links *)block - 1;
+}
 
 static const struct ptrail_mapping *find_code(const struct ptrail_space *space, uint64_t address) {
     const struct ptrail_mapping *mapping = ptrail_space_find(space, address);
@@ -27,39 +48,83 @@ bool ptrail_space_has_code(const struct ptrail_space *space, uint64_t address) {
     return find_code(space, address);
 }
 
-/* How many bytes of code follow `address` without a hole, up to what a block can hold. */
-static size_t code_length(const struct ptrail_space *space, uint64_t address) {
-    uint64_t length = 0;
+/* Gives the graph's page for `key`. If it has none, `fresh` becomes that page, unless it is null or
+ * memory runs out. */
+static struct ptrail_page *share_page(struct ptrail_graph *graph, const struct page_key *key,
+                                      struct ptrail_page *fresh) {
+    uint64_t hash =
+        ptrail_hash(ptrail_hash((uintptr_t)key->owner + key->offset) + key->reach) + key->start;
+    pthread_mutex_lock(&graph->lock);
+    struct ptrail_page *first = ptrail_map_get(&graph->pages, hash), *page = first;
+    while (page && memcmp(&page->key, key, sizeof *key) != 0)
+        page = page->same_hash;
+    if (!page && fresh) {
+        fresh->same_hash = first;
+        page = ptrail_map_put(&graph->pages, hash, fresh) ? fresh : NULL;
+    }
+    pthread_mutex_unlock(&graph->lock);
+    return page;
+}
+
+static struct ptrail_error *find_page(struct ptrail_graph_builder *builder,
+                                      const struct ptrail_space *space, const struct page_key *key,
+                                      struct ptrail_page **page) {
+    if ((*page = share_page(builder->graph, key, NULL)))
+        return NULL;
+    size_t line_count = (key->size + LINE_BYTES - 1U) / LINE_BYTES, count;
+    struct ptrail_page *fresh =
+        ptrail_arena_allocate(&builder->arena, sizeof *fresh + line_count * sizeof *fresh->lines);
+    uint8_t *bytes =
+        ptrail_arena_allocate(&builder->bytes_arena, key->reach + PTRAIL_LONGEST_INSTRUCTION);
+    if (!fresh || !bytes)
+        return ptrail_out_of_memory();
+    PTRAIL_TRY(ptrail_space_read(space, key->start, key->reach, bytes, &count));
+    fresh->key = *key;
+    fresh->bytes = bytes;
+    fresh->may_have_changed = find_code(space, key->start)->module->may_have_changed;
+    return (*page = share_page(builder->graph, key, fresh)) ? NULL : ptrail_out_of_memory();
+}
+
+static struct page_key key_in_mapping(const struct ptrail_mapping *mapping, uint64_t address,
+                                      unsigned mode) {
+    uint64_t start = PTRAIL_MAX(address / PAGE_BYTES * PAGE_BYTES, mapping->start);
+    uint64_t room = PAGE_BYTES - start % PAGE_BYTES, left = mapping->end - start;
+    return (struct page_key){mapping->module,
+                             mapping->offset + (start - mapping->start),
+                             start,
+                             (uint16_t)PTRAIL_MIN(room, left),
+                             (uint16_t)PTRAIL_MIN(room + UINT8_MAX, left),
+                             mode};
+}
+
+static struct page_key key_across_mappings(struct ptrail_code code, uint64_t address) {
+    uint64_t reach = 0;
     for (const struct ptrail_mapping *mapping;
-         length < UINT8_MAX && (mapping = find_code(space, address + length));)
-        length = mapping->end - address;
-    return PTRAIL_MIN(length, UINT8_MAX);
+         reach < PTRAIL_LONGEST_INSTRUCTION && (mapping = find_code(code.space, address + reach));)
+        reach = PTRAIL_MIN(mapping->end - address, PTRAIL_LONGEST_INSTRUCTION);
+    return (struct page_key){code.space, 0, address, 1, (uint16_t)reach, code.mode};
 }
 
-static struct ptrail_error *add_page(struct ptrail_graph *graph, struct ptrail_code *code,
-                                     uint64_t number, struct page **added) {
-    struct page *page = ptrail_arena_allocate(&graph->arena, sizeof *page);
-    uint8_t *bytes = ptrail_arena_allocate(&graph->bytes_arena, PAGE_REACH);
-    if (!page || !bytes)
-        return ptrail_out_of_memory();
-    size_t count;
-    PTRAIL_TRY(ptrail_space_read(code->space, number * PAGE_BYTES, PAGE_REACH, bytes, &count));
-    page->bytes = bytes;
-    *added = page;
-    return ptrail_map_put(&code->pages, number, page) ? NULL : ptrail_out_of_memory();
-}
-
-static struct ptrail_error *store_block(struct ptrail_graph *graph, const struct ptrail_block *head,
-                                        const uint8_t *offsets, const struct ptrail_block **block) {
+/* Another worker may have added the same block to the list since `first` was read from it. */
+static struct ptrail_error *add_block(struct ptrail_graph_builder *builder,
+                                      _Atomic(const struct ptrail_block *) *list,
+                                      const struct ptrail_block *first,
+                                      const struct ptrail_block *head, const uint8_t *offsets,
+                                      const struct ptrail_block **block) {
     size_t size = offsetof(struct ptrail_block, offsets) + head->count + 1;
-    struct ptrail_edges *edges =
-        ptrail_arena_allocate(&graph->arena, sizeof *edges + size + PTRAIL_OFFSETS_SLACK);
-    if (!edges)
+    struct links *links =
+        ptrail_arena_allocate(&builder->arena, sizeof *links + size + PTRAIL_OFFSETS_SLACK);
+    if (!links)
         return ptrail_out_of_memory();
-    struct ptrail_block *stored = (struct ptrail_block *)(edges + 1);
+    struct ptrail_block *stored = (struct ptrail_block *)(links + 1);
     *stored = *head;
-    stored->index = graph->block_count++;
+    stored->index = builder->graph->block_count++;
     memcpy(stored->offsets, offsets, head->count + 1U);
+    links->neighbour = first;
+    while (!atomic_compare_exchange_strong(list, &links->neighbour, stored))
+        for (*block = links->neighbour; *block != first; *block = links_of(*block)->neighbour)
+            if ((*block)->address == head->address && (*block)->count == head->count)
+                return NULL;
     *block = stored;
     return NULL;
 }
@@ -71,114 +136,111 @@ static int64_t read_displacement(const uint8_t *end, unsigned size) {
     return value;
 }
 
-/* Leaves `*block` alone if the bytes are no instruction. */
-static struct ptrail_error *build_block(struct ptrail_graph *graph, const struct ptrail_code *code,
-                                        uint64_t address, const uint8_t *bytes, size_t available,
-                                        const struct ptrail_block **block) {
-    struct ptrail_shapes *shapes = &graph->shapes[code->mode];
+/* Fills in `head` from its address, bytes and mode. Its count is 0 if there is no instruction. */
+static struct ptrail_error *measure_block(struct ptrail_graph_builder *builder, size_t available,
+                                          struct ptrail_block *head, uint8_t *offsets) {
+    struct ptrail_shapes *shapes = &builder->shapes[head->mode / 32];
     struct ptrail_instruction last = {0};
-    uint8_t offsets[LAST_START + 2];
     size_t count = 0, size = 0;
     while (size <= LAST_START && !last.branch && !last.role) {
         struct ptrail_instruction next;
-        PTRAIL_TRY(ptrail_instruction_decode(shapes, code->mode, bytes + size, &next));
+        PTRAIL_TRY(ptrail_instruction_decode(shapes, head->mode, head->bytes + size, &next));
         if (!next.length || size + next.length > available)
             break;
         offsets[count++] = (uint8_t)size;
         size += next.length;
         last = next;
     }
-    if (!count)
-        return NULL;
     offsets[count] = (uint8_t)size;
-
-    struct ptrail_block head = {.address = address,
-                                .space = code->space,
-                                .branch = last.branch,
-                                .role = last.role,
-                                .count = (uint8_t)count};
+    head->branch = last.branch;
+    head->role = last.role;
+    head->count = (uint8_t)count;
     if (last.displacement_size)
-        head.target =
-            address + size + (uint64_t)read_displacement(bytes + size, last.displacement_size);
-    return store_block(graph, &head, offsets, block);
-}
-
-struct ptrail_error *ptrail_graph_block(struct ptrail_graph *graph, struct ptrail_code *code,
-                                        uint64_t address, const struct ptrail_block **block) {
-    struct page *page = ptrail_map_get(&code->pages, address / PAGE_BYTES);
-    size_t line = address % PAGE_BYTES / LINE_BYTES;
-    const struct ptrail_block *found = page ? page->lines[line] : NULL;
-    while (found && found->address != address)
-        found = ptrail_edges_of(found)->neighbour;
-    *block = found;
-    size_t available = found || code->mode == ptem_unknown ? 0 : code_length(code->space, address);
-    if (!available)
-        return NULL;
-    if (!page)
-        PTRAIL_TRY(add_page(graph, code, address / PAGE_BYTES, &page));
-    PTRAIL_TRY(
-        build_block(graph, code, address, page->bytes + address % PAGE_BYTES, available, block));
-    if (*block) {
-        ptrail_edges_of(*block)->neighbour = page->lines[line];
-        page->lines[line] = *block;
-    }
+        head->target = head->address + size +
+                       (uint64_t)read_displacement(head->bytes + size, last.displacement_size);
     return NULL;
 }
 
-struct ptrail_error *ptrail_graph_prefix(struct ptrail_graph *graph,
+static inline struct ptrail_error *block_in_page(struct ptrail_graph_builder *builder,
+                                                 const struct ptrail_space *space,
+                                                 struct ptrail_page *page, uint64_t address,
+                                                 const struct ptrail_block **block) {
+    size_t offset = address - page->key.start;
+    _Atomic(const struct ptrail_block *) *line = &page->lines[offset / LINE_BYTES];
+    const struct ptrail_block *first = *line, *found = first;
+    while (found && found->address != address)
+        found = links_of(found)->neighbour;
+    if ((*block = found))
+        return NULL;
+    uint8_t offsets[LAST_START + 2];
+    struct ptrail_block head = {.address = address,
+                                .space = space,
+                                .bytes = page->bytes + offset,
+                                .mode = (uint8_t)page->key.mode,
+                                .may_have_changed = page->may_have_changed};
+    PTRAIL_TRY(measure_block(builder, page->key.reach - offset, &head, offsets));
+    return head.count ? add_block(builder, line, first, &head, offsets, block) : NULL;
+}
+
+struct ptrail_error *ptrail_graph_block(struct ptrail_graph_builder *builder,
+                                        struct ptrail_code code, uint64_t address,
+                                        const struct ptrail_block **block) {
+    struct ptrail_recent_page *recent =
+        &builder->recent[address / PAGE_BYTES % PTRAIL_COUNT_OF(builder->recent)];
+    struct ptrail_page *page = recent->page;
+    if (recent->space != code.space || page->key.mode != code.mode ||
+        address - page->key.start >= page->key.size) {
+        const struct ptrail_mapping *mapping = find_code(code.space, address);
+        *block = NULL;
+        if (!mapping || !code.mode)
+            return NULL;
+        struct page_key key = key_in_mapping(mapping, address, code.mode);
+        PTRAIL_TRY(find_page(builder, code.space, &key, &page));
+        *recent = (struct ptrail_recent_page){code.space, page};
+    }
+    PTRAIL_TRY(block_in_page(builder, code.space, page, address, block));
+    if (*block || page->key.start + page->key.reach - address >= PTRAIL_LONGEST_INSTRUCTION)
+        return NULL;
+    struct page_key key = key_across_mappings(code, address);
+    PTRAIL_TRY(find_page(builder, code.space, &key, &page));
+    return block_in_page(builder, code.space, page, address, block);
+}
+
+struct ptrail_error *ptrail_graph_prefix(struct ptrail_graph_builder *builder,
                                          const struct ptrail_block *block, unsigned count,
                                          const struct ptrail_block **prefix) {
-    uint64_t key = (uint64_t)block->index << 8 | count;
-    *prefix = ptrail_map_get(&graph->prefixes, key);
-    if (*prefix)
-        return NULL;
-    struct ptrail_block head = {
-        .address = block->address, .space = block->space, .count = (uint8_t)count};
-    PTRAIL_TRY(store_block(graph, &head, block->offsets, prefix));
-    return ptrail_map_put(&graph->prefixes, key, (void *)*prefix) ? NULL : ptrail_out_of_memory();
+    const struct ptrail_block *first = links_of(block)->prefixes;
+    for (*prefix = first; *prefix; *prefix = links_of(*prefix)->neighbour)
+        if ((*prefix)->count == count)
+            return NULL;
+    struct ptrail_block head = *block;
+    head.target = 0;
+    head.branch = PTRAIL_BRANCH_NONE;
+    head.role = PTRAIL_ROLE_NONE;
+    head.count = (uint8_t)count;
+    return add_block(builder, &links_of(block)->prefixes, first, &head, block->offsets, prefix);
 }
 
-struct ptrail_error *ptrail_graph_code(struct ptrail_graph *graph, const struct ptrail_space *space,
-                                       enum pt_exec_mode mode, struct ptrail_code **code) {
-    uint64_t key = (uint64_t)space->index << 8 | mode;
-    struct ptrail_code *found = ptrail_map_get(&graph->codes, key);
-    if (!found) {
-        found = ptrail_arena_allocate(&graph->arena, sizeof *found);
-        if (!found || !ptrail_map_put(&graph->codes, key, found))
-            return ptrail_out_of_memory();
-        *found = (struct ptrail_code){space, mode, graph->codes.count - 1};
-    }
-    *code = found;
-    return NULL;
-}
-
-static size_t map_bytes(const struct ptrail_map *map) {
-    return map->capacity * sizeof *map->slots;
-}
-
-size_t ptrail_graph_bytes(const struct ptrail_graph *graph) {
-    size_t bytes = graph->arena.total_bytes + graph->bytes_arena.total_bytes +
-                   map_bytes(&graph->codes) + map_bytes(&graph->prefixes);
-    for (size_t i = 0; i < graph->codes.capacity; i++) {
-        const struct ptrail_code *code = graph->codes.slots[i].value;
-        bytes += code ? map_bytes(&code->pages) : 0;
-    }
-    for (size_t i = 0; i < PTRAIL_COUNT_OF(graph->shapes); i++)
-        bytes += PTRAIL_BYTES(&graph->shapes[i].nodes);
+size_t ptrail_graph_builder_bytes(const struct ptrail_graph_builder *builder) {
+    size_t bytes = builder->arena.total_bytes + builder->bytes_arena.total_bytes;
+    for (size_t i = 0; i < PTRAIL_COUNT_OF(builder->shapes); i++)
+        bytes += PTRAIL_BYTES(&builder->shapes[i].nodes);
     return bytes;
 }
 
-void ptrail_graph_deinit(struct ptrail_graph *graph) {
-    for (size_t i = 0; i < graph->codes.capacity; i++) {
-        struct ptrail_code *code = graph->codes.slots[i].value;
-        if (code)
-            ptrail_map_deinit(&code->pages);
+void ptrail_graph_builder_shrink(struct ptrail_graph_builder *builder) {
+    for (size_t i = 0; i < PTRAIL_COUNT_OF(builder->shapes); i++) {
+        free(builder->shapes[i].nodes.items);
+        builder->shapes[i] = (struct ptrail_shapes){0};
     }
-    for (size_t i = 0; i < PTRAIL_COUNT_OF(graph->shapes); i++)
-        free(graph->shapes[i].nodes.items);
-    ptrail_map_deinit(&graph->codes);
-    ptrail_map_deinit(&graph->prefixes);
-    ptrail_arena_deinit(&graph->arena);
-    ptrail_arena_deinit(&graph->bytes_arena);
-    *graph = (struct ptrail_graph){0};
+}
+
+void ptrail_graph_builder_deinit(struct ptrail_graph_builder *builder) {
+    ptrail_graph_builder_shrink(builder);
+    ptrail_arena_deinit(&builder->arena);
+    ptrail_arena_deinit(&builder->bytes_arena);
+}
+
+void ptrail_graph_deinit(struct ptrail_graph *graph) {
+    ptrail_map_deinit(&graph->pages);
 }

@@ -1,6 +1,7 @@
 #include "decode/code/instruction.h"
 
 #include <Zydis/Zydis.h>
+#include <intel-pt.h>
 #include <string.h>
 
 /* 4 MiB. Real programs need a tenth of it; past it, new shapes are decoded every time. */
@@ -65,12 +66,11 @@ static enum ptrail_role role_of(const ZydisDecodedInstruction *decoded) {
     }
 }
 
-static bool ask_zydis(enum pt_exec_mode mode, const uint8_t *bytes,
-                      ZydisDecodedInstruction *decoded) {
+static bool ask_zydis(unsigned mode, const uint8_t *bytes, ZydisDecodedInstruction *decoded) {
     ZydisDecoder decoder;
-    if (mode == ptem_64bit)
+    if (mode == 64)
         ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-    else if (mode == ptem_32bit)
+    else if (mode == 32)
         ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LEGACY_32, ZYDIS_STACK_WIDTH_32);
     else
         ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LEGACY_16, ZYDIS_STACK_WIDTH_16);
@@ -90,9 +90,9 @@ static int serve_bytes(uint8_t *buffer, size_t size, const struct pt_asid *asid,
 
 /* libipt measures instructions that are newer than Zydis by their encoding alone. It has no call
  * for that, so it is given a trace that starts at one. */
-static struct ptrail_error *ask_libipt(enum pt_exec_mode mode, const uint8_t *bytes,
+static struct ptrail_error *ask_libipt(unsigned mode, const uint8_t *bytes,
                                        struct ptrail_instruction *instruction) {
-    uint8_t mode_bits = mode == ptem_64bit ? 1 : mode == ptem_32bit ? 2 : 0;
+    uint8_t mode_bits = mode == 64 ? 1 : mode == 32 ? 2 : 0;
     uint8_t trace[] = {2, 0x82, 2, 0x82, 2,    0x82,      2,    0x82, 2, 0x82, 2,   0x82,
                        2, 0x82, 2, 0x82, 0x99, mode_bits, 0x3d, 0,    0, 2,    0x23};
     struct pt_config config = {.size = sizeof config, .begin = trace, .end = trace + sizeof trace};
@@ -111,6 +111,11 @@ static struct ptrail_error *ask_libipt(enum pt_exec_mode mode, const uint8_t *by
     *instruction =
         (struct ptrail_instruction){.length = found.iclass == ptic_other ? found.size : 0};
     return NULL;
+}
+
+/* ERETS or ERETU, by which a kernel with FRED returns. Neither library knows that they branch. */
+static bool is_event_return(const uint8_t *bytes) {
+    return (bytes[0] | 1) == 0xf3 && !memcmp(bytes + 1, "\x0f\x01\xca", 3);
 }
 
 static size_t shape_length(const ZydisDecodedInstruction *decoded) {
@@ -142,9 +147,13 @@ static struct ptrail_error *remember(struct ptrail_shapes *shapes, const uint8_t
     return NULL;
 }
 
-struct ptrail_error *ptrail_shapes_learn(struct ptrail_shapes *shapes, enum pt_exec_mode mode,
+struct ptrail_error *ptrail_shapes_learn(struct ptrail_shapes *shapes, unsigned mode,
                                          const uint8_t *bytes,
                                          struct ptrail_instruction *instruction) {
+    if (is_event_return(bytes)) {
+        *instruction = (struct ptrail_instruction){4, PTRAIL_BRANCH_FAR_RETURN};
+        return NULL;
+    }
     ZydisDecodedInstruction decoded;
     if (!ask_zydis(mode, bytes, &decoded))
         return ask_libipt(mode, bytes, instruction);

@@ -8,8 +8,6 @@
 
 #include "decode/path.h"
 
-#include <intel-pt.h>
-
 enum { PTRAIL_LONGEST_INSTRUCTION = 15 };
 
 struct ptrail_instruction {
@@ -30,20 +28,19 @@ struct ptrail_shape_node {
     union ptrail_shape_edge edges[256];
 };
 
-/* For one execution mode. A zeroed one knows no shape yet. */
+/* For one execution mode, which is 16, 32 or 64. A zeroed one knows no shape yet. */
 struct ptrail_shapes {
     PTRAIL_ARRAY(struct ptrail_shape_node) nodes;
 };
 
 /* The slow half of the function below. */
-struct ptrail_error *ptrail_shapes_learn(struct ptrail_shapes *shapes, enum pt_exec_mode mode,
+struct ptrail_error *ptrail_shapes_learn(struct ptrail_shapes *shapes, unsigned mode,
                                          const uint8_t *bytes,
                                          struct ptrail_instruction *instruction);
 
 /* PTRAIL_LONGEST_INSTRUCTION bytes must be readable. */
 static inline struct ptrail_error *ptrail_instruction_decode(struct ptrail_shapes *shapes,
-                                                             enum pt_exec_mode mode,
-                                                             const uint8_t *bytes,
+                                                             unsigned mode, const uint8_t *bytes,
                                                              struct ptrail_instruction *found) {
     const struct ptrail_shape_node *nodes = shapes->nodes.items;
     if (!nodes)

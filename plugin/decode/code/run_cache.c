@@ -2,171 +2,223 @@
 
 #include <stdlib.h>
 
-/* A large compiler needs a tenth of the limit. */
-enum { FIRST_SLOT_BITS = 8, MOST_RUNS = 1 << 19 };
+enum {
+    FIRST_SLOT_BITS = 8,
+    REGION_BYTES = 256,
+    /* Two processes share a cache while their code differs in no more than this many regions. */
+    MOST_DIFFERENT_REGIONS = 64,
+    MOST_CANDIDATES = 8,
+};
 
-static size_t slot_count(const struct ptrail_run_cache *runs) {
-    return runs->slots ? (size_t)1 << (64 - runs->shift) : 0;
+/* Holds the keys that had no run, which any new code may give one. */
+#define NO_REGION UINT64_MAX
+
+struct ptrail_run_link {
+    struct ptrail_run_link *next;
+    uint32_t number;
+};
+
+static size_t slot_count(const struct ptrail_run_cache *cache) {
+    return cache->slots ? (size_t)1 << (64 - cache->shift) : 0;
 }
 
-static bool resize(struct ptrail_run_cache *runs, unsigned bits) {
+/* Also drops the runs that were forgotten. */
+static bool rebuild_slots(struct ptrail_run_cache *cache) {
+    uint32_t *old = cache->slots;
+    size_t old_count = slot_count(cache), kept = 0;
+    for (size_t i = 0; i < old_count; i++)
+        kept += old[i] && cache->runs->effects.items[old[i]].key;
+    unsigned bits = FIRST_SLOT_BITS;
+    while (kept * 8 > (size_t)1 << bits)
+        bits++;
     uint32_t *slots = calloc((size_t)1 << bits, sizeof *slots);
     if (!slots)
         return false;
-    free(runs->slots);
-    runs->slots = slots;
-    runs->shift = 64 - bits;
-    for (size_t i = 1; i < runs->runs.count; i++)
-        *ptrail_run_cache_probe(runs, runs->runs.items[i].key) =
-            (uint32_t)(i * sizeof(struct ptrail_run));
-    return true;
-}
-
-struct ptrail_error *ptrail_run_cache_prepare(struct ptrail_run_cache *runs) {
-    if (runs->runs.count > MOST_RUNS)
-        ptrail_run_cache_deinit(runs);
-    bool is_ready = runs->runs.count || (resize(runs, FIRST_SLOT_BITS) &&
-                                         PTRAIL_PUSH(&runs->runs, (struct ptrail_run){0}));
-    return is_ready ? NULL : ptrail_out_of_memory();
-}
-
-size_t ptrail_run_cache_bytes(const struct ptrail_run_cache *runs) {
-    return slot_count(runs) * sizeof *runs->slots + PTRAIL_BYTES(&runs->runs) +
-           PTRAIL_BYTES(&runs->run_blocks) + PTRAIL_BYTES(&runs->blocks);
-}
-
-void ptrail_run_cache_deinit(struct ptrail_run_cache *runs) {
-    free(runs->slots);
-    free(runs->runs.items);
-    free(runs->run_blocks.items);
-    free(runs->blocks.items);
-    *runs = (struct ptrail_run_cache){0};
-}
-
-struct draft {
-    struct ptrail_run run;
-    uint64_t start, address, bits;
-    unsigned blocks;
-};
-
-static bool stack_return(struct draft *draft, const struct ptrail_block *block) {
-    int64_t distance = (int64_t)(ptrail_block_end(block) - draft->start);
-    if (draft->run.calls == PTRAIL_RUN_CALLS || distance != (int32_t)distance)
-        return false;
-    draft->run.returns[draft->run.calls++] = (int32_t)distance;
-    return true;
-}
-
-static bool follow_return(struct draft *draft) {
-    struct ptrail_run *run = &draft->run;
-    if (draft->bits == PTRAIL_NO_BITS) {
-        run->exit = PTRAIL_RUN_RETURN_TO_TARGET;
-        return true;
+    cache->slots = slots;
+    cache->shift = 64 - bits;
+    cache->used_slots = kept;
+    for (size_t i = 0; i < old_count; i++) {
+        const struct ptrail_run_effect *effect =
+            old[i] ? &cache->runs->effects.items[old[i]] : NULL;
+        if (effect && effect->key)
+            *ptrail_run_cache_probe(cache, effect->address, effect->key) = old[i];
     }
-    if (!ptrail_take_bit(&draft->bits))
-        return false;
-    if (run->calls)
-        draft->address = draft->start + (uint64_t)(int64_t)run->returns[--run->calls];
-    else
-        run->exit = PTRAIL_RUN_COMPRESSED_RETURN;
+    free(old);
     return true;
 }
 
-/* Gives false if the block cannot be part of a run. */
-static bool follow(struct draft *draft, const struct ptrail_block *block) {
-    draft->run.instructions += block->count;
-    if (ptrail_block_stacks_return(block) && !stack_return(draft, block))
+struct ptrail_error *ptrail_run_cache_add(struct ptrail_run_cache *cache, uint64_t address,
+                                          unsigned key, uint64_t give_up, uint32_t *number) {
+    if ((cache->used_slots >= slot_count(cache) / 2 && !rebuild_slots(cache)) ||
+        !PTRAIL_RESERVE(&cache->unlinked, 1))
+        return ptrail_out_of_memory();
+    PTRAIL_TRY(ptrail_runs_add(cache->runs, cache->code, address, key, give_up, number));
+    *ptrail_run_cache_probe(cache, address, key) = *number;
+    cache->used_slots++;
+    cache->unlinked.items[cache->unlinked.count++] = *number;
+    return NULL;
+}
+
+static struct ptrail_run_link *new_link(struct ptrail_run_cache *cache) {
+    struct ptrail_run_link *link = cache->free_links;
+    if (!link)
+        return ptrail_arena_allocate(&cache->arena, sizeof *link);
+    cache->free_links = link->next;
+    link->next = NULL;
+    return link;
+}
+
+/* The first link of a region stays, and holds no run. */
+static bool link_run(struct ptrail_run_cache *cache, uint64_t region, uint32_t number) {
+    struct ptrail_run_link *head = ptrail_map_get(&cache->regions, region);
+    if (!head && !((head = new_link(cache)) && ptrail_map_put(&cache->regions, region, head)))
         return false;
-    switch (block->branch) {
-    case PTRAIL_BRANCH_NONE:
-        draft->address = ptrail_block_end(block);
+    if (head->next && head->next->number == number)
         return true;
-    case PTRAIL_BRANCH_JUMP:
-    case PTRAIL_BRANCH_CALL:
-        draft->address = block->target;
-        return true;
-    case PTRAIL_BRANCH_CONDITIONAL:
-        if (draft->bits == PTRAIL_NO_BITS)
+    struct ptrail_run_link *link = new_link(cache);
+    if (!link)
+        return false;
+    *link = (struct ptrail_run_link){head->next, number};
+    head->next = link;
+    return true;
+}
+
+static bool link_new_runs(struct ptrail_run_cache *cache) {
+    for (; cache->unlinked.count; cache->unlinked.count--) {
+        uint32_t number = cache->unlinked.items[cache->unlinked.count - 1];
+        const struct ptrail_run *run = &cache->runs->listed.items[number];
+        if (!run->count && !link_run(cache, NO_REGION, number))
             return false;
-        draft->address = ptrail_take_bit(&draft->bits) ? block->target : ptrail_block_end(block);
-        return true;
-    case PTRAIL_BRANCH_RETURN:
-        return follow_return(draft);
-    case PTRAIL_BRANCH_INDIRECT_JUMP:
-    case PTRAIL_BRANCH_INDIRECT_CALL:
-        draft->run.exit = PTRAIL_RUN_TO_TARGET;
-        return true;
-    default:
-        return false;
+        for (size_t i = 0; i < run->count; i++)
+            if (!link_run(cache, run->blocks[i]->address / REGION_BYTES, number) ||
+                !link_run(cache, (ptrail_block_end(run->blocks[i]) - 1) / REGION_BYTES, number))
+                return false;
     }
+    return true;
 }
 
-/* `blocks` has room for PTRAIL_RUN_BLOCKS. */
-static inline struct ptrail_error *trace_run(struct ptrail_graph *graph, struct ptrail_code *code,
-                                             uint64_t key, uint64_t give_up,
-                                             const struct ptrail_block **blocks,
-                                             struct ptrail_run *traced,
-                                             struct ptrail_run_blocks *traced_blocks) {
-    uint64_t start = ptrail_key_address(key);
-    struct draft draft = {{.key = key}, start, start, key & PTRAIL_KEY_MASK};
-    /* A run ends just after a branch that used the trace, since an event may come after that. */
-    struct ptrail_run run = {.key = key, .exit = PTRAIL_RUN_NONE};
-    struct ptrail_run_blocks listed = {0};
-
-    for (const struct ptrail_block *block = NULL; draft.blocks < PTRAIL_RUN_BLOCKS;) {
-        PTRAIL_TRY(ptrail_graph_next(graph, code, draft.address, &block));
-        if (!block || !follow(&draft, block) || !ptrail_key_can_hold(draft.address) ||
-            (uint64_t)(draft.run.instructions - run.instructions) > give_up)
-            break;
-        blocks[draft.blocks++] = block;
-        if (block->branch < PTRAIL_BRANCH_CONDITIONAL)
-            continue;
-        if (!listed.count)
-            listed.lead = draft.run.instructions - 1;
-        listed.count = (uint16_t)draft.blocks;
-        run = draft.run;
-        run.next = draft.bits;
-        if (run.exit != PTRAIL_RUN_DIRECT)
-            break;
-        run.next |= draft.address << PTRAIL_KEY_BITS;
-        if (draft.bits == PTRAIL_NO_BITS)
-            break;
+/* Tells whether there were any. `head` may be null. */
+static bool forget_runs(struct ptrail_run_cache *cache, struct ptrail_run_link *head) {
+    bool had_any = false;
+    while (head && head->next) {
+        struct ptrail_run_link *link = head->next;
+        struct ptrail_run_effect *effect = &cache->runs->effects.items[link->number];
+        had_any |= effect->key;
+        effect->key = 0;
+        head->next = link->next;
+        link->next = cache->free_links;
+        cache->free_links = link;
     }
+    return had_any;
+}
 
-    *traced = run;
-    *traced_blocks = listed;
+static bool forget_range(struct ptrail_run_cache *cache, uint64_t start, uint64_t end) {
+    const struct ptrail_map *regions = &cache->regions;
+    uint64_t first = start / REGION_BYTES, last = (end - 1) / REGION_BYTES;
+    bool had_any = false;
+    if (last - first < regions->capacity) {
+        for (uint64_t region = first; region <= last; region++)
+            had_any |= forget_runs(cache, ptrail_map_get(regions, region));
+        return had_any;
+    }
+    for (size_t i = 0; i < regions->capacity; i++)
+        if (regions->slots[i].key >= first && regions->slots[i].key <= last)
+            had_any |= forget_runs(cache, regions->slots[i].value);
+    return had_any;
+}
+
+static bool move(struct ptrail_run_cache *cache, const struct ptrail_space *space) {
+    bool lost_runs = false, has_memory = true;
+    for (uint64_t start, end = 0;
+         has_memory && ptrail_space_difference(cache->code.space, space, end, &start, &end);) {
+        has_memory = link_new_runs(cache);
+        forget_runs(cache, ptrail_map_get(&cache->regions, NO_REGION));
+        lost_runs |= forget_range(cache, start, end);
+    }
+    if (lost_runs)
+        ptrail_long_runs_deinit(&cache->long_runs);
+    if (has_memory)
+        cache->code.space = space;
+    return has_memory;
+}
+
+static bool is_near(const struct ptrail_run_cache *cache, struct ptrail_code code) {
+    uint64_t regions = 0;
+    for (uint64_t start, end = 0;
+         regions <= MOST_DIFFERENT_REGIONS &&
+         ptrail_space_difference(cache->code.space, code.space, end, &start, &end);)
+        regions += (end - start) / REGION_BYTES + 1;
+    return regions <= MOST_DIFFERENT_REGIONS;
+}
+
+/* A fork has most in common with one of the processes that began last. */
+static struct ptrail_run_cache *find_near(const struct ptrail_run_caches *caches,
+                                          struct ptrail_code code) {
+    for (size_t i = caches->caches.count; i && caches->caches.count - i < MOST_CANDIDATES; i--) {
+        struct ptrail_run_cache *cache = caches->caches.items[i - 1];
+        if (cache->code.mode == code.mode && is_near(cache, code))
+            return cache;
+    }
     return NULL;
 }
 
-struct ptrail_error *ptrail_run_cache_add(struct ptrail_run_cache *runs, struct ptrail_graph *graph,
-                                          struct ptrail_code *code, uint64_t key, uint64_t give_up,
-                                          uint32_t *offset) {
-    bool is_crowded = runs->runs.count > slot_count(runs) / 2;
-    if ((is_crowded && !resize(runs, 64 - runs->shift + 1)) || !PTRAIL_RESERVE(&runs->runs, 1))
-        return ptrail_out_of_memory();
-    const struct ptrail_block *blocks[PTRAIL_RUN_BLOCKS];
-    struct ptrail_run_blocks listed;
-    PTRAIL_TRY(
-        trace_run(graph, code, key, give_up, blocks, &runs->runs.items[runs->runs.count], &listed));
-    *offset = *ptrail_run_cache_probe(runs, key) =
-        (uint32_t)(runs->runs.count++ * sizeof(struct ptrail_run));
-    return NULL;
+static struct ptrail_run_cache *add_cache(struct ptrail_run_caches *caches,
+                                          struct ptrail_runs *runs, struct ptrail_code code) {
+    struct ptrail_run_cache *cache = calloc(1, sizeof *cache);
+    if (!cache || !PTRAIL_PUSH(&caches->caches, cache)) {
+        free(cache);
+        return NULL;
+    }
+    cache->code = code;
+    cache->runs = runs;
+    return cache;
 }
 
-struct ptrail_error *ptrail_run_cache_list_blocks(struct ptrail_run_cache *runs,
-                                                  struct ptrail_graph *graph,
-                                                  struct ptrail_code *code, size_t index,
-                                                  uint64_t give_up) {
-    while (runs->run_blocks.count <= index)
-        if (!PTRAIL_PUSH(&runs->run_blocks, (struct ptrail_run_blocks){0}))
+struct ptrail_error *ptrail_run_caches_find(struct ptrail_run_caches *caches,
+                                            struct ptrail_runs *runs,
+                                            const struct ptrail_process *process,
+                                            struct ptrail_code code,
+                                            struct ptrail_run_cache **found) {
+    uint64_t key = (uint64_t)(uintptr_t)process << 8 | code.mode;
+    struct ptrail_run_cache *cache = ptrail_map_get(&caches->by_process, key);
+    if (!cache || (cache->process != process && !is_near(cache, code))) {
+        cache = find_near(caches, code);
+        cache = cache ? cache : add_cache(caches, runs, code);
+        if (!cache || !ptrail_map_put(&caches->by_process, key, cache))
             return ptrail_out_of_memory();
-    if (!PTRAIL_RESERVE(&runs->blocks, PTRAIL_RUN_BLOCKS))
+    }
+    cache->process = process;
+    if ((cache->code.space != code.space && !move(cache, code.space)) ||
+        (!cache->slots && !rebuild_slots(cache)) ||
+        (!cache->long_runs.slots && !ptrail_long_runs_empty(&cache->long_runs)))
         return ptrail_out_of_memory();
-    struct ptrail_run run;
-    struct ptrail_run_blocks *blocks = &runs->run_blocks.items[index];
-    PTRAIL_TRY(trace_run(graph, code, runs->runs.items[index].key, give_up,
-                         runs->blocks.items + runs->blocks.count, &run, blocks));
-    blocks->first = (uint32_t)runs->blocks.count;
-    runs->blocks.count += blocks->count;
+    *found = cache;
     return NULL;
+}
+
+size_t ptrail_run_caches_bytes(const struct ptrail_run_caches *caches) {
+    size_t bytes = 0;
+    for (size_t i = 0; i < caches->caches.count; i++) {
+        const struct ptrail_run_cache *cache = caches->caches.items[i];
+        bytes += slot_count(cache) * sizeof *cache->slots +
+                 ptrail_long_runs_bytes(&cache->long_runs) +
+                 cache->regions.capacity * sizeof *cache->regions.slots + cache->arena.total_bytes +
+                 PTRAIL_BYTES(&cache->unlinked);
+    }
+    return bytes;
+}
+
+void ptrail_run_caches_deinit(struct ptrail_run_caches *caches) {
+    for (size_t i = 0; i < caches->caches.count; i++) {
+        struct ptrail_run_cache *cache = caches->caches.items[i];
+        free(cache->slots);
+        ptrail_long_runs_deinit(&cache->long_runs);
+        ptrail_map_deinit(&cache->regions);
+        ptrail_arena_deinit(&cache->arena);
+        free(cache->unlinked.items);
+        free(cache);
+    }
+    free(caches->caches.items);
+    ptrail_map_deinit(&caches->by_process);
+    *caches = (struct ptrail_run_caches){0};
 }

@@ -1,6 +1,8 @@
 #include "decode/packets/timer.h"
 
-enum { MTC_BITS = 8, TMA_MASK = 0xffff };
+#include <intel-pt.h>
+
+enum { MTC_BITS = 8, TMA_BITS = 16, TMA_MASK = (1 << TMA_BITS) - 1 };
 
 static uint32_t mtc_mask(const struct ptrail_clock *clock) {
     return (UINT32_C(1) << (clock->mtc_period + MTC_BITS)) - 1;
@@ -20,13 +22,13 @@ static void set_time(struct ptrail_timer *timer, uint64_t tsc) {
     timer->cycles = 0;
 }
 
-static void take_tma(struct ptrail_timer *timer, const struct pt_packet_tma *tma) {
+static void take_tma(struct ptrail_timer *timer, uint64_t payload) {
     const struct ptrail_clock *clock = timer->clock;
     if (!timer->now.stamps || !clock->tsc_ctc_numerator || !clock->tsc_ctc_denominator)
         return;
-    timer->crystal_base = timer->now.tsc - tma->fc;
+    timer->crystal_base = timer->now.tsc - (payload >> TMA_BITS);
     timer->crystal_ticks = 0;
-    timer->crystal = tma->ctc;
+    timer->crystal = payload & TMA_MASK;
     timer->crystal_mask = mtc_mask(clock) & TMA_MASK;
 }
 
@@ -53,27 +55,33 @@ void ptrail_timer_take_cycles(struct ptrail_timer *timer, uint64_t cycles) {
         timer->now.coarse_tsc + (resolution ? PTRAIL_MIN(elapsed, resolution - 1) : elapsed);
 }
 
-void ptrail_timer_take(struct ptrail_timer *timer, const struct pt_packet *packet) {
-    switch (packet->type) {
-    case ppt_tsc:
-        timer->now.tsc = packet->payload.tsc.tsc | timer->high_bits;
+unsigned ptrail_timer_take(struct ptrail_timer *timer, const struct ptrail_packet *packet) {
+    switch (packet->kind) {
+    case PTRAIL_PACKET_TSC:
+        timer->now.tsc = packet->value | timer->high_bits;
         timer->now.stamps++;
         timer->crystal_mask = 0;
+        timer->awaits_tma = true;
         set_time(timer, timer->now.tsc);
-        break;
-    case ppt_tma:
-        take_tma(timer, &packet->payload.tma);
-        break;
-    case ppt_mtc:
-        ptrail_timer_take_mtc(timer, packet->payload.mtc.ctc);
-        break;
-    case ppt_cyc:
-        ptrail_timer_take_cycles(timer, packet->payload.cyc.value);
-        break;
-    case ppt_cbr:
-        timer->core_ratio = packet->payload.cbr.ratio;
-        break;
+        return 0;
+    case PTRAIL_PACKET_TMA:
+        if (!timer->awaits_tma)
+            return pte_bad_context;
+        timer->awaits_tma = false;
+        take_tma(timer, packet->value);
+        return 0;
+    case PTRAIL_PACKET_MTC:
+        ptrail_timer_take_mtc(timer, (uint8_t)packet->value);
+        return 0;
+    case PTRAIL_PACKET_CYC:
+        ptrail_timer_take_cycles(timer, packet->value);
+        return 0;
+    case PTRAIL_PACKET_CBR:
+        if (!packet->value)
+            return pte_bad_packet;
+        timer->core_ratio = (uint8_t)packet->value;
+        return 0;
     default:
-        break;
+        return 0;
     }
 }

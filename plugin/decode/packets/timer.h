@@ -1,12 +1,8 @@
-/* The time that a PSB block's timing packets tell, following the Intel manual's "Tracking Time".
- *
- * libipt keeps time only inside its slower decoders, which cannot run beside the fast walker. */
+/* The time that a PSB block's timing packets tell, following the Intel manual's "Tracking Time". */
 #ifndef PTRAIL_DECODE_PACKETS_TIMER_H
 #define PTRAIL_DECODE_PACKETS_TIMER_H
 
-#include "recording/recording.h"
-
-#include <intel-pt.h>
+#include "decode/packets/packet.h"
 
 /* Three readings of one moment. All are 0 until the first TSC packet. */
 struct ptrail_moment {
@@ -24,10 +20,12 @@ struct ptrail_timer {
     uint64_t crystal_ticks, cycles;
     uint32_t crystal, crystal_mask; /* the last known crystal value and its known bits, or 0 */
     uint8_t core_ratio;
+    bool awaits_tma;
 };
 
-/* Ignores packets that are not about time. */
-void ptrail_timer_take(struct ptrail_timer *timer, const struct pt_packet *packet);
+/* Ignores packets that are not about time, and those that make no sense. For the latter it gives
+ * libipt's code for what is wrong, and else 0. */
+unsigned ptrail_timer_take(struct ptrail_timer *timer, const struct ptrail_packet *packet);
 void ptrail_timer_take_mtc(struct ptrail_timer *timer, uint8_t payload);
 void ptrail_timer_take_cycles(struct ptrail_timer *timer, uint64_t cycles);
 

@@ -1,6 +1,4 @@
-/* Code is replaced in a system call, so the time of the enable after it tells which code runs. If
- * that enable has no time, and code was replaced before the next one, either may have run. */
-#include "decode/walker/walker.h"
+#include "decode/walker/epochs.h"
 
 static size_t count_begun(const struct ptrail_process *process, uint64_t tsc) {
     size_t begun = PTRAIL_COUNT_UP_TO(process->epochs.items, process->epochs.count, from_tsc, tsc);
@@ -13,8 +11,6 @@ void ptrail_epoch_enter(struct ptrail_walker *walker, uint64_t tsc) {
     size_t begun = count_begun(owner->process, tsc);
     if (begun < owner->process->epochs.count)
         owner->until_tsc = PTRAIL_MIN(owner->until_tsc, epochs[begun].from_tsc);
-    if (owner->space != epochs[begun - 1].space)
-        walker->code = NULL;
     owner->space = epochs[begun - 1].space;
     owner->first_doubtful_epoch = begun;
     owner->doubtful_epochs = 0;
@@ -25,14 +21,14 @@ void ptrail_epoch_enter_after(struct ptrail_walker *walker, uint64_t tsc, uint64
     if (owner->first_doubtful_epoch == owner->process->epochs.count ||
         ptrail_timer_resolution(&walker->reader.position.timer))
         return;
-    const struct ptrail_next_time *next_time = ptrail_look_ahead(walker);
+    const struct ptrail_next_time *next_time = ptrail_walker_look_ahead(walker);
     const struct ptrail_epoch *epochs = owner->process->epochs.items;
     size_t first = owner->first_doubtful_epoch - 1;
     size_t last = count_begun(owner->process, PTRAIL_MAX(next_time->tsc - 1, tsc)) - 1;
     /* Code that runs on until the next time is the newest. Else it is at least code that exists,
      * which tells a program from the one that it has replaced by exec. */
     if (next_time->tsc != UINT64_MAX &&
-        next_time->last_disable_offset <= walker->reader.position.offset)
+        next_time->last_disable_offset <= ptrail_walker_offset(walker))
         first = last;
     while (first < last && !ptrail_space_find(epochs[first].space, address))
         first++;

@@ -1,4 +1,8 @@
-#include "decode/walker/walker.h"
+#include "decode/walker/events.h"
+
+#include "decode/walker/loops.h"
+#include "decode/walker/owner.h"
+#include "decode/walker/recovery.h"
 
 /* Erratum BDM64 is ruled out if the abort's address is reached without the trace within this. */
 enum { ABORT_SEARCH_INSTRUCTIONS = 256 };
@@ -7,7 +11,7 @@ static bool is_far(const struct ptrail_block *block) {
     return block->branch >= PTRAIL_BRANCH_FAR_CALL;
 }
 
-/* Erratum SKD022: entering a guest can be reported as an interrupt just before the entry. */
+/* Erratum SKD022. */
 static void correct_guest_entry(struct ptrail_walker *walker) {
     const struct ptrail_block *block = ptrail_walker_block(walker, walker->event.at);
     if (block && block->count == 1 && block->role == PTRAIL_ROLE_ENTERS_GUEST) {
@@ -20,37 +24,39 @@ bool ptrail_event_is_due(struct ptrail_walker *walker) {
     const struct ptrail_flow *flow = &walker->flow;
     const struct ptrail_token *event = &walker->event;
     if (flow->is_skipping && flow->is_enabled && event->has_at &&
-        (event->kind == PTRAIL_TOKEN_TRANSACTION || event->kind == PTRAIL_TOKEN_PTWRITE))
-        ptrail_recovery_try(walker, event->at);
-    if (flow->is_skipping)
+        (event->kind == PTRAIL_TOKEN_TRANSACTION || event->kind == PTRAIL_TOKEN_PTWRITE)) {
+        ptrail_recovery_arrive(walker, event->at);
+        ptrail_walker_jump(walker, event->at, false);
+    }
+    if (flow->is_skipping || !flow->is_enabled)
         return true;
-    if (event->kind == PTRAIL_TOKEN_INTERRUPT && event->at == flow->address && flow->is_enabled &&
+    if (event->kind == PTRAIL_TOKEN_INTERRUPT && event->at == flow->address &&
         walker->stream->errata.skd022)
         correct_guest_entry(walker);
-    switch (event->kind) {
-    case PTRAIL_TOKEN_DISABLE:
+    if (event->kind == PTRAIL_TOKEN_DISABLE || event->kind == PTRAIL_TOKEN_PTWRITE ||
+        event->kind == PTRAIL_TOKEN_CONTEXT)
         return false;
-    case PTRAIL_TOKEN_PTWRITE:
-    case PTRAIL_TOKEN_CONTEXT:
-        return !flow->is_enabled;
-    case PTRAIL_TOKEN_NOTE:
-        return !event->has_at || event->at == flow->address || !flow->is_enabled;
-    default:
-        return !event->has_at || event->at == flow->address;
-    }
+    return !event->has_at || event->at == flow->address;
 }
 
-static bool disables_tracing(const struct ptrail_token *event, const struct ptrail_block *block) {
-    if (!event->has_to)
-        return is_far(block) || block->role == PTRAIL_ROLE_SETS_CR3;
-    return block->branch >= PTRAIL_BRANCH_CONDITIONAL ||
-           (block->branch != PTRAIL_BRANCH_NONE && block->target == event->to);
+/* With no address in the packet, which erratum SKL014 allows when a filter is left, only the filter
+ * tells which branch it was. */
+static bool disables_tracing(const struct ptrail_walker *walker, const struct ptrail_block *block) {
+    const struct ptrail_token *event = &walker->event;
+    const struct ptrail_space *space = walker->flow.owner.space;
+    if (block->branch == PTRAIL_BRANCH_NONE)
+        return !event->has_to && block->role == PTRAIL_ROLE_SETS_CR3;
+    if (block->branch >= PTRAIL_BRANCH_CONDITIONAL)
+        return event->has_to || is_far(block) || space->filters->count;
+    return event->has_to ? block->target == event->to
+                         : !ptrail_space_is_traced(space, block->target);
 }
 
-static bool caused_event(const struct ptrail_token *event, const struct ptrail_block *block) {
+static bool caused_event(const struct ptrail_walker *walker, const struct ptrail_block *block) {
+    const struct ptrail_token *event = &walker->event;
     switch (event->kind) {
     case PTRAIL_TOKEN_DISABLE:
-        return disables_tracing(event, block);
+        return disables_tracing(walker, block);
     case PTRAIL_TOKEN_PTWRITE:
         return block->role == PTRAIL_ROLE_PTWRITE &&
                (!event->has_at || event->at == ptrail_block_last(block));
@@ -61,27 +67,35 @@ static bool caused_event(const struct ptrail_token *event, const struct ptrail_b
     }
 }
 
+static bool is_only_status(const struct ptrail_token *event) {
+    return event->kind == PTRAIL_TOKEN_CONTEXT || event->kind == PTRAIL_TOKEN_STATUS;
+}
+
 bool ptrail_event_falls_in(struct ptrail_walker *walker, const struct ptrail_block *block) {
     const struct ptrail_token *event = &walker->event;
-    if (event->has_at && event->kind != PTRAIL_TOKEN_PTWRITE) {
-        unsigned before = ptrail_block_find(block, event->at);
-        if (before == block->count)
-            return false;
-        ptrail_walker_add_packetless(walker, block, before);
-    } else if (event->kind == PTRAIL_TOKEN_CONTEXT && is_far(block)) {
-        /* The branch has packets of its own still to come. */
-        if (ptrail_walker_add_packetless(walker, block, block->count - 1U))
+    unsigned before = event->has_at && event->kind != PTRAIL_TOKEN_PTWRITE
+                          ? ptrail_block_find(block, event->at)
+                          : block->count;
+    if (before < block->count) {
+        ptrail_walk_packetless(walker, block, before);
+    } else if (caused_event(walker, block)) {
+        if (ptrail_walk_decided(walker, block)) {
+            walker->flow.address = ptrail_block_end(block);
             ptrail_event_apply(walker);
-    } else if (!caused_event(event, block)) {
+        }
+    } else if (block->branch < PTRAIL_BRANCH_CONDITIONAL) {
         return false;
-    } else if (ptrail_walker_add_decided(walker, block)) {
-        walker->flow.address = ptrail_block_end(block);
-        ptrail_event_apply(walker);
+    } else if (ptrail_walk_packetless(walker, block, block->count - 1U)) {
+        /* The branch has packets of its own, and they come after the event. */
+        if (is_only_status(event))
+            ptrail_event_apply(walker);
+        else
+            ptrail_recovery_fail(walker, pte_bad_query, ptrail_block_last(block));
     }
     return true;
 }
 
-static bool leads_silently_to(struct ptrail_walker *walker, uint64_t goal) {
+static bool leads_without_trace_to(struct ptrail_walker *walker, uint64_t goal) {
     uint64_t address = walker->flow.address;
     for (unsigned walked = 0; address != goal;) {
         const struct ptrail_block *block = ptrail_walker_block(walker, address);
@@ -92,59 +106,84 @@ static bool leads_silently_to(struct ptrail_walker *walker, uint64_t goal) {
         if (block->branch >= PTRAIL_BRANCH_CONDITIONAL)
             return false;
         walked += block->count;
-        address = block->branch ? block->target : ptrail_block_end(block);
+        address = ptrail_block_successor(block);
     }
     return true;
 }
 
-/* Erratum BDM64: the branch just before an abort can be given the wrong target. */
 void ptrail_event_after_branch(struct ptrail_walker *walker) {
-    if (!walker->stream->errata.bdm64 || !walker->reader.libipt || walker->flow.is_skipping ||
-        walker->flow.bits != PTRAIL_NO_BITS)
+    if (!walker->stream->errata.bdm64 || walker->flow.is_skipping ||
+        walker->flow.bits != PTRAIL_NO_BITS || walker->has_event || walker->has_next)
         return;
-    const struct ptrail_token *token =
-        walker->has_event ? &walker->event : ptrail_walker_peek(walker);
-    if (token->kind == PTRAIL_TOKEN_TRANSACTION && token->value == PTRAIL_MARK_TRANSACTION_ABORT &&
-        !leads_silently_to(walker, token->at))
-        ptrail_walker_jump(walker, token->at, true);
+    struct ptrail_token_reader ahead = walker->reader;
+    struct ptrail_token token;
+    ahead.time_failures = NULL;
+    ptrail_token_reader_read(&ahead, &token);
+    if (token.kind == PTRAIL_TOKEN_TRANSACTION && token.value == PTRAIL_MARK_TRANSACTION_ABORT &&
+        !leads_without_trace_to(walker, token.at))
+        ptrail_walker_jump(walker, token.at, true);
 }
 
-static void expect_expected_address(struct ptrail_walker *walker, uint64_t address) {
-    if (walker->flow.is_skipping)
-        return;
-    walker->flow.expected_address = address;
-    walker->flow.expected_address_thread = ptrail_owner_thread(walker);
+static void enable(struct ptrail_walker *walker, const struct ptrail_token *event) {
+    struct ptrail_flow *flow = &walker->flow;
+    /* Tracing was stopped and started with nothing to show for the stop. */
+    if (flow->is_enabled && !flow->may_be_disabled && event->to != flow->expected.address)
+        ptrail_emit_mark(walker, PTRAIL_MARK_ERROR, pte_bad_context, 0);
+    flow->is_enabled = true;
+    flow->may_be_disabled = false;
+    /* Code outside an address filter has returned to its caller. */
+    if (event->to == ptrail_return_stack_peek(&flow->returns) &&
+        event->to != flow->expected.address && walker->stream->recording->filters.count)
+        ptrail_return_stack_pop(&flow->returns);
+    ptrail_recovery_arrive(walker, event->to);
 }
 
 static void disable(struct ptrail_walker *walker, const struct ptrail_token *event) {
-    if (!walker->flow.is_enabled) {
-        ptrail_emit_last_error(walker, pte_bad_context, 0);
+    struct ptrail_flow *flow = &walker->flow;
+    if (!flow->is_enabled) {
+        ptrail_emit_mark(walker, PTRAIL_MARK_ERROR, pte_bad_context, 0);
         return;
     }
-    walker->flow.is_enabled = false;
-    walker->flow.stamps_at_disable = event->time.stamps;
-    if (event->has_at) {
-        expect_expected_address(walker, event->at);
-        ptrail_emit_mark(walker, PTRAIL_EVENT_DISABLED_BY_SOFTWARE, 0, event->at);
-    } else {
-        ptrail_emit_mark(walker, PTRAIL_EVENT_DISABLED_BY_HARDWARE, 0, 0);
+    flow->is_enabled = false;
+    flow->stamps_at_disable = event->time.stamps;
+    if (event->has_at)
+        ptrail_recovery_expect(walker, event->at);
+    ptrail_recovery_show_disable(walker, event->has_at ? &event->at : NULL);
+}
+
+static void divert(struct ptrail_walker *walker, const struct ptrail_token *event) {
+    struct ptrail_flow *flow = &walker->flow;
+    if (!flow->is_enabled) {
+        ptrail_emit_mark(walker, PTRAIL_MARK_ERROR, pte_bad_context, 0);
+        flow->is_enabled = true;
+        ptrail_walker_skip(walker);
     }
-}
-
-static void go_to(struct ptrail_walker *walker, uint64_t address) {
-    walker->flow.is_enabled = true;
-    walker->flow.address = address;
-    if (walker->flow.is_skipping)
-        ptrail_recovery_try(walker, address);
-}
-
-static void overflow(struct ptrail_walker *walker, const struct ptrail_token *event) {
-    ptrail_emit_mark(walker, PTRAIL_MARK_ERROR, pte_overflow, 0);
-    walker->flow.is_enabled = false;
-    walker->flow.depth = 0;
-    walker->flow.expected_address = 0;
+    ptrail_recovery_expect(walker, event->at);
+    if (event->has_to && ptrail_recovery_hides(walker, event->to))
+        ptrail_recovery_show_disable(walker, &event->at);
+    else if (!flow->is_skipping)
+        ptrail_emit_mark(walker, PTRAIL_MARK_DIVERTED, 0, event->at);
     if (event->has_to)
-        go_to(walker, event->to);
+        ptrail_recovery_arrive(walker, event->to);
+    else if (!flow->is_skipping)
+        ptrail_recovery_fail(walker, pte_noip, event->at);
+}
+
+/* A FUP after an overflow should mean that tracing is on, and its absence that it is off. Errata
+ * SKD010, APL11 and APL12 break both rules, so the next packets decide. */
+static void overflow(struct ptrail_walker *walker, const struct ptrail_token *event) {
+    struct ptrail_flow *flow = &walker->flow;
+    ptrail_emit_mark(walker, PTRAIL_MARK_ERROR, pte_overflow, 0);
+    flow->is_enabled = flow->may_be_disabled = true;
+    flow->returns.depth = 0;
+    flow->expected.address = flow->user_expected.address = 0;
+    if (event->has_to) {
+        ptrail_recovery_arrive(walker, event->to);
+        return;
+    }
+    ptrail_walker_skip(walker);
+    flow->address = 0;
+    flow->is_hidden = true;
 }
 
 static void take_effect(struct ptrail_walker *walker, const struct ptrail_token *event) {
@@ -152,25 +191,14 @@ static void take_effect(struct ptrail_walker *walker, const struct ptrail_token 
     bool is_followed = flow->is_enabled && !flow->is_skipping;
     switch (event->kind) {
     case PTRAIL_TOKEN_ENABLE:
-        /* Tracing was stopped and started with nothing to show for the stop. If the address is
-         * the one that was due, as after some CPUs' headers, nothing is missing. */
-        if (flow->is_enabled && event->to != flow->expected_address)
-            ptrail_emit_mark(walker, PTRAIL_MARK_ERROR, pte_bad_context, 0);
-        go_to(walker, event->to);
+        enable(walker, event);
         break;
     case PTRAIL_TOKEN_DISABLE:
     case PTRAIL_TOKEN_INTERRUPT:
         disable(walker, event);
         break;
     case PTRAIL_TOKEN_DIVERT:
-        if (!flow->is_enabled) {
-            ptrail_emit_last_error(walker, pte_bad_context, 0);
-            break;
-        }
-        expect_expected_address(walker, event->at);
-        if (is_followed)
-            ptrail_emit_mark(walker, PTRAIL_MARK_DIVERTED, 0, event->at);
-        go_to(walker, event->to);
+        divert(walker, event);
         break;
     case PTRAIL_TOKEN_OVERFLOW:
         overflow(walker, event);
@@ -184,11 +212,9 @@ static void take_effect(struct ptrail_walker *walker, const struct ptrail_token 
             ptrail_emit_mark(walker, PTRAIL_MARK_PTWRITE, event->payload_size, event->value);
         break;
     case PTRAIL_TOKEN_STOP:
-        if (flow->is_enabled)
-            ptrail_emit_last_error(walker, pte_bad_context, 0);
-        break;
-    case PTRAIL_TOKEN_BROKEN:
-        ptrail_emit_last_error(walker, (unsigned)event->value, 0);
+        if (flow->is_enabled && !flow->may_be_disabled)
+            ptrail_emit_mark(walker, PTRAIL_MARK_ERROR, pte_bad_context, 0);
+        flow->is_enabled = false;
         break;
     default:
         break;
@@ -199,15 +225,16 @@ void ptrail_event_apply(struct ptrail_walker *walker) {
     const struct ptrail_token *event = &walker->event;
     struct ptrail_flow *flow = &walker->flow;
     walker->has_event = false;
+    bool may_end_loop = event->kind == PTRAIL_TOKEN_INTERRUPT ||
+                        event->kind == PTRAIL_TOKEN_DIVERT || event->has_loop_count;
+    if (may_end_loop && event->has_at && event->at == flow->address && flow->is_enabled &&
+        !flow->is_skipping)
+        ptrail_loop_finish(walker, event);
     ptrail_owner_at_event(walker, event);
-    if (event->has_tick)
-        ptrail_emit_tick(walker, event->tick_tsc, &event->time);
-    if (walker->path->detail == PTRAIL_DETAIL_TIMES && event->time.fine_tsc != walker->anchored_tsc)
-        ptrail_emit_anchor(walker, walker->path->item_count, event->time.fine_tsc);
-    if (event->mode != ptem_unknown && event->mode != flow->mode) {
+    ptrail_emit_tick(walker, &event->time);
+    ptrail_emit_time(walker, walker->path->item_count, &event->time);
+    if (event->mode)
         flow->mode = event->mode;
-        walker->code = NULL;
-    }
     take_effect(walker, event);
     ptrail_walker_jump(walker, flow->address, false);
 }

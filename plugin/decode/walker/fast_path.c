@@ -1,338 +1,390 @@
-/* The hot loop. It parses TNT, TIP, PAD, MTC and CYC packets in place and takes a memoised run for
- * each, and stops before anything else with the walk as walker.c would have left it. */
-#include "decode/walker/walker.h"
+#include "decode/walker/fast_path.h"
 
-#include <string.h>
+#include "decode/walker/rows.h"
 
-#define ALWAYS_INLINE static inline __attribute__((always_inline))
-#define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+/* A row needs at most a run for each outcome and one for its target. */
+enum { MOST_RUNS_OF_ROW = PTRAIL_LONG_RUN_BITS + 1 + PTRAIL_LONG_RUN_RUNS };
 
-enum {
-    /* Staying this far from the block's end makes bounds checks within a packet needless. */
-    MARGIN_BYTES = 16,
-    TNT_BITS = PTRAIL_KEY_BITS - 1,
-    OPCODE_PAD = 0x00,
-    OPCODE_EXTENDED = 0x02,
-    OPCODE_LONG_TNT = 0xa3,
-    OPCODE_MTC = 0x59,
-    OPCODE_TIP = 0x0d,
-    MTC_BYTES = 2,
+/* What changes with every run. It is kept apart, so that the compiler can hold it in registers. */
+struct place {
+    uint64_t address, items;
+    uint32_t top, depth; /* of the return stack */
+    uint32_t *next_number;
+    unsigned left; /* outcomes of the row that are still to be used */
+    unsigned exit; /* enum ptrail_run_exit, of the last run */
 };
 
-/* Kept apart from the walk, so that the compiler can hold it in registers. */
 struct fast_path {
-    const uint8_t *next, *limit;
-    uint64_t key, last_address, depth, items;
-    uint64_t reserve; /* outcomes that do not fit the key, below a leading 1 */
-    const uint8_t *joined_begin, *joined_end; /* TNT packets that were taken ahead of their turn */
-    const struct ptrail_block **next_block, **block_limit;
+    struct ptrail_row_reader reader;
+    struct ptrail_run_cache *cache;
+    const uint8_t *first; /* the packet at the walker's position */
+    /* The row that is being used, and the walk as it was when that began. */
+    const uint8_t *row_start;
+    uint64_t pending_bits; /* below a leading 1 */
 };
 
-static uint64_t read_u64(const uint8_t *bytes) {
-    uint64_t value;
-    memcpy(&value, bytes, sizeof value);
-    return value;
+static uint64_t low_bits(uint64_t bits, unsigned count) {
+    return (bits & ((UINT64_C(1) << count) - 1)) | UINT64_C(1) << count;
 }
 
-static unsigned bit_count(uint64_t bits) {
-    return 63 - (unsigned)__builtin_clzll(bits);
+static uint64_t *return_slot(struct ptrail_walker *walker, uint32_t index) {
+    return &walker->flow.returns.slots[index % PTRAIL_RETURN_SLOTS];
 }
 
-static uint64_t join_bits(uint64_t older, uint64_t newer) {
-    return ((older - 1) << bit_count(newer)) + newer;
+static struct ptrail_token_reader reader_at_row(const struct fast_path *fast_path) {
+    struct ptrail_token_reader reader = fast_path->reader.walker->reader;
+    reader.position.packets.offset += (uint64_t)(fast_path->row_start - fast_path->first);
+    if (fast_path->reader.saved.row_start == fast_path->row_start)
+        reader.position.timer = fast_path->reader.saved.timer;
+    return reader;
 }
 
-ALWAYS_INLINE void refill_from_reserve(struct fast_path *fast_path) {
-    unsigned count = bit_count(fast_path->reserve), left = count > TNT_BITS ? count - TNT_BITS : 0;
-    fast_path->key += (fast_path->reserve >> left) - PTRAIL_NO_BITS;
-    fast_path->reserve = UINT64_C(1) << left | (fast_path->reserve & ((UINT64_C(1) << left) - 1));
-}
-
-static bool is_short_tnt(unsigned opcode) {
-    return !(opcode & 1) && opcode > OPCODE_EXTENDED;
-}
-
-/* One with 2, 4 or 6 bytes of address, the last being sign-extended. */
-static bool is_common_tip(unsigned opcode) {
-    return (opcode & 0x9f) == OPCODE_TIP && opcode != OPCODE_TIP;
-}
-
-ALWAYS_INLINE uint64_t take_target(struct fast_path *fast_path) {
-    static const uint64_t updated_bits[] = {0, UINT16_MAX, UINT32_MAX, UINT64_MAX};
-    unsigned form = *fast_path->next >> 5;
-    uint64_t payload = (uint64_t)((int64_t)(read_u64(fast_path->next) << 8) >> 16);
-    fast_path->last_address ^= (fast_path->last_address ^ payload) & updated_bits[form];
-    fast_path->next += 1 + 2 * form;
-    return fast_path->last_address;
-}
-
-ALWAYS_INLINE bool take_cycles(struct fast_path *fast_path, struct ptrail_walker *walker,
-                               enum ptrail_detail detail) {
-    const uint8_t *packet = fast_path->next;
-    uint64_t cycles = packet[0] >> 3;
-    unsigned has_more = packet[0] >> 2 & 1; /* too erratic to branch on */
-    if (UNLIKELY(has_more & (packet[1] | ptrail_cyc_may_hide_overflow(packet))))
-        return false;
-    fast_path->next += 1 + has_more;
-    if (detail == PTRAIL_DETAIL_TIMES)
-        ptrail_timer_take_cycles(&walker->reader.position.timer,
-                                 has_more ? cycles | (uint64_t)(packet[1] >> 1) << 5 : cycles);
-    return true;
-}
-
-/* Takes a packet that leaves the address alone, or gives false. */
-ALWAYS_INLINE bool take_other(struct fast_path *fast_path, struct ptrail_walker *walker,
-                              enum ptrail_detail detail) {
-    const uint8_t *packet = fast_path->next;
-    if ((packet[0] & 3) == 3)
-        return take_cycles(fast_path, walker, detail);
-    if (packet[0] == OPCODE_PAD) {
-        fast_path->next++;
-        return true;
+/* Reads the row's packets as the plain walker would for `used` outcomes, and gives those that are
+ * left of the last packet. */
+static uint64_t read_row_again(const struct fast_path *fast_path,
+                               struct ptrail_token_reader *reader, unsigned used) {
+    struct ptrail_token token = {.value = fast_path->pending_bits};
+    while (used > ptrail_bit_count(token.value)) {
+        used -= ptrail_bit_count(token.value);
+        ptrail_token_reader_read(reader, &token);
     }
-    if (packet[0] == OPCODE_MTC) {
-        struct ptrail_timer *timer = &walker->reader.position.timer;
-        ptrail_timer_take_mtc(timer, packet[1]);
-        fast_path->next += MTC_BYTES;
-        return timer->now.coarse_tsc < walker->flow.owner.until_tsc;
+    return low_bits(token.value, ptrail_bit_count(token.value) - used);
+}
+
+/* A target that is deferred comes right after the TNT that holds the outcomes that are left. */
+static bool accepts_deferral(const struct fast_path *fast_path, const struct ptrail_row *row,
+                             uint64_t address, unsigned left) {
+    struct ptrail_walker *walker = fast_path->reader.walker;
+    if (!row->has_target || !ptrail_walker_may_defer(walker, address))
+        return false;
+    /* The outcome after the branch must be the first of the last packet, or a later one. */
+    unsigned before = row->count - left + 1;
+    bool is_in_last = left == 1 || row->next == fast_path->row_start;
+    if (!is_in_last) {
+        struct ptrail_token_reader reader = reader_at_row(fast_path);
+        is_in_last = ptrail_bit_count(read_row_again(fast_path, &reader, before)) == left - 1;
     }
-    if (packet[0] != OPCODE_EXTENDED || packet[1] != OPCODE_LONG_TNT || read_u64(packet) >> 17 == 0)
+    walker->flow.has_deferred |= is_in_last;
+    return is_in_last;
+}
+
+/* Collects the runs that are taken into a long run. */
+struct recorder {
+    struct ptrail_long_run run;
+    uint32_t numbers[PTRAIL_LONG_RUN_RUNS];
+    unsigned deepest; /* counted as `pushes` is */
+};
+
+/* Gives false if the long run has no room for this one. */
+static bool record(struct recorder *recorder, const struct ptrail_run_effect *effect,
+                   uint32_t number, uint64_t newest_return) {
+    struct ptrail_long_run *run = &recorder->run;
+    bool pops = effect->exit == PTRAIL_RUN_COMPRESSED_RETURN, pops_outside = pops && !run->pushes;
+    if (run->run_count == PTRAIL_LONG_RUN_RUNS ||
+        run->pushes + effect->calls > PTRAIL_LONG_RUN_RETURNS ||
+        run->pops + pops_outside > PTRAIL_LONG_RUN_RETURNS)
         return false;
-    fast_path->reserve = read_u64(packet) >> 16;
-    fast_path->next += 8;
-    return true;
-}
-
-/* An MTC cuts a TNT short, which shifts all outcomes up to the next target into keys that are
- * seldom seen. Joining them again keeps to the runs that are in the cache. */
-ALWAYS_INLINE void join_across_mtc(struct fast_path *fast_path, struct ptrail_walker *walker) {
-    enum { MOST_PACKETS = 9 };
-    fast_path->reserve = *fast_path->next++ >> 1;
-    if (fast_path->limit - fast_path->next < MTC_BYTES + MOST_PACKETS ||
-        walker->flow.owner.until_tsc != UINT64_MAX)
-        return;
-    const uint8_t *first = fast_path->next + MTC_BYTES, *next = first;
-    for (; next < first + MOST_PACKETS && is_short_tnt(*next); next++)
-        fast_path->reserve = join_bits(fast_path->reserve, *next >> 1);
-    if (next == first)
-        return;
-    ptrail_timer_take_mtc(&walker->reader.position.timer, first[-1]);
-    fast_path->joined_begin = first;
-    fast_path->next = fast_path->joined_end = next;
-}
-
-/* Gives the outcomes that are left, less those of joined packets that have not been begun: the
- * walker must find these where they are. To take their MTC twice does no harm. */
-ALWAYS_INLINE uint64_t unjoin(struct fast_path *fast_path) {
-    uint64_t bits = join_bits(fast_path->key & PTRAIL_KEY_MASK, fast_path->reserve);
-    if (fast_path->next != fast_path->joined_end)
-        return bits;
-    while (fast_path->next > fast_path->joined_begin &&
-           bit_count(bits) > bit_count(fast_path->next[-1] >> 1))
-        bits >>= bit_count(*--fast_path->next >> 1);
-    if (fast_path->next == fast_path->joined_begin)
-        fast_path->next -= MTC_BYTES;
-    return bits;
-}
-
-/* Gives false unless the key then holds outcomes, or a target comes next. */
-ALWAYS_INLINE bool find_branch_packet(struct fast_path *fast_path, struct ptrail_walker *walker,
-                                      enum ptrail_detail detail) {
-    do {
-        if (UNLIKELY(fast_path->reserve != PTRAIL_NO_BITS)) {
-            refill_from_reserve(fast_path);
-            return true;
-        }
-        if (UNLIKELY(fast_path->next >= fast_path->limit))
-            return false;
-        unsigned opcode = *fast_path->next;
-        if (is_short_tnt(opcode)) {
-            if (detail != PTRAIL_DETAIL_TIMES && UNLIKELY(fast_path->next[1] == OPCODE_MTC)) {
-                join_across_mtc(fast_path, walker);
-                refill_from_reserve(fast_path);
-                return true;
-            }
-            fast_path->key += (opcode >> 1) - PTRAIL_NO_BITS;
-            fast_path->next++;
-            return true;
-        }
-        if (is_common_tip(opcode))
-            return true;
-    } while (take_other(fast_path, walker, detail));
-    return false;
-}
-
-ALWAYS_INLINE bool has_deferred_target(struct fast_path *fast_path, struct ptrail_walker *walker) {
-    if (fast_path->next == fast_path->joined_end)
-        return false;
-    while (fast_path->next < fast_path->limit && *fast_path->next == OPCODE_PAD)
-        fast_path->next++;
-    if (fast_path->next >= fast_path->limit || !is_common_tip(*fast_path->next))
-        return false;
-    walker->flow.has_deferred = true;
-    return true;
-}
-
-ALWAYS_INLINE bool reserve_blocks(struct fast_path *fast_path, struct ptrail_walker *walker) {
-    struct ptrail_path *path = walker->path;
-    if (fast_path->next_block)
-        path->blocks.count = (size_t)(fast_path->next_block - path->blocks.items);
-    if (!PTRAIL_RESERVE(&path->blocks, 2 * PTRAIL_RUN_BLOCKS)) {
-        ptrail_walker_check(walker, ptrail_out_of_memory());
-        return false;
+    recorder->numbers[run->run_count++] = number;
+    recorder->deepest = PTRAIL_MAX(recorder->deepest, 0U + run->pushes + effect->deepest);
+    run->instructions += effect->instructions;
+    run->may_have_changed |= effect->may_have_changed;
+    if (pops_outside) {
+        run->popped[run->pops++] = newest_return;
+        recorder->deepest++;
+    } else {
+        run->pushes -= pops;
     }
-    fast_path->next_block = path->blocks.items + path->blocks.count;
-    fast_path->block_limit = path->blocks.items + path->blocks.capacity - PTRAIL_RUN_BLOCKS;
+    for (unsigned i = 0; i < effect->calls; i++)
+        run->pushed[run->pushes++] = effect->address + (uint64_t)(int64_t)effect->returns[i];
     return true;
 }
 
-ALWAYS_INLINE void record_blocks(struct fast_path *fast_path, struct ptrail_walker *walker,
-                                 const struct ptrail_run_cache *runs, size_t index,
-                                 enum ptrail_detail detail) {
-    enum { HALF = PTRAIL_RUN_BLOCKS / 2 };
-    const struct ptrail_run_blocks listed = runs->run_blocks.items[index];
-    const struct ptrail_block *const *blocks = runs->blocks.items + listed.first;
-    memcpy(fast_path->next_block, blocks, HALF * sizeof *blocks);
-    if (UNLIKELY(listed.count > HALF))
-        memcpy(fast_path->next_block + HALF, blocks + HALF, HALF * sizeof *blocks);
-    fast_path->next_block += listed.count;
-
-    uint64_t tsc = walker->reader.position.timer.now.fine_tsc;
-    if (detail == PTRAIL_DETAIL_TIMES && tsc != walker->anchored_tsc)
-        ptrail_emit_anchor(walker, fast_path->items + listed.lead, tsc);
-}
-
-ALWAYS_INLINE void take_run(struct fast_path *fast_path, struct ptrail_walker *walker,
-                            const struct ptrail_run_cache *runs, const struct ptrail_run *run,
-                            enum ptrail_detail detail) {
-    if (detail != PTRAIL_DETAIL_COUNTS)
-        record_blocks(fast_path, walker, runs, (size_t)(run - runs->runs.items), detail);
-    fast_path->items += run->instructions;
+PTRAIL_ALWAYS_INLINE void take_run(struct ptrail_walker *walker, struct place *place,
+                                   const struct ptrail_run_effect *effect) {
+    unsigned pops = effect->exit == PTRAIL_RUN_COMPRESSED_RETURN;
+    uint64_t newest_return = *return_slot(walker, place->top - 1);
     /* Writing both slots is cheaper than a branch that cannot be predicted. */
-    uint64_t address = ptrail_key_address(fast_path->key);
     for (unsigned i = 0; i < PTRAIL_RUN_CALLS; i++)
-        walker->flow.returns[(fast_path->depth + i) % PTRAIL_RETURN_SLOTS] =
-            address + (uint64_t)(int64_t)run->returns[i];
-    fast_path->depth += run->calls;
+        *return_slot(walker, place->top + i) =
+            effect->address + (uint64_t)(int64_t)effect->returns[i];
+    place->top += effect->calls - pops;
+    place->depth = PTRAIL_MIN(place->depth + effect->deepest, PTRAIL_MOST_RETURNS) -
+                   effect->deepest + effect->calls - pops;
+    place->address = pops ? newest_return : effect->next;
+    place->items += effect->instructions;
+    walker->ran_changeable_code |= effect->may_have_changed;
+    place->left -= effect->used_bits;
+    place->exit = pops ? PTRAIL_RUN_DIRECT : effect->exit;
 }
 
-/* Gives 0 if the walk has failed. */
-static uint32_t add_run(struct ptrail_walker *walker, struct ptrail_run_cache *runs, uint64_t key) {
-    uint32_t offset = 0;
-    ptrail_walker_check(walker,
-                        ptrail_run_cache_add(runs, &walker->decoder->graph, walker->code, key,
-                                             walker->stream->thresholds.give_up, &offset));
-    return offset;
+/* The time of a packet is that of the first branch that uses it. */
+static void emit_time(struct ptrail_walker *walker, uint64_t id, uint32_t number) {
+    const struct ptrail_block *const *block = walker->decoder->runs.listed.items[number].blocks;
+    do
+        id += (*block)->count;
+    while ((*block++)->branch < PTRAIL_BRANCH_CONDITIONAL);
+    ptrail_emit_time(walker, id - 1, &walker->reader.position.timer.now);
 }
 
-/* Gives false for a run that cannot be taken, and if the walk has failed. */
-ALWAYS_INLINE bool has_blocks(struct ptrail_walker *walker, struct ptrail_run_cache *runs,
-                              size_t index) {
-    if (!UNLIKELY(index >= runs->run_blocks.count || !runs->run_blocks.items[index].count))
-        return true;
-    return runs->runs.items[index].exit != PTRAIL_RUN_NONE &&
-           ptrail_walker_check(
-               walker, ptrail_run_cache_list_blocks(runs, &walker->decoder->graph, walker->code,
-                                                    index, walker->stream->thresholds.give_up));
+PTRAIL_ALWAYS_INLINE bool is_used_up(const struct place *place, const struct ptrail_row *row) {
+    return place->exit != PTRAIL_RUN_DIRECT || (!place->left && !row->has_target);
 }
 
-ALWAYS_INLINE void take_runs(struct fast_path *fast_path, struct ptrail_walker *walker,
-                             struct ptrail_run_cache *runs, enum ptrail_detail detail) {
-    struct ptrail_run *first = runs->runs.items, *previous = first;
-    for (;;) {
-        if ((fast_path->key & PTRAIL_KEY_MASK) == PTRAIL_NO_BITS &&
-            !find_branch_packet(fast_path, walker, detail))
+/* Takes runs one by one, until the row is used up or the recorder, if there is one, is full. It
+ * leaves PTRAIL_RUN_NONE as the exit where the plain walker must go on. */
+PTRAIL_ALWAYS_INLINE void take_runs(struct fast_path *fast_path, struct place *place,
+                                    const struct ptrail_row *row, struct recorder *recorder) {
+    struct ptrail_walker *walker = fast_path->reader.walker;
+    struct ptrail_run_cache *cache = fast_path->cache;
+    bool is_timed = walker->path->detail == PTRAIL_DETAIL_TIMES;
+    uint64_t bits = row->bits >> (row->count - PTRAIL_MIN(row->count, PTRAIL_LONG_RUN_BITS));
+    do {
+        unsigned count = PTRAIL_MIN(place->left, PTRAIL_RUN_BITS);
+        unsigned key =
+            (unsigned)low_bits(bits >> (place->left - count), count) |
+            (unsigned)(row->has_target & (count == place->left)) * PTRAIL_KEY_THEN_TARGET;
+        uint32_t number = *ptrail_run_cache_probe(cache, place->address, key);
+        if (PTRAIL_UNLIKELY(!number) &&
+            !ptrail_walker_check(walker, ptrail_run_cache_add(cache, place->address, key,
+                                                              walker->stream->thresholds.give_up,
+                                                              &number))) {
+            place->exit = PTRAIL_RUN_NONE;
             return;
-        if (detail != PTRAIL_DETAIL_COUNTS &&
-            UNLIKELY(fast_path->next_block >= fast_path->block_limit) &&
-            !reserve_blocks(fast_path, walker))
-            return;
-        struct ptrail_run *run = ptrail_run_at(first, previous->successor);
-        if (run->key != fast_path->key) {
-            uint32_t offset = *ptrail_run_cache_probe(runs, fast_path->key);
-            if (UNLIKELY(!offset)) {
-                size_t previous_index = (size_t)(previous - first);
-                if (!(offset = add_run(walker, runs, fast_path->key)))
-                    return;
-                first = runs->runs.items;
-                previous = first + previous_index;
-            }
-            previous->successor = offset;
-            run = ptrail_run_at(first, offset);
         }
-        previous = run;
-        if (detail != PTRAIL_DETAIL_COUNTS && !has_blocks(walker, runs, (size_t)(run - first)))
+        const struct ptrail_run_effect *effect = &cache->runs->effects.items[number];
+        unsigned left = place->left - effect->used_bits;
+        if (PTRAIL_UNLIKELY((effect->exit == PTRAIL_RUN_NONE) |
+                            ((effect->exit == PTRAIL_RUN_COMPRESSED_RETURN) & !place->depth) |
+                            ((effect->exit > PTRAIL_RUN_NONE) & (left || !row->has_target))) &&
+            (effect->exit <= PTRAIL_RUN_NONE ||
+             !accepts_deferral(fast_path, row, place->address, left))) {
+            place->exit = PTRAIL_RUN_NONE;
             return;
-
-        if (run->exit == PTRAIL_RUN_DIRECT) {
-            take_run(fast_path, walker, runs, run, detail);
-            fast_path->key = run->next;
-        } else if (run->exit == PTRAIL_RUN_COMPRESSED_RETURN) {
-            if (UNLIKELY(!fast_path->depth))
-                return;
-            uint64_t address = walker->flow.returns[--fast_path->depth % PTRAIL_RETURN_SLOTS];
-            take_run(fast_path, walker, runs, run, detail);
-            fast_path->key = address << PTRAIL_KEY_BITS | run->next;
-        } else {
-            if (UNLIKELY(run->exit == PTRAIL_RUN_NONE) ||
-                (UNLIKELY(run->next != PTRAIL_NO_BITS) && !has_deferred_target(fast_path, walker)))
-                return;
-            take_run(fast_path, walker, runs, run, detail);
-            fast_path->depth -= run->exit == PTRAIL_RUN_RETURN_TO_TARGET && fast_path->depth;
-            fast_path->key = take_target(fast_path) << PTRAIL_KEY_BITS | run->next;
         }
+        if (recorder && !record(recorder, effect, number, *return_slot(walker, place->top - 1)))
+            return;
+        if (is_timed && walker->reader.position.timer.now.fine_tsc != walker->anchored_tsc)
+            emit_time(walker, place->items, number);
+        if (place->next_number)
+            *place->next_number++ = number;
+        take_run(walker, place, effect);
+    } while (!is_used_up(place, row));
+}
+
+PTRAIL_ALWAYS_INLINE bool fits_stack(struct ptrail_walker *walker, const struct place *place,
+                                     const struct ptrail_long_run *run) {
+    unsigned differences = 0;
+    for (unsigned i = 0; i < PTRAIL_LONG_RUN_RETURNS; i++)
+        differences |= (unsigned)(*return_slot(walker, place->top - 1 - i) != run->popped[i]) << i;
+    return !((differences & ((1U << run->pops) - 1)) | (place->depth < run->pops));
+}
+
+/* Sets `*has_key` if there is a run for the key, even one that does not fit the stack. */
+PTRAIL_ALWAYS_INLINE const struct ptrail_long_run *find_long_run(const struct fast_path *fast_path,
+                                                                 const struct place *place,
+                                                                 uint64_t key, uint64_t hash,
+                                                                 bool *has_key) {
+    const struct ptrail_long_runs *long_runs = &fast_path->cache->long_runs;
+    const uint32_t *slot = long_runs->slots + (hash >> long_runs->shift);
+    for (unsigned i = 0; i < PTRAIL_LONG_RUN_PROBES && slot[i]; i++) {
+        uint32_t index = slot[i] ^ ptrail_long_run_tag(hash);
+        if (PTRAIL_UNLIKELY(index >> PTRAIL_LONG_RUN_INDEX_BITS))
+            continue;
+        const struct ptrail_long_run *run = &long_runs->runs.items[index];
+        if (PTRAIL_UNLIKELY((run->address ^ place->address) | (run->key ^ key)))
+            continue;
+        if (!PTRAIL_UNLIKELY(!fits_stack(fast_path->reader.walker, place, run)))
+            return run;
+        *has_key = true;
+    }
+    return NULL;
+}
+
+PTRAIL_ALWAYS_INLINE void take_long_run(struct fast_path *fast_path, struct place *place,
+                                        const struct ptrail_long_run *run, bool lists_runs) {
+    place->top -= run->pops;
+    for (unsigned i = 0; i < PTRAIL_LONG_RUN_RETURNS; i++)
+        *return_slot(fast_path->reader.walker, place->top + i) = run->pushed[i];
+    place->top += run->pushes;
+    place->depth = PTRAIL_MIN(place->depth - run->pops + run->pushes,
+                              (uint32_t)PTRAIL_MOST_RETURNS - run->fall);
+    place->address = run->next;
+    place->items += run->instructions;
+    fast_path->reader.walker->ran_changeable_code |= run->may_have_changed;
+    place->left = run->left_bits;
+    place->exit = run->exit;
+    if (lists_runs) {
+        memcpy(place->next_number, fast_path->cache->long_runs.numbers.items + run->first_number,
+               PTRAIL_LONG_RUN_RUNS * sizeof *place->next_number);
+        place->next_number += run->run_count;
     }
 }
 
-ALWAYS_INLINE void fast_path_with(struct ptrail_walker *walker, struct ptrail_run_cache *runs,
-                                  enum ptrail_detail detail) {
-    struct ptrail_flow *flow = &walker->flow;
-    struct ptrail_token_reader_state *position = &walker->reader.position;
-    const uint8_t *start = ptrail_packets_at(walker->reader.packets, position->offset);
-    uint64_t limit = PTRAIL_MIN(walker->chunk->end, walker->reader.end - MARGIN_BYTES);
-    struct fast_path fast_path = {
-        .next = start,
-        .limit = ptrail_packets_at(walker->reader.packets, PTRAIL_MAX(limit, position->offset)),
-        .key = flow->address << PTRAIL_KEY_BITS | PTRAIL_NO_BITS,
-        .last_address = position->last_address,
-        .depth = flow->depth,
-        .items = walker->path->item_count,
-        .reserve = flow->bits};
-    if (detail != PTRAIL_DETAIL_COUNTS && !reserve_blocks(&fast_path, walker))
+/* A deferred target is not recorded, as it must be checked each time. */
+static void record_runs(struct fast_path *fast_path, struct place *place,
+                        const struct ptrail_row *row, uint64_t key, uint64_t hash) {
+    struct recorder recorder = {{place->address, key}};
+    take_runs(fast_path, place, row, &recorder);
+    struct ptrail_long_run *run = &recorder.run;
+    run->next = place->address;
+    run->left_bits = (uint8_t)place->left;
+    run->exit = (uint8_t)(place->exit == PTRAIL_RUN_NONE ? PTRAIL_RUN_DIRECT : place->exit);
+    run->fall = (uint8_t)(recorder.deepest - run->pushes);
+    if (run->run_count && (run->exit == PTRAIL_RUN_DIRECT || !run->left_bits) &&
+        !ptrail_long_runs_add(&fast_path->cache->long_runs, hash, run, recorder.numbers)) {
+        ptrail_walker_check(fast_path->reader.walker, ptrail_out_of_memory());
+        place->exit = place->exit == PTRAIL_RUN_DIRECT ? PTRAIL_RUN_NONE : place->exit;
+    }
+}
+
+/* The first long run for a key is found by the key alone, so that the look-up need not wait for the
+ * return stack. Those that return elsewhere are found by their two newest returns as well. */
+static __attribute__((noinline)) void take_after_miss(struct fast_path *fast_path,
+                                                      struct place *shared,
+                                                      const struct ptrail_row *row, uint64_t key,
+                                                      bool has_key) {
+    struct ptrail_walker *walker = fast_path->reader.walker;
+    struct place place = *shared;
+    uint64_t hash = ptrail_long_run_hash(place.address, key);
+    const struct ptrail_long_run *run = NULL;
+    if (has_key) {
+        hash += ptrail_long_run_hash(*return_slot(walker, place.top - 1),
+                                     *return_slot(walker, place.top - 2));
+        run = find_long_run(fast_path, &place, key, hash, &has_key);
+    }
+    bool is_wanted = false;
+    if (run) {
+        take_long_run(fast_path, &place, run, place.next_number);
+    } else if (walker->path->detail != PTRAIL_DETAIL_TIMES &&
+               !ptrail_long_runs_miss(&fast_path->cache->long_runs, hash, &is_wanted)) {
+        ptrail_walker_check(walker, ptrail_out_of_memory());
+        place.exit = PTRAIL_RUN_NONE;
+    } else if (is_wanted) {
+        record_runs(fast_path, shared, row, key, hash);
         return;
-
-    take_runs(&fast_path, walker, runs, detail);
-
-    flow->bits = unjoin(&fast_path);
-    flow->depth = fast_path.depth;
-    position->offset += (uint64_t)(fast_path.next - start);
-    position->last_address = fast_path.last_address;
-    if (detail != PTRAIL_DETAIL_COUNTS)
-        walker->path->blocks.count = (size_t)(fast_path.next_block - walker->path->blocks.items);
-    if (fast_path.items != walker->path->item_count) {
-        walker->path->item_count = fast_path.items;
-        flow->is_in_gap = false;
-        flow->expected_address = 0;
-        ptrail_walker_jump(walker, ptrail_key_address(fast_path.key), true);
+    } else {
+        take_runs(fast_path, &place, row, NULL);
     }
+    *shared = place;
+}
+
+PTRAIL_ALWAYS_INLINE void take_row(struct fast_path *fast_path, struct place *place,
+                                   const struct ptrail_row *row, uint64_t bits,
+                                   enum ptrail_detail detail) {
+    do {
+        uint64_t key =
+            low_bits(bits, place->left) | (row->has_target ? PTRAIL_LONG_KEY_THEN_TARGET : 0);
+        bool has_key = false;
+        const struct ptrail_long_run *run =
+            detail == PTRAIL_DETAIL_TIMES
+                ? NULL
+                : find_long_run(fast_path, place, key, ptrail_long_run_hash(place->address, key),
+                                &has_key);
+        if (!PTRAIL_UNLIKELY(!run)) {
+            take_long_run(fast_path, place, run, detail != PTRAIL_DETAIL_COUNTS);
+            continue;
+        }
+        struct place place_copy = *place;
+        struct ptrail_row row_copy = *row;
+        place_copy.exit = PTRAIL_RUN_DIRECT;
+        take_after_miss(fast_path, &place_copy, &row_copy, key, has_key);
+        *place = place_copy;
+    } while (PTRAIL_UNLIKELY(!is_used_up(place, row)));
+}
+
+PTRAIL_ALWAYS_INLINE bool reserve_numbers(struct ptrail_walker *walker, struct place *place) {
+    struct ptrail_path *path = walker->path;
+    if (place->next_number)
+        path->runs.count = (size_t)(place->next_number - path->runs.items);
+    if (!PTRAIL_RESERVE(&path->runs, MOST_RUNS_OF_ROW))
+        return ptrail_walker_check(walker, ptrail_out_of_memory());
+    place->next_number = path->runs.items + path->runs.count;
+    return true;
+}
+
+PTRAIL_ALWAYS_INLINE void take_rows(struct fast_path *fast_path, enum ptrail_detail detail) {
+    struct ptrail_walker *walker = fast_path->reader.walker;
+    struct ptrail_flow *flow = &walker->flow;
+    struct ptrail_path *path = walker->path;
+    struct place place = {flow->address, path->item_count, flow->returns.top, flow->returns.depth};
+    struct ptrail_row row = {fast_path->first, flow->bits, ptrail_bit_count(flow->bits)};
+    uint64_t last_address = walker->reader.position.packets.last_address, target = 0;
+    unsigned used;
+    for (;;) {
+        fast_path->row_start = row.next;
+        fast_path->pending_bits = row.bits = low_bits(row.bits, row.count);
+        used = 0;
+        if (detail != PTRAIL_DETAIL_COUNTS && !reserve_numbers(walker, &place))
+            break;
+        ptrail_row_gather(&fast_path->reader, &row, detail == PTRAIL_DETAIL_TIMES);
+        if (row.has_target) {
+            target = ptrail_common_tip_address(row.next, last_address);
+            /* The plain walker takes the branches into and out of the kernel. */
+            row.has_target = !ptrail_is_kernel_address(target ^ place.address);
+        }
+        if (PTRAIL_UNLIKELY(!(row.count | row.has_target)))
+            break;
+        place.left = PTRAIL_MIN(row.count, PTRAIL_LONG_RUN_BITS);
+        unsigned carried = row.count - place.left;
+        take_row(fast_path, &place, &row, row.bits >> carried, detail);
+        used = row.count - carried - place.left;
+        if (PTRAIL_UNLIKELY(place.exit == PTRAIL_RUN_NONE))
+            break;
+        row.count = carried + place.left;
+        if (row.has_target) {
+            unsigned pops = (place.exit == PTRAIL_RUN_RETURN_TO_TARGET) & (place.depth > 0);
+            place.top -= pops;
+            place.depth -= pops;
+            place.address = last_address = target;
+            row.next += ptrail_common_tip_size(row.next);
+        }
+    }
+
+    struct ptrail_token_reader reader = reader_at_row(fast_path);
+    flow->bits = read_row_again(fast_path, &reader, used);
+    reader.position.packets.last_address = last_address;
+    walker->reader = reader;
+    flow->returns.top = place.top;
+    flow->returns.depth = place.depth;
+    if (place.next_number)
+        path->runs.count = (size_t)(place.next_number - path->runs.items);
+    if (place.items != path->item_count) {
+        ptrail_walker_advance(walker, place.items - path->item_count);
+        ptrail_walker_jump(walker, place.address, true);
+    }
+}
+
+static bool may_begin_row(unsigned opcode, unsigned second_byte) {
+    return opcode == PTRAIL_OPCODE_EXTENDED
+               ? second_byte == PTRAIL_EXTENDED_LONG_TNT
+               : !(opcode & 1) || ptrail_opcode_is_cyc(opcode) ||
+                     ptrail_opcode_is_common_tip(opcode) || opcode == PTRAIL_OPCODE_MTC;
 }
 
 void ptrail_fast_path_run(struct ptrail_walker *walker) {
-    const struct ptrail_token_reader_state *position = &walker->reader.position;
-    if (!ptrail_key_can_hold(walker->flow.address) ||
-        !ptrail_key_can_hold(position->last_address) ||
-        position->timer.now.coarse_tsc >= walker->flow.owner.until_tsc ||
-        walker->flow.owner.doubtful_epochs)
+    const struct ptrail_position *position = &walker->reader.position;
+    const struct ptrail_flow *flow = &walker->flow;
+    struct ptrail_decoder *decoder = walker->decoder;
+    uint64_t offset = position->packets.offset;
+    const uint8_t *first = ptrail_bytes_at(&decoder->bytes, offset);
+    if ((flow->bits == PTRAIL_NO_BITS && !may_begin_row(first[0], first[1])) ||
+        position->packets.item_bytes || position->is_in_guest ||
+        position->timer.now.coarse_tsc >= flow->owner.until_tsc || flow->owner.doubtful_epochs)
         return;
-    enum ptrail_detail detail = walker->path->detail;
-    struct ptrail_run_cache *runs;
-    if (!ptrail_walker_check(walker,
-                             ptrail_decoder_run_cache(walker->decoder, walker->code, &runs)))
+    struct fast_path fast_path;
+    fast_path.first = first;
+    fast_path.reader.walker = walker;
+    fast_path.reader.limit =
+        ptrail_bytes_at(&decoder->bytes, PTRAIL_MAX(walker->chunk->end, offset));
+    fast_path.reader.saved.row_start = NULL;
+    if (!ptrail_walker_check(walker, ptrail_run_caches_find(
+                                         &decoder->run_caches, &decoder->runs, flow->owner.process,
+                                         ptrail_walker_code(walker), &fast_path.cache)))
         return;
-    if (detail == PTRAIL_DETAIL_COUNTS)
-        fast_path_with(walker, runs, PTRAIL_DETAIL_COUNTS);
-    else if (detail == PTRAIL_DETAIL_BLOCKS)
-        fast_path_with(walker, runs, PTRAIL_DETAIL_BLOCKS);
+    if (walker->path->detail == PTRAIL_DETAIL_COUNTS)
+        take_rows(&fast_path, PTRAIL_DETAIL_COUNTS);
+    else if (walker->path->detail == PTRAIL_DETAIL_RUNS)
+        take_rows(&fast_path, PTRAIL_DETAIL_RUNS);
     else
-        fast_path_with(walker, runs, PTRAIL_DETAIL_TIMES);
+        take_rows(&fast_path, PTRAIL_DETAIL_TIMES);
 }

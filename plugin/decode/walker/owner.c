@@ -1,33 +1,17 @@
-/* A thread's buffer has one owner, whose code may change over time. In a CPU's buffer the owner is
- * whoever the schedule names for the time that the packets tell.
- *
- * A switch happens in the kernel, so user code that runs on without a break keeps its owner. The
- * hard case is a return to user code with no timing packet of its own: only the times on either
- * side are known, and what they do not settle is left unattributed. */
-#include "decode/walker/walker.h"
+#include "decode/walker/owner.h"
+
+#include "decode/walker/epochs.h"
 
 /* A kernel restarts tracing for a task shortly before it records the switch to it. Half a
  * microsecond is usual; this is about ten. */
 enum { EARLY_RESTART_TSC = 25000 };
 
-/* Beyond this many rivals for a stretch of trace, it is not worth looking for the one. */
+/* Beyond this many rivals for a part of the trace, it is not worth looking for the one. */
 enum { MOST_RIVALS = 64 };
-
-static const struct ptrail_execution *execution_at(const struct ptrail_walker *walker,
-                                                   size_t index) {
-    const struct ptrail_schedule *schedule = walker->stream->schedule;
-    return schedule && index < schedule->executions.count ? &schedule->executions.items[index]
-                                                          : NULL;
-}
-
-uint32_t ptrail_owner_thread(const struct ptrail_walker *walker) {
-    const struct ptrail_execution *execution = execution_at(walker, walker->flow.owner.execution);
-    return execution ? execution->thread : PTRAIL_NO_THREAD;
-}
 
 static void find_space(struct ptrail_walker *walker, uint64_t tsc) {
     struct ptrail_owner *owner = &walker->flow.owner;
-    const struct ptrail_execution *execution = execution_at(walker, owner->execution);
+    const struct ptrail_execution *execution = ptrail_walker_execution(walker, owner->execution);
     owner->until_tsc = execution ? execution->end_tsc : walker->stream->schedule ? 0 : UINT64_MAX;
     if (owner->process)
         ptrail_epoch_enter(walker, tsc);
@@ -38,7 +22,7 @@ static void take_over(struct ptrail_walker *walker, uint32_t index, uint64_t tsc
     struct ptrail_flow *flow = &walker->flow;
     flow->owner.execution = index;
     flow->owner.process = walker->stream->process;
-    uint32_t thread = ptrail_owner_thread(walker);
+    uint32_t thread = ptrail_walker_thread(walker);
     if (thread != PTRAIL_NO_THREAD)
         flow->owner.process =
             &recording->processes.items[recording->threads.items[thread].process_index];
@@ -46,12 +30,12 @@ static void take_over(struct ptrail_walker *walker, uint32_t index, uint64_t tsc
     flow->is_in_gap = false;
     ptrail_emit_cut(walker, index);
     if (!flow->owner.process && flow->is_enabled)
-        ptrail_recovery_begin(walker);
+        ptrail_walker_skip(walker);
 }
 
 static void hand_to(struct ptrail_walker *walker, uint32_t index, uint64_t tsc) {
-    /* Each stretch of a contested execution may turn out to be somebody else's. */
-    const struct ptrail_execution *execution = execution_at(walker, index);
+    /* Each part of a contested execution may turn out to be somebody else's. */
+    const struct ptrail_execution *execution = ptrail_walker_execution(walker, index);
     bool may_differ = execution && execution->is_contested && !walker->flow.is_enabled;
     if (index == walker->flow.owner.execution && !may_differ) {
         find_space(walker, tsc);
@@ -64,56 +48,32 @@ static void hand_to(struct ptrail_walker *walker, uint32_t index, uint64_t tsc) 
 
 static uint32_t running_at(const struct ptrail_walker *walker, uint64_t tsc) {
     size_t index = ptrail_schedule_find(walker->stream->schedule, tsc);
-    const struct ptrail_execution *execution = execution_at(walker, index);
+    const struct ptrail_execution *execution = ptrail_walker_execution(walker, index);
     return execution && execution->start_tsc <= tsc ? (uint32_t)index : PTRAIL_NO_EXECUTION;
 }
 
 /* The idle task has no user code, and is never what tracing restarts for. */
 static size_t skip_idle(const struct ptrail_walker *walker, size_t index) {
-    for (size_t last = index + MOST_RIVALS;
-         index < last && execution_at(walker, index) && !execution_at(walker, index)->tid;)
+    for (size_t last = index + MOST_RIVALS; index < last &&
+                                            ptrail_walker_execution(walker, index) &&
+                                            !ptrail_walker_execution(walker, index)->tid;)
         index++;
     return index;
 }
 
 static uint32_t restarted_at(const struct ptrail_walker *walker, uint64_t tsc) {
     size_t index = skip_idle(walker, ptrail_schedule_find(walker->stream->schedule, tsc));
-    const struct ptrail_execution *next = execution_at(walker, index);
+    const struct ptrail_execution *next = ptrail_walker_execution(walker, index);
     return next && next->start_tsc <= tsc + EARLY_RESTART_TSC ? (uint32_t)index
                                                               : running_at(walker, tsc);
-}
-
-const struct ptrail_next_time *ptrail_look_ahead(struct ptrail_walker *walker) {
-    const struct ptrail_token_reader *reader = &walker->reader;
-    struct ptrail_next_time *next_time = &walker->flow.next_time;
-    uint64_t offset = reader->position.offset;
-    if (offset < next_time->offset)
-        return next_time;
-    *next_time = (struct ptrail_next_time){.tsc = UINT64_MAX, .is_enabled = true};
-    struct ptrail_timer timer = reader->position.timer;
-    uint64_t end = PTRAIL_MIN(reader->end, offset + PTRAIL_LOOK_AHEAD_BYTES);
-    for (struct pt_packet packet; !ptrail_packets_read(reader->packets, &offset, end, &packet);) {
-        ptrail_timer_take(&timer, &packet);
-        if (timer.now.coarse_tsc != reader->position.timer.now.coarse_tsc) {
-            next_time->tsc = timer.now.coarse_tsc;
-            break;
-        }
-        if (packet.type == ppt_tip_pgd || packet.type == ppt_ovf)
-            next_time->last_disable_offset = offset;
-        if (packet.type == ppt_tip_pgd || packet.type == ppt_tip_pge)
-            next_time->is_enabled = packet.type == ppt_tip_pge;
-    }
-    if (next_time->tsc == UINT64_MAX && offset == reader->end && walker->chunk->next_block.has_tsc)
-        next_time->tsc = walker->chunk->next_block.tsc;
-    next_time->offset = offset;
-    return next_time;
 }
 
 /* Whether another task may have run user code after execution `index` and before `tsc`. */
 static bool has_rival(const struct ptrail_walker *walker, size_t index, uint64_t tsc,
                       bool same_process_only) {
-    const struct ptrail_execution *own = execution_at(walker, index), *other;
-    for (size_t i = index + 1; (other = execution_at(walker, i)) && other->start_tsc < tsc; i++)
+    const struct ptrail_execution *own = ptrail_walker_execution(walker, index), *other;
+    for (size_t i = index + 1;
+         (other = ptrail_walker_execution(walker, i)) && other->start_tsc < tsc; i++)
         if (i - index > MOST_RIVALS || (other->tid && other->end_tsc != own->end_tsc &&
                                         (!same_process_only || other->pid == own->pid)))
             return true;
@@ -124,7 +84,7 @@ static bool has_rival(const struct ptrail_walker *walker, size_t index, uint64_t
 static uint32_t resumed_after(struct ptrail_walker *walker, uint64_t tsc, uint64_t address,
                               uint64_t *latest_tsc) {
     size_t index = skip_idle(walker, ptrail_schedule_find(walker->stream->schedule, tsc));
-    const struct ptrail_execution *first = execution_at(walker, index);
+    const struct ptrail_execution *first = ptrail_walker_execution(walker, index);
     if (!first)
         return PTRAIL_NO_EXECUTION;
     const struct ptrail_next_block *next_block = &walker->chunk->next_block;
@@ -135,19 +95,20 @@ static uint32_t resumed_after(struct ptrail_walker *walker, uint64_t tsc, uint64
     if (first->start_tsc <= tsc && !has_rival(walker, index, bound, false))
         return (uint32_t)index;
 
-    const struct ptrail_next_time *next_time = ptrail_look_ahead(walker);
+    const struct ptrail_next_time *next_time = ptrail_walker_look_ahead(walker);
     *latest_tsc = next_time->tsc;
     bool is_timed = next_time->tsc != UINT64_MAX;
-    if (is_timed && next_time->last_disable_offset <= walker->reader.position.offset)
+    if (is_timed && next_time->last_disable_offset <= ptrail_walker_offset(walker))
         return running_at(walker, next_time->tsc);
     /* A time told while tracing is off belongs to a restart, before which its task did not run. */
     uint64_t end = next_time->tsc;
     if (is_timed && !next_time->is_enabled && !resolution) {
-        const struct ptrail_execution *next = execution_at(walker, restarted_at(walker, end));
+        const struct ptrail_execution *next =
+            ptrail_walker_execution(walker, restarted_at(walker, end));
         end = next && next != first ? PTRAIL_MIN(end, next->start_tsc) : end;
     }
     bool comes_back =
-        address == walker->flow.expected_address && index == walker->flow.owner.execution;
+        address == walker->flow.expected.address && index == walker->flow.owner.execution;
     if (first->start_tsc > tsc && !next_time->is_enabled && !resolution)
         return PTRAIL_NO_EXECUTION;
     return first->start_tsc < end && !has_rival(walker, index, end, comes_back)
@@ -167,7 +128,7 @@ static void attribute_enable(struct ptrail_walker *walker, const struct ptrail_t
     uint32_t index = is_restart ? restarted_at(walker, tsc) : PTRAIL_NO_EXECUTION;
     if (index == PTRAIL_NO_EXECUTION)
         index = resumed_after(walker, tsc, event->to, &latest_tsc);
-    const struct ptrail_execution *current = execution_at(walker, flow->owner.execution);
+    const struct ptrail_execution *current = ptrail_walker_execution(walker, flow->owner.execution);
     if (index == PTRAIL_NO_EXECUTION && current && tsc < current->end_tsc)
         report_truncation(walker, PTRAIL_MAX(latest_tsc, current->end_tsc));
     hand_to(walker, index, tsc);
@@ -176,7 +137,7 @@ static void attribute_enable(struct ptrail_walker *walker, const struct ptrail_t
 /* The owner's time is up while tracing is on. */
 static void attribute_overrun(struct ptrail_walker *walker, uint64_t tsc) {
     uint32_t index = running_at(walker, tsc);
-    const struct ptrail_execution *next = execution_at(walker, index);
+    const struct ptrail_execution *next = ptrail_walker_execution(walker, index);
     bool is_in_kernel = ptrail_is_kernel_address(walker->flow.address);
     if (is_in_kernel && !next && walker->flow.owner.process)
         return; /* between the two records of a switch */
@@ -186,8 +147,14 @@ static void attribute_overrun(struct ptrail_walker *walker, uint64_t tsc) {
 }
 
 static bool has_overrun(const struct ptrail_walker *walker, uint64_t tsc) {
-    const struct ptrail_execution *execution = execution_at(walker, walker->flow.owner.execution);
+    const struct ptrail_execution *execution =
+        ptrail_walker_execution(walker, walker->flow.owner.execution);
     return walker->stream->schedule && (!execution || tsc >= execution->end_tsc);
+}
+
+/* After an overflow that names no address, tracing may be on or off, and for anybody. */
+static bool is_unsure(const struct ptrail_flow *flow) {
+    return flow->is_skipping && flow->may_be_disabled && !flow->address;
 }
 
 void ptrail_owner_at_start(struct ptrail_walker *walker, const struct ptrail_moment *time) {
@@ -212,7 +179,7 @@ void ptrail_owner_at_event(struct ptrail_walker *walker, const struct ptrail_tok
     if (walker->stream->schedule && event->time.stamps) {
         if (starts)
             attribute_enable(walker, event);
-        else if (!flow->is_enabled && has_overrun(walker, tsc))
+        else if ((!flow->is_enabled || is_unsure(flow)) && has_overrun(walker, tsc))
             hand_to(walker, restarted_at(walker, tsc), tsc);
         else if (flow->is_enabled && has_overrun(walker, tsc) &&
                  (flow->owner.process || ptrail_is_kernel_address(flow->address)))
@@ -221,7 +188,7 @@ void ptrail_owner_at_event(struct ptrail_walker *walker, const struct ptrail_tok
     if (starts || tsc >= flow->owner.until_tsc)
         find_space(walker, tsc);
     if (starts && !flow->owner.process)
-        ptrail_recovery_begin(walker);
+        ptrail_walker_skip(walker);
     else if (starts && event->time.stamps && event->time.stamps == flow->stamps_at_disable)
         ptrail_epoch_enter_after(walker, tsc, event->to);
 }
@@ -230,7 +197,8 @@ void ptrail_owner_at_branch(struct ptrail_walker *walker, const struct ptrail_mo
     uint64_t tsc = time->coarse_tsc;
     if (tsc < walker->flow.owner.until_tsc || !time->stamps)
         return;
-    if (has_overrun(walker, tsc) && ptrail_is_kernel_address(walker->flow.address))
+    if (has_overrun(walker, tsc) &&
+        (ptrail_is_kernel_address(walker->flow.address) || is_unsure(&walker->flow)))
         attribute_overrun(walker, tsc);
     find_space(walker, tsc);
 }

@@ -1,83 +1,21 @@
 #include "decode/walker/walker.h"
 
-static void read_token(struct ptrail_token_reader *reader, struct ptrail_token *token) {
-    if (reader->libipt)
-        ptrail_token_reader_read_libipt(reader, token);
-    else
-        ptrail_token_reader_read(reader, token);
-}
-
-static void give_way_to_libipt(struct ptrail_walker *walker) {
-    walker->outcome = PTRAIL_RARE;
-    walker->is_over = true;
-}
-
-const struct ptrail_token *ptrail_walker_peek(struct ptrail_walker *walker) {
-    if (!walker->has_next) {
-        read_token(&walker->reader, &walker->next);
-        walker->has_next = true;
-        if (walker->next.kind == PTRAIL_TOKEN_RARE)
-            give_way_to_libipt(walker);
-    }
-    return &walker->next;
-}
-
-static bool find_code(struct ptrail_walker *walker) {
-    return walker->code ||
-           ptrail_walker_check(walker,
-                               ptrail_graph_code(&walker->decoder->graph, walker->flow.owner.space,
-                                                 walker->flow.mode, &walker->code));
-}
-
-const struct ptrail_block *ptrail_walker_block(struct ptrail_walker *walker, uint64_t address) {
-    const struct ptrail_block *block = NULL;
-    if (find_code(walker))
-        ptrail_walker_check(
-            walker, ptrail_graph_block(&walker->decoder->graph, walker->code, address, &block));
-    return block;
-}
-
-void ptrail_walker_jump(struct ptrail_walker *walker, uint64_t address, bool after_branch) {
-    walker->flow.address = address;
-    walker->packetless =
-        (struct ptrail_packetless){address, 0, after_branch, walker->stream->thresholds.loop_check};
-}
-
-bool ptrail_walker_add_packetless(struct ptrail_walker *walker, const struct ptrail_block *block,
-                                  unsigned count) {
-    if (count && ptrail_anomaly_check(walker, block, count))
-        return false;
-    ptrail_emit_block(walker, block, count);
-    walker->packetless.length += count;
-    walker->flow.address = ptrail_block_instruction(block, count);
-    return !walker->is_over;
-}
-
-bool ptrail_walker_add_decided(struct ptrail_walker *walker, const struct ptrail_block *block) {
-    if (block->count > 1 && ptrail_anomaly_check(walker, block, block->count - 1U))
-        return false;
-    ptrail_emit_block(walker, block, block->count);
-    if (block->branch == PTRAIL_BRANCH_FAR_CALL) {
-        walker->flow.expected_address = ptrail_block_end(block);
-        walker->flow.expected_address_thread = ptrail_owner_thread(walker);
-    }
-    return !walker->is_over;
-}
-
-static void stack_return(struct ptrail_flow *flow, const struct ptrail_block *block) {
-    if (ptrail_block_stacks_return(block))
-        flow->returns[flow->depth++ % PTRAIL_RETURN_SLOTS] = ptrail_block_end(block);
-}
+#include "decode/walker/epochs.h"
+#include "decode/walker/events.h"
+#include "decode/walker/fast_path.h"
+#include "decode/walker/loops.h"
+#include "decode/walker/owner.h"
+#include "decode/walker/recovery.h"
 
 /* Where a branch went, or libipt's code for why the trace does not tell. */
 struct decision {
     uint64_t address;
     unsigned failure;
-    const struct ptrail_moment *time; /* if a new token was taken */
+    const struct ptrail_token *token; /* if a new one was taken */
 };
 
 static unsigned mismatch(const struct ptrail_token *token) {
-    if (token->kind == PTRAIL_TOKEN_DAMAGE || token->kind == PTRAIL_TOKEN_BROKEN)
+    if (token->kind == PTRAIL_TOKEN_DAMAGE)
         return (unsigned)token->value;
     return token->kind == PTRAIL_TOKEN_END ? pte_eos : pte_bad_query;
 }
@@ -90,20 +28,23 @@ static bool has_bits(struct ptrail_walker *walker, struct decision *decision) {
         return false;
     walker->flow.bits = token->value;
     walker->has_next = false;
-    decision->time = &token->time;
+    decision->token = token;
     return true;
 }
 
+/* Outcomes that come first belong to later branches: the CPU has deferred the target. In a kernel,
+ * on a CPU that never defers, they show that the code was patched. */
 static void take_target(struct ptrail_walker *walker, struct decision *decision) {
-    /* Outcomes that come first belong to later branches: the CPU has deferred the target. */
-    walker->flow.has_deferred |= has_bits(walker, decision);
+    bool is_deferred = has_bits(walker, decision);
     const struct ptrail_token *token = ptrail_walker_peek(walker);
-    if (token->kind != PTRAIL_TOKEN_TARGET) {
+    if (token->kind != PTRAIL_TOKEN_TARGET ||
+        (is_deferred && !ptrail_walker_may_defer(walker, walker->flow.address))) {
         decision->failure = mismatch(token);
         return;
     }
+    walker->flow.has_deferred |= is_deferred;
     walker->has_next = false;
-    *decision = (struct decision){token->to, token->has_to ? 0 : pte_noip, &token->time};
+    *decision = (struct decision){token->to, token->has_to ? 0 : pte_noip, token};
 }
 
 static void take_return(struct ptrail_walker *walker, struct decision *decision) {
@@ -111,15 +52,15 @@ static void take_return(struct ptrail_walker *walker, struct decision *decision)
     if (!has_bits(walker, decision)) {
         take_target(walker, decision);
         /* Some CPUs put a TIP with no address before a compressed return. */
-        if (decision->failure != pte_noip || !flow->depth || !has_bits(walker, decision)) {
-            flow->depth -= flow->depth > 0;
+        if (decision->failure != pte_noip || !flow->returns.depth || !has_bits(walker, decision)) {
+            ptrail_return_stack_pop(&flow->returns);
             return;
         }
     }
     bool taken = ptrail_take_bit(&flow->bits);
-    decision->failure = !taken ? pte_bad_retcomp : !flow->depth ? pte_retstack_empty : 0;
-    if (!decision->failure)
-        decision->address = flow->returns[--flow->depth % PTRAIL_RETURN_SLOTS];
+    decision->failure = !taken ? pte_bad_retcomp : !flow->returns.depth ? pte_retstack_empty : 0;
+    decision->address = ptrail_return_stack_peek(&flow->returns);
+    ptrail_return_stack_pop(&flow->returns);
 }
 
 static struct decision decide(struct ptrail_walker *walker, const struct ptrail_block *block) {
@@ -137,24 +78,44 @@ static struct decision decide(struct ptrail_walker *walker, const struct ptrail_
     return decision;
 }
 
+/* A branch to another mode, privilege level or machine. */
+static void cross(struct ptrail_walker *walker, const struct ptrail_token *target) {
+    if (target->mode) {
+        walker->flow.mode = target->mode;
+        ptrail_emit_tick(walker, &target->time);
+    }
+    if (ptrail_recovery_hides(walker, target->to))
+        ptrail_recovery_show_disable(walker, NULL);
+    ptrail_recovery_arrive(walker, target->to);
+}
+
 static void walk_branch(struct ptrail_walker *walker, const struct ptrail_block *block) {
     struct decision decision = decide(walker, block);
-    if (walker->is_over)
-        return;
     if (decision.failure) {
-        if (ptrail_walker_add_packetless(walker, block, block->count - 1U))
+        bool is_damage = walker->has_next && walker->next.kind == PTRAIL_TOKEN_DAMAGE &&
+                         decision.failure == walker->next.value;
+        if (!ptrail_walk_packetless(walker, block, block->count - 1U))
+            return;
+        if (is_damage)
+            ptrail_emit_last_error(walker, decision.failure, ptrail_block_last(block));
+        else
             ptrail_recovery_fail(walker, decision.failure, ptrail_block_last(block));
         return;
     }
-    if (!ptrail_walker_add_decided(walker, block))
+    if (!ptrail_walk_decided(walker, block))
         return;
-    stack_return(&walker->flow, block);
     ptrail_walker_jump(walker, decision.address, true);
-    if (decision.time) {
-        struct ptrail_moment time = *decision.time;
-        if (walker->path->detail == PTRAIL_DETAIL_TIMES && time.fine_tsc != walker->anchored_tsc)
-            ptrail_emit_anchor(walker, walker->path->item_count - 1, time.fine_tsc);
-        ptrail_owner_at_branch(walker, &time);
+    const struct ptrail_token *token = decision.token;
+    if (token) {
+        ptrail_emit_time(walker, walker->path->item_count - 1, &token->time);
+        ptrail_owner_at_branch(walker, &token->time);
+        /* A near branch to a kernel address is a wild one, and is shown as such. */
+        bool leaves_kernel =
+            ptrail_is_kernel_address(block->address) && !ptrail_is_kernel_address(decision.address);
+        if (token->kind == PTRAIL_TOKEN_TARGET &&
+            (block->branch >= PTRAIL_BRANCH_FAR_CALL || leaves_kernel || token->mode ||
+             walker->reader.position.is_in_guest))
+            cross(walker, token);
     }
     ptrail_event_after_branch(walker);
 }
@@ -171,7 +132,7 @@ static void finish(struct ptrail_walker *walker) {
 
 static void walk_block(struct ptrail_walker *walker) {
     struct ptrail_flow *flow = &walker->flow;
-    /* After its last packet, a block is known to go on only as far as the next header's address. */
+    /* After its last packet, a PSB block is known to go on only to the next header's address. */
     const struct ptrail_next_block *next_block = &walker->chunk->next_block;
     bool is_tail = is_exhausted(walker);
     if (is_tail && (!next_block->has_address || next_block->address == flow->address)) {
@@ -187,112 +148,132 @@ static void walk_block(struct ptrail_walker *walker) {
     if (walker->has_event && ptrail_event_falls_in(walker, block))
         return;
     unsigned count = is_tail ? ptrail_block_find(block, next_block->address) : block->count;
-    if (count == block->count && block->branch >= PTRAIL_BRANCH_CONDITIONAL) {
+    if (count == block->count && block->branch >= PTRAIL_BRANCH_CONDITIONAL)
         walk_branch(walker, block);
-    } else if (ptrail_walker_add_packetless(walker, block, count) && count == block->count &&
-               block->branch) {
-        stack_return(flow, block);
-        flow->address = block->target;
-        ptrail_event_after_branch(walker);
-    }
-}
-
-static void wait_for_enable(struct ptrail_walker *walker) {
-    if (is_exhausted(walker))
-        finish(walker);
-    else if (!walker->has_event && walker->next.kind == PTRAIL_TOKEN_DAMAGE)
-        ptrail_emit_last_error(walker, (unsigned)walker->next.value, 0);
     else
-        ptrail_emit_last_error(walker, pte_no_enable, 0);
+        ptrail_walk_packetless(walker, block, count);
 }
 
-static bool is_between_tokens(const struct ptrail_walker *walker) {
-    return !walker->has_next && !walker->has_event && !walker->packetless.length &&
-           !walker->reader.libipt && !walker->reader.position.owes_status;
+/* Branch packets while tracing is off. */
+static void miss_enable(struct ptrail_walker *walker) {
+    if (walker->next.kind == PTRAIL_TOKEN_DAMAGE) {
+        ptrail_emit_last_error(walker, (unsigned)walker->next.value, 0);
+        return;
+    }
+    walker->flow.is_enabled = true;
+    walker->flow.is_hidden = false;
+    ptrail_recovery_fail(walker, pte_no_enable, 0);
+}
+
+static void take_fast_path_or_pause(struct ptrail_walker *walker) {
+    const struct ptrail_flow *flow = &walker->flow;
+    if (flow->is_enabled && !flow->is_skipping && !walker->decoder->skips_fast_path) {
+        uint64_t items = walker->path->item_count;
+        ptrail_fast_path_run(walker);
+        if (walker->path->item_count != items)
+            ptrail_event_after_branch(walker);
+    }
+    if (flow->bits == PTRAIL_NO_BITS && walker->chunk->end < walker->chunk->block_end &&
+        ptrail_walker_offset(walker) >= walker->chunk->end)
+        walker->is_over = walker->is_paused = true;
 }
 
 static void take_block(struct ptrail_walker *walker) {
     struct ptrail_flow *flow = &walker->flow;
-    if (is_between_tokens(walker)) {
-        if (flow->is_enabled && !flow->is_skipping && walker->decoder->route == PTRAIL_ROUTE_FAST &&
-            find_code(walker))
-            ptrail_fast_path_run(walker);
-        if (flow->bits == PTRAIL_NO_BITS && walker->chunk->end < walker->chunk->block_end &&
-            walker->reader.position.offset >= walker->chunk->end) {
-            walker->outcome = PTRAIL_PAUSED;
-            walker->is_over = true;
-        }
-    }
-    if (!walker->is_over && flow->bits == PTRAIL_NO_BITS && !walker->has_event &&
+    if (!walker->has_next && !walker->has_event && !walker->packetless.length)
+        take_fast_path_or_pause(walker);
+    if (walker->is_over)
+        return;
+    if (flow->bits == PTRAIL_NO_BITS && !walker->has_event &&
         ptrail_token_is_event(ptrail_walker_peek(walker))) {
         walker->event = walker->next;
         walker->has_event = true;
         walker->has_next = false;
     }
-    if (walker->is_over)
-        return;
 
     if (walker->has_event && ptrail_event_is_due(walker))
         ptrail_event_apply(walker);
-    else if (flow->is_skipping && is_exhausted(walker))
-        finish(walker);
-    else if (flow->is_skipping)
-        ptrail_recovery_advance(walker);
-    else if (flow->is_enabled)
+    else if (flow->is_enabled && !flow->is_skipping)
         walk_block(walker);
+    else if (is_exhausted(walker))
+        finish(walker);
+    else if (flow->is_enabled)
+        ptrail_recovery_advance(walker);
     else
-        wait_for_enable(walker);
+        miss_enable(walker);
+}
+
+/* As in LLDB, a PSB block's first tick is that of the first timed event before any branch. */
+static struct ptrail_moment find_first_tick(const struct ptrail_walker *walker,
+                                            const struct ptrail_header *header) {
+    if (header->has_status && walker->reader.position.timer.now.stamps)
+        return walker->reader.position.timer.now;
+    struct ptrail_token_reader ahead = walker->reader;
+    struct ptrail_token token;
+    ahead.time_failures = NULL;
+    do
+        ptrail_token_reader_read(&ahead, &token);
+    while (ptrail_token_is_event(&token) && !token.time.stamps);
+    return ptrail_token_is_event(&token) ? token.time : (struct ptrail_moment){0};
+}
+
+static void start(struct ptrail_walker *walker) {
+    struct ptrail_flow *flow = &walker->flow;
+    uint64_t psb = walker->chunk->block_begin;
+    struct ptrail_header header = ptrail_token_reader_start(&walker->reader, walker->stream, psb);
+    const struct ptrail_moment *time = &walker->reader.position.timer.now;
+    struct ptrail_moment first =
+        header.failure ? (struct ptrail_moment){0} : find_first_tick(walker, &header);
+    walker->path->time_failures[pte_no_time] += !time->stamps;
+
+    flow->bits = PTRAIL_NO_BITS;
+    flow->mode = header.mode;
+    flow->is_enabled = header.has_address;
+    flow->may_be_disabled = true; /* erratum BDM70: the header may come just before an enable */
+    ptrail_walker_jump(walker, header.address, false);
+    ptrail_owner_at_start(walker, time->stamps ? time : &first);
+    ptrail_emit_tick(walker, &first);
+    ptrail_emit_mark(walker, PTRAIL_EVENT_SYNC_POINT, 0, psb - walker->stream->buffer->origin);
+    if (header.failure)
+        ptrail_emit_last_error(walker, header.failure, 0);
+    else if (header.has_address)
+        ptrail_recovery_arrive(walker, header.address);
+}
+
+static void resume(struct ptrail_walker *walker, const struct ptrail_resume_point *resume_point) {
+    walker->reader.position = resume_point->position;
+    walker->flow = resume_point->flow;
+    ptrail_walker_jump(walker, walker->flow.address, true);
+    ptrail_emit_cut(walker, walker->flow.owner.execution);
+    const struct ptrail_moment *now = &resume_point->position.timer.now;
+    /* Only an MTC can be recent enough to stand for this moment. */
+    if (ptrail_timer_resolution(&resume_point->position.timer))
+        ptrail_emit_anchor(walker, 0, now->coarse_tsc);
+    walker->anchored_tsc = now->fine_tsc;
 }
 
 void ptrail_walker_run(struct ptrail_walker *walker) {
     enum { BLOCKS_PER_REPORT = 1 << 18 };
+    const struct ptrail_chunk *chunk = walker->chunk;
+    const struct ptrail_bytes *bytes = &walker->decoder->bytes;
+    ptrail_path_clear(walker->path);
+    walker->reader.bytes = bytes;
+    walker->reader.end = PTRAIL_MIN(chunk->block_end, ptrail_bytes_end(bytes));
+    walker->reader.time_failures = walker->path->time_failures;
+    if (chunk->resume_point)
+        resume(walker, chunk->resume_point);
+    else
+        start(walker);
     for (uint64_t blocks = 1; !walker->is_over; blocks++) {
         take_block(walker);
         if (blocks % BLOCKS_PER_REPORT == 0)
             ptrail_walker_check(walker,
                                 ptrail_progress_report(walker->progress, PTRAIL_DECODING, 0, 0));
     }
-}
-
-static bool start_reader(struct ptrail_walker *walker, struct ptrail_header *header) {
-    walker->reader.position =
-        (struct ptrail_token_reader_state){.timer = walker->stream->fresh_timer};
-    if (!walker->reader.libipt)
-        return ptrail_token_reader_start(&walker->reader, header);
-    ptrail_token_reader_start_libipt(&walker->reader, header);
-    return true;
-}
-
-/* As in LLDB, a block's first tick is that of the first timed event before any branch. */
-static struct ptrail_token find_first_tick(struct ptrail_walker *walker) {
-    struct ptrail_token token;
-    do
-        read_token(&walker->reader, &token);
-    while (ptrail_token_is_event(&token) && token.kind != PTRAIL_TOKEN_BROKEN && !token.has_tick);
-    token.has_tick &= ptrail_token_is_event(&token);
-    return token;
-}
-
-void ptrail_walker_start(struct ptrail_walker *walker) {
-    struct ptrail_header header;
-    struct ptrail_token first = {.kind = PTRAIL_TOKEN_RARE};
-    if (start_reader(walker, &header))
-        first = find_first_tick(walker);
-    if (first.kind == PTRAIL_TOKEN_RARE) {
-        give_way_to_libipt(walker);
-        return;
+    if (!walker->is_paused) {
+        if (chunk->next_block.is_gap)
+            ptrail_emit_mark(walker, PTRAIL_MARK_ERROR, PTRAIL_PROBLEM_LOST_DATA, 0);
+        walker->reader.position.packets.offset = chunk->block_end;
     }
-    start_reader(walker, &header);
-    struct ptrail_moment time = walker->reader.position.timer.now;
-    walker->path->time_failures[pte_no_time] += !time.stamps;
-
-    walker->flow = (struct ptrail_flow){.is_enabled = header.has_address,
-                                        .bits = PTRAIL_NO_BITS,
-                                        .expected_address = header.address};
-    ptrail_walker_jump(walker, header.address, false);
-    ptrail_owner_at_start(walker, time.stamps || !first.has_tick ? &time : &first.time);
-    if (first.has_tick)
-        ptrail_emit_tick(walker, first.tick_tsc, &first.time);
-    ptrail_emit_mark(walker, PTRAIL_EVENT_SYNC_POINT, 0,
-                     walker->chunk->block_begin - walker->stream->buffer->origin);
+    ptrail_emit_cut(walker, PTRAIL_NO_EXECUTION);
 }

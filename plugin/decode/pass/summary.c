@@ -1,20 +1,20 @@
-#include "decode/summary.h"
+#include "decode/pass/summary.h"
 
 #include "decode/problem.h"
 
 #include <stdlib.h>
 
-static bool tally(struct ptrail_summary *summary, struct ptrail_fragment *fragment,
-                  struct ptrail_tally addition) {
-    for (size_t i = fragment->first_tally; i < summary->tallies.count; i++) {
-        struct ptrail_tally *known = &summary->tallies.items[i];
+static bool add_count(struct ptrail_summary *summary, struct ptrail_fragment *fragment,
+                      struct ptrail_mark_count addition) {
+    for (size_t i = fragment->first_count; i < summary->mark_counts.count; i++) {
+        struct ptrail_mark_count *known = &summary->mark_counts.items[i];
         if (known->kind == addition.kind && known->code == addition.code) {
             known->count += addition.count;
             return true;
         }
     }
-    fragment->tally_count++;
-    return PTRAIL_PUSH(&summary->tallies, addition);
+    fragment->kinds++;
+    return PTRAIL_PUSH(&summary->mark_counts, addition);
 }
 
 static bool note_tick(struct ptrail_summary *summary, struct ptrail_fragment *fragment, uint64_t id,
@@ -25,8 +25,9 @@ static bool note_tick(struct ptrail_summary *summary, struct ptrail_fragment *fr
     fragment->has_tick = true;
     fragment->last_tick_tsc = tsc;
     return !runs_backwards ||
-           tally(summary, fragment,
-                 (struct ptrail_tally){id, 1, PTRAIL_TALLY_TIME_FAILURE, pte_bad_packet});
+           add_count(summary, fragment,
+                     (struct ptrail_mark_count){id, 1, PTRAIL_COUNT_OF_TIME_FAILURES,
+                                                PTRAIL_TIME_RUNS_BACKWARDS});
 }
 
 static bool note_marks(struct ptrail_summary *summary, struct ptrail_fragment *fragment,
@@ -34,6 +35,9 @@ static bool note_marks(struct ptrail_summary *summary, struct ptrail_fragment *f
     uint64_t item_marks = 0, instructions_before_gap = UINT64_MAX;
     for (size_t i = cut[0].mark; i < cut[1].mark; i++) {
         const struct ptrail_mark *mark = &path->marks.items[i];
+        if (mark->kind == PTRAIL_MARK_UNCOUNTED_LOOP &&
+            !add_count(summary, fragment, (struct ptrail_mark_count){0, 1, mark->kind}))
+            return false;
         if (!ptrail_mark_is_item(mark))
             continue;
         uint64_t id = mark->id - cut->id, instructions = id - item_marks++;
@@ -50,7 +54,8 @@ static bool note_marks(struct ptrail_summary *summary, struct ptrail_fragment *f
         fragment->has_flow |= mark->kind != PTRAIL_EVENT_CLOCK_TICK;
         if ((mark->kind == PTRAIL_EVENT_CLOCK_TICK &&
              !note_tick(summary, fragment, id, mark->value)) ||
-            !tally(summary, fragment, (struct ptrail_tally){id, 1, mark->kind, mark->code}))
+            !add_count(summary, fragment,
+                       (struct ptrail_mark_count){id, 1, mark->kind, mark->code}))
             return false;
     }
     uint64_t instructions = fragment->item_count - item_marks;
@@ -63,9 +68,9 @@ static bool note_marks(struct ptrail_summary *summary, struct ptrail_fragment *f
 static bool note_time_failures(struct ptrail_summary *summary, struct ptrail_fragment *fragment,
                                const struct ptrail_path *path) {
     for (unsigned code = 0; code < PTRAIL_LIBIPT_KINDS; code++) {
-        struct ptrail_tally failures = {0, (uint32_t)path->time_failures[code],
-                                        PTRAIL_TALLY_TIME_FAILURE, (uint8_t)code};
-        if (failures.count && !tally(summary, fragment, failures))
+        struct ptrail_mark_count failures = {0, (uint32_t)path->time_failures[code],
+                                             PTRAIL_COUNT_OF_TIME_FAILURES, (uint8_t)code};
+        if (failures.count && !add_count(summary, fragment, failures))
             return false;
     }
     return true;
@@ -81,7 +86,8 @@ static bool add_fragment(struct ptrail_summary *summary, const struct ptrail_pat
                                        .execution = cut->execution,
                                        .chunk = (uint32_t)summary->chunks.count - 1,
                                        .cut = (uint32_t)index,
-                                       .first_tally = (uint32_t)summary->tallies.count,
+                                       .first_count = (uint32_t)summary->mark_counts.count,
+                                       .ran_changeable_code = cut[1].ends_changeable,
                                        .has_anchor = cut[0].anchor < cut[1].anchor};
     if (fragment.has_anchor) {
         fragment.first_anchor = path->anchors.items[cut[0].anchor];
@@ -107,23 +113,16 @@ struct ptrail_error *ptrail_summary_add(struct ptrail_summary *summary,
     return NULL;
 }
 
-void ptrail_summary_truncate(struct ptrail_summary *summary, size_t chunk_count) {
-    while (summary->chunks.count > chunk_count)
-        free(summary->chunks.items[--summary->chunks.count].resume_point);
-    while (summary->fragments.count &&
-           summary->fragments.items[summary->fragments.count - 1].chunk >= chunk_count)
-        summary->tallies.count = summary->fragments.items[--summary->fragments.count].first_tally;
-}
-
 size_t ptrail_summary_bytes(const struct ptrail_summary *summary) {
     return sizeof *summary + PTRAIL_BYTES(&summary->chunks) + PTRAIL_BYTES(&summary->fragments) +
-           PTRAIL_BYTES(&summary->tallies);
+           PTRAIL_BYTES(&summary->mark_counts);
 }
 
 void ptrail_summary_deinit(struct ptrail_summary *summary) {
-    ptrail_summary_truncate(summary, 0);
+    for (size_t i = 0; i < summary->chunks.count; i++)
+        free(summary->chunks.items[i].resume_point);
     free(summary->chunks.items);
     free(summary->fragments.items);
-    free(summary->tallies.items);
+    free(summary->mark_counts.items);
     *summary = (struct ptrail_summary){0};
 }

@@ -2,42 +2,45 @@
  *
  * A buffer is cut into batches at fixed offsets, and each block belongs to the batch that it begins
  * in. So the search for PSBs is parallel too, and the result never depends on the workers. */
-#ifndef PTRAIL_DECODE_FIRST_PASS_H
-#define PTRAIL_DECODE_FIRST_PASS_H
+#ifndef PTRAIL_DECODE_PASS_FIRST_PASS_H
+#define PTRAIL_DECODE_PASS_FIRST_PASS_H
 
-#include "base/pool.h"
-#include "decode/summary.h"
+#include "decode/pass/summary.h"
+#include "decode/pass/workers.h"
 
-/* Read-only once surveyed. Later stops of a live process share the ones that are settled. */
+/* Small enough for a core's cache, and large enough that little is read twice. */
+enum { PTRAIL_BATCH_BYTES = 256 << 10 };
+
+/* Read-only once decoded, but for its note. Later stops of a live process share the settled ones.
+ */
 struct ptrail_batch {
     struct ptrail_summary summary;
     uint64_t begin, end;
     bool is_settled; /* more data would not change it, and it points to no recording */
+    void *note;      /* a visitor's; it is freed with the batch */
     atomic_size_t references;
 };
 
-/* A zeroed first pass is empty. */
+/* A zeroed one is empty. */
 struct ptrail_first_pass {
     PTRAIL_ARRAY(struct ptrail_batch *) batches;
 };
 
-/* The decoders of all workers. A zeroed set of workers is new; the first decoder also serves
- * cursors. */
-struct ptrail_workers {
-    struct ptrail_decoder first;
-    struct ptrail_decoder *others[PTRAIL_MAX_WORKERS - 1];
-    unsigned size; /* 0 for all cores */
+/* Sees each chunk's path, with its runs, and then the end of each batch. */
+struct ptrail_path_visitor {
+    const void *context;
+    struct ptrail_error *(*visit)(const void *context, unsigned worker,
+                                  const struct ptrail_runs *runs, const struct ptrail_path *path);
+    struct ptrail_error *(*finish)(const void *context, unsigned worker, void **note);
 };
 
-size_t ptrail_workers_bytes(const struct ptrail_workers *workers);
-void ptrail_workers_deinit(struct ptrail_workers *workers);
-
-/* First passes `count` streams. Each first pass may hold batches of an earlier window on the same
- * stream, decoded against the same code; those that still fit are kept. On failure all are emptied.
- */
+/* Decodes `count` streams. Each of `first_passes` may hold batches from an earlier stop of the same
+ * stream, decoded against the same code; those that still fit are kept, and not visited. On failure
+ * all are emptied. `visitor` may be null. */
 struct ptrail_error *ptrail_first_pass_run(struct ptrail_workers *workers,
                                            const struct ptrail_stream *streams,
                                            struct ptrail_first_pass *first_passes, size_t count,
+                                           const struct ptrail_path_visitor *visitor,
                                            const struct ptrail_progress *progress);
 
 /* Makes the empty `copy` share the batches of `first_pass`. */

@@ -1,21 +1,21 @@
 /* Finding the PSB blocks of a buffer, reading no more of it than that takes. */
-#ifndef PTRAIL_DECODE_PSB_SEARCH_H
-#define PTRAIL_DECODE_PSB_SEARCH_H
+#ifndef PTRAIL_DECODE_PASS_PSB_SEARCH_H
+#define PTRAIL_DECODE_PASS_PSB_SEARCH_H
 
-#include "decode/decoder.h"
+#include "decode/packets/bytes.h"
+#include "decode/stream.h"
 
-/* A search for the blocks that begin from `begin` up to `end`, in bytes that run without a gap
- * until `data_end`. */
+/* A search for the blocks that begin from `begin` up to `end`. Set the first four members. */
 struct ptrail_psb_search {
     const struct ptrail_stream *stream;
-    struct ptrail_packets *packets;
-    uint64_t begin, end, data_end;
-    bool ends_in_gap;
+    struct ptrail_bytes *bytes;
+    uint64_t begin, end;
 
-    bool has_block;    /* at `psb` */
-    bool met_data_end; /* so more data would change what was found */
+    bool has_block;      /* at `psb` */
+    bool met_buffer_end; /* so more data would change what was found */
     uint64_t psb;
     struct ptrail_next_block header; /* what the block's own header tells */
+    size_t next_gap;                 /* the first of the buffer's that lies after `psb` */
 };
 
 /* Finds the first block. */
@@ -27,6 +27,6 @@ struct ptrail_error *ptrail_psb_search_take(struct ptrail_psb_search *search,
 
 /* The first TSC in a header near the start of the buffer; UINT64_MAX if there is none. */
 struct ptrail_error *ptrail_stream_first_tsc(const struct ptrail_stream *stream,
-                                             struct ptrail_packets *packets, uint64_t *tsc);
+                                             struct ptrail_bytes *bytes, uint64_t *tsc);
 
 #endif
