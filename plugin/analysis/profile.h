@@ -24,8 +24,6 @@ struct ptrail_error *ptrail_profile_add_calls(struct ptrail_profile *profile,
                                               struct ptrail_history *history,
                                               struct ptrail_thread *thread,
                                               const struct ptrail_selection *selection);
-#define ptrail_profile_add(profile, history, thread)                                               \
-    ptrail_profile_add_calls(profile, history, thread, &(struct ptrail_selection){0})
 
 /* After the last thread: sets `total`, and leaves the functions that were seen, by own cost. */
 void ptrail_profile_sort(struct ptrail_profile *profile);

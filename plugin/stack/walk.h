@@ -114,7 +114,6 @@ struct ptrail_walk_options {
     /* Items from `first_id` up to `end_id`, widened to whole blocks. An `end_id` of 0 is no end. */
     uint64_t first_id, end_id;
     bool timed; /* `walk->window` answers ptrail_window_time() */
-    bool hindsight;
 };
 
 /* Reports progress, and can be interrupted. Callbacks must not start another walk. */

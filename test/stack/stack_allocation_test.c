@@ -1,6 +1,6 @@
 #include "navigate/backtrace.h"
-#include "navigate/merge.h"
-#include "navigate/step.h"
+#include "navigate/frame_cursor.h"
+#include "navigate/search.h"
 #include "support/check.h"
 #include "support/failing_allocator.h"
 #include "support/trace_script.h"
@@ -11,7 +11,7 @@
 
 static struct ptrail_error *read_own_map(void *file) {
     struct ptrail_code_map map = {0};
-    struct ptrail_error *error = ptrail_code_map_read(&map, file);
+    struct ptrail_error *error = ptrail_code_map_read(&map, file, NULL);
     ptrail_code_map_deinit(&map);
     return error;
 }
@@ -26,25 +26,27 @@ static void reading_symbols_gives_an_error_and_leaks_nothing(void **state) {
 
 static struct ptrail_error *travel(struct ptrail_history *history, struct ptrail_thread *thread) {
     struct ptrail_point point = {0x2000};
-    struct ptrail_step step = {PTRAIL_STEP_CONTINUE, true, .breakpoints = &point, 1};
-    struct ptrail_stop stop = {0};
-    PTRAIL_TRY(ptrail_instruction_near(thread, 0, &stop.position.id));
-    PTRAIL_TRY(ptrail_step(history, thread, &step, stop.position, &stop));
-    assert_int_equal(stop.reason, PTRAIL_STOP_BREAKPOINT);
+    struct ptrail_search search = {
+        history, thread, {&point, 1, true, .forwards = true, .end_id = PTRAIL_NO_ID}};
+    const struct ptrail_hit *hit;
+    struct ptrail_error *error = ptrail_search_next(&search, &hit);
+    uint64_t id = !error && hit ? hit->id : PTRAIL_NO_ID;
+    ptrail_search_deinit(&search);
+    PTRAIL_TRY(error);
+    assert_int_not_equal(id, PTRAIL_NO_ID);
 
     struct ptrail_backtrace backtrace = {0};
-    struct ptrail_error *error = ptrail_backtrace(history, thread, stop.position.id, 9, &backtrace);
+    error = ptrail_backtrace(history, thread, id, 9, &backtrace);
     free(backtrace.frames.items);
     PTRAIL_TRY(error);
     assert_int_equal(backtrace.frames.count, 2);
 
-    struct ptrail_lane lane = {{history, thread, {&point, 1, true, .end_id = PTRAIL_NO_ID}},
-                               &(struct ptrail_lane_progress){0}};
-    struct ptrail_merge merge = {&lane, 1, true};
-    const struct ptrail_timed_hit *hit;
-    error = ptrail_merge_next(&merge, &hit);
-    assert_true(error || hit);
-    ptrail_merge_deinit(&merge);
+    struct ptrail_frame_cursor cursor = {history, thread};
+    error = ptrail_frame_cursor_seek(&cursor, id);
+    if (!error)
+        error = ptrail_frame_cursor_leave(&cursor, cursor.item.stack, cursor.item.depth - 1);
+    assert_true(error || ptrail_frame_item_address(&cursor.item) == 0x1000);
+    ptrail_frame_cursor_deinit(&cursor);
     return error;
 }
 

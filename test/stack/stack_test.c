@@ -8,7 +8,7 @@
 
 #include <stdlib.h>
 
-/* Code has no symbols here, so each function has a module of its own, which tells them apart. */
+/* Each function has a module of its own, which tells them apart even with no symbols. */
 static const char program[] =
     "code 0x1000; main: nop; to_outer: call outer; in_main: jcc main; finish: jmp*\n"
     "code 0x2000; outer: nop; to_inner: call inner; in_outer: jcc outer; leave_outer: ret\n"
@@ -16,7 +16,14 @@ static const char program[] =
     "             leave_inner: ret\n"
     "code 0x4000; leaf: nop; wait: jcc wait; leave_leaf: ret\n"
     "code 0x5000; handler: nop; leave_handler: ret\n"
-    "code 0x6000; restore: hex b8 0f 00 00 00; sigreturn: syscall\n";
+    "code 0x6000; restore: hex b8 0f 00 00 00; sigreturn: syscall\n"
+    "code 0x7000; schedule: hex 48 8b 23; resume: jmp*\n" /* mov (%rbx), %rsp */
+    "code 0x8000; task: nop; to_yield: call*; in_task: jcc task; leave_task: ret\n";
+
+static const struct ptrail_symbol functions[] = {
+    {0x1000, 0x1100, "main"}, {0x2000, 0x2100, "outer"},    {0x3000, 0x3100, "inner"},
+    {0x4000, 0x4100, "leaf"}, {0x7000, 0x7100, "schedule"}, {0x8000, 0x8100, "task"},
+};
 
 struct fixture {
     struct trace_script script;
@@ -93,6 +100,15 @@ static void assert_stack(const struct fixture *fixture, const char *at, const ch
 
 static void check(const char *packets, const char *at, const char *expected) {
     struct fixture fixture = open_script(packets);
+    assert_stack(&fixture, at, expected);
+    close_script(&fixture);
+}
+
+static void check_with_symbols(const char *packets, const char *at, const char *expected) {
+    static const struct ptrail_symbols symbols = {functions, PTRAIL_COUNT_OF(functions)};
+    struct fixture fixture = open_script(packets);
+    for (size_t i = 0; i < fixture.script.recording->modules.count; i++)
+        fixture.script.recording->modules.items[i]->symbols = &symbols;
     assert_stack(&fixture, at, expected);
     close_script(&fixture);
 }
@@ -250,6 +266,45 @@ static void filtered_code_that_returns_costs_no_frames(void **state) {
           "in_outer to_outer ...");
 }
 
+static void filtered_code_may_call_back(void **state) {
+    (void)state;
+#define CALLED_BACK "thread 1; header - main; tnt NN; pgd 0x9000; pge leaf; tnt N; pgd 0x9000;"
+    check_with_symbols(CALLED_BACK, "wait", "wait ... to_any to_inner to_outer ...");
+    check_with_symbols(CALLED_BACK "pge task; tip leaf; tnt T", "wait",
+                       "wait to_yield ... to_any to_inner to_outer ...");
+    check_with_symbols(CALLED_BACK
+                       "pge leaf; tnt N; pgd 0x9000; pge leave_inner; tip in_outer; tnt N",
+                       "in_outer", "in_outer to_outer ...");
+    /* The filtered code leaves by a tail call. */
+    check_with_symbols("thread 1; header - main; tnt NN; pgd 0x9000; pge leaf; tnt N; tip "
+                       "leave_inner; tip in_outer",
+                       "leave_inner", "leave_inner to_inner to_outer ...");
+}
+
+static void a_return_from_filtered_code_shows_an_outer_frame(void **state) {
+    (void)state;
+    check_with_symbols("thread 1; header - wait; tnt N; pgd 0x9000; pge leaf; tnt N; pgd 0x9000;"
+                       "pge leave_inner; tip in_outer; tnt N",
+                       "wait", "wait ... to_any to_inner ...");
+}
+
+#define INTO_TASK "header - main; tnt NN; tip schedule; tip task;"
+
+static void loading_the_stack_pointer_starts_a_coroutine(void **state) {
+    (void)state;
+    check_with_symbols("thread 1;" INTO_TASK "tip leaf; tnt T", "wait", "wait to_yield ");
+    check_with_symbols("thread 1;" INTO_TASK "tip schedule; tip leave_inner; tip in_outer; tnt N",
+                       "in_outer", "in_outer to_outer? ...");
+}
+
+static void frames_in_code_that_may_have_changed_are_presumed(void **state) {
+    (void)state;
+    struct fixture fixture = open_script(INTO_LEAF "tnt T");
+    fixture.script.recording->modules.items[2]->may_have_changed = true;
+    assert_stack(&fixture, "wait", "wait to_any? to_inner to_outer ...");
+    close_script(&fixture);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(later_returns_supply_the_outer_frames),
@@ -268,6 +323,10 @@ int main(void) {
         cmocka_unit_test(a_real_stack_that_disagrees_is_not_used),
         cmocka_unit_test(the_end_lies_after_the_last_branch),
         cmocka_unit_test(filtered_code_that_returns_costs_no_frames),
+        cmocka_unit_test(filtered_code_may_call_back),
+        cmocka_unit_test(a_return_from_filtered_code_shows_an_outer_frame),
+        cmocka_unit_test(loading_the_stack_pointer_starts_a_coroutine),
+        cmocka_unit_test(frames_in_code_that_may_have_changed_are_presumed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
