@@ -1,5 +1,7 @@
 #include "recording/recording.h"
 
+#include "recording/value_log.h"
+
 #include <stdlib.h>
 
 struct ptrail_error *ptrail_recording_create(struct ptrail_recording **recording) {
@@ -44,6 +46,7 @@ void ptrail_recording_release(struct ptrail_recording *recording) {
     free(recording->cpus.items);
     free(recording->modules.items);
     free(recording->spaces.items);
+    ptrail_value_log_destroy(recording->values);
     free(recording->stops.items);
     free(recording->warnings.items);
     free(recording->filters.items);

@@ -210,6 +210,7 @@ struct ptrail_recording {
     bool hides_time;      /* the packets have times only to tell code and order apart */
     bool has_exact_order; /* each process's threads took turns, and each turn has a time */
     struct ptrail_filters filters;
+    struct ptrail_value_log *values; /* registers and memory over time; null if not recorded */
     struct ptrail_cpu_model cpu_model;
     struct ptrail_clock clock;
     PTRAIL_ARRAY(struct ptrail_process) processes;
