@@ -1,5 +1,7 @@
 #include "navigate/merge.h"
 
+#include "trace/trace.h"
+
 void ptrail_merge_deinit(struct ptrail_merge *merge) {
     for (size_t i = 0; i < merge->count; i++)
         ptrail_cursor_destroy(merge->inputs[i].cursor);
@@ -17,6 +19,8 @@ static struct ptrail_error *refill(struct ptrail_merge *merge, size_t index) {
     *next = (struct ptrail_timed_hit){*hit, index, .cpu = PTRAIL_NO_CPU};
     if (!merge->timed && merge->count == 1)
         return NULL;
+    if (merge->has_exact_order)
+        PTRAIL_TRY(ptrail_thread_last_tsc(input->thread, hit->id, &next->turn_tsc));
     if (!input->cursor)
         PTRAIL_TRY(ptrail_cursor_create(input->thread, &input->cursor));
     ptrail_cursor_seek(input->cursor, (int64_t)hit->id, PTRAIL_FROM_START);

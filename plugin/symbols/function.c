@@ -19,8 +19,6 @@ void ptrail_functions_deinit(struct ptrail_functions *functions) {
     }
     ptrail_map_deinit(&functions->modules);
     ptrail_map_deinit(&functions->listed);
-    free(functions->blocks.items);
-    free(functions->studied.items);
     ptrail_arena_deinit(&functions->arena);
 }
 

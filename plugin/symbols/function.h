@@ -1,4 +1,4 @@
-/* What the stack model knows of code: functions, and what each block does to the stack.
+/* The functions of a trace, as the stack model knows them.
  *
  * It all comes from the modules' own bytes (symbol tables, .eh_frame, PLT sections) and from the
  * recording's lists of symbols, so it needs no debugger and holds for stripped files. Names as
@@ -38,23 +38,6 @@ struct ptrail_function {
     uint8_t kind;   /* enum ptrail_function_kind */
 };
 
-/* What a block's last instruction does, with thunks seen through. */
-enum ptrail_action {
-    PTRAIL_ACTION_NONE, /* goes on, or jumps */
-    PTRAIL_ACTION_CALL,
-    PTRAIL_ACTION_RETURN,
-    PTRAIL_ACTION_SYSTEM_CALL,
-    PTRAIL_ACTION_SIGNAL_RETURN, /* from a signal or an interrupt */
-};
-
-struct ptrail_block_facts {
-    const struct ptrail_function *function; /* that holds its last instruction */
-    uint8_t action;                         /* enum ptrail_action */
-    bool is_stub;                           /* it belongs to a PLT or a retpoline */
-    bool switches_stack; /* it loads the stack pointer from an argument, and returns or jumps */
-    bool starts_binding; /* it jumps to the dynamic loader's resolver */
-};
-
 /* Whether both are loads of one ELF file, or are one module. Either may be null. */
 static inline bool ptrail_is_same_file(const struct ptrail_module *a,
                                        const struct ptrail_module *b) {
@@ -64,8 +47,6 @@ static inline bool ptrail_is_same_file(const struct ptrail_module *a,
 
 /* The functions met so far in one trace. A zeroed table is empty. */
 struct ptrail_functions {
-    PTRAIL_ARRAY(struct ptrail_block_facts) blocks;    /* by block index; zeroed until asked for */
-    PTRAIL_ARRAY(const struct ptrail_block *) studied; /* those asked for, in that order */
     struct ptrail_map modules;
     struct ptrail_map listed; /* the functions whose names are in no ELF file, by symbol */
     struct ptrail_function *nowhere;
@@ -90,17 +71,5 @@ uint64_t ptrail_landing_pad_for(const struct ptrail_functions *functions,
                                 const struct ptrail_space *space, uint64_t site);
 bool ptrail_is_landing_pad(const struct ptrail_functions *functions,
                            const struct ptrail_space *space, uint64_t address);
-
-struct ptrail_error *ptrail_block_study(struct ptrail_functions *functions,
-                                        const struct ptrail_block *block);
-
-static inline struct ptrail_error *ptrail_block_facts(struct ptrail_functions *functions,
-                                                      const struct ptrail_block *block,
-                                                      struct ptrail_block_facts *facts) {
-    if (block->index >= functions->blocks.count || !functions->blocks.items[block->index].function)
-        PTRAIL_TRY(ptrail_block_study(functions, block));
-    *facts = functions->blocks.items[block->index];
-    return NULL;
-}
 
 #endif

@@ -33,8 +33,6 @@ struct ptrail_place {
     uint64_t function_start, prologue_end; /* 0 if unknown */
 };
 
-#define ptrail_source_place ptrail_place
-
 static inline const struct ptrail_scope *ptrail_innermost_scope(const struct ptrail_place *place) {
     return &place->scopes[place->scope_count - 1];
 }

@@ -185,9 +185,13 @@ static struct ptrail_error *count_name_line(struct ptrail_line_tracker *tracker,
     uint32_t first_line = function->source.first_line;
     if (row->line->number == first_line || row->style == PTRAIL_LINES_SCHEDULED)
         return NULL;
-    for (uint32_t number = first_line + 1; number < row->line->number; number++)
-        if (ptrail_map_get(&function->lines, number))
-            return NULL; /* a lambda */
+    /* Any row above it shows that this is a lambda, but inlined copies are marked at the name. */
+    for (uint32_t number = first_line; number < row->line->number; number++) {
+        const struct ptrail_tracked_line *above = ptrail_map_get(&function->lines, number);
+        if (above &&
+            (number > first_line || (above->counted_in && row->style == PTRAIL_LINES_IN_ORDER)))
+            return NULL;
+    }
     struct ptrail_tracked_line *line = ptrail_tracked_line(tracker, function, first_line);
     return line ? count_execution(tracker, line, id) : ptrail_out_of_memory();
 }

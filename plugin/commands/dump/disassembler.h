@@ -8,10 +8,12 @@
 #include "base/map.h"
 #include "commands/places/places.h"
 
-/* Set the first two members and zero the rest. */
+/* Set the first three members and zero the rest. */
 struct ptrail_disassembler {
     struct ptrail_invocation *invocation;
     bool ignores_operands; /* then answers may hold another instruction's operands and comment */
+    uint8_t mode; /* of execution, which may be changed between instructions; 0 is the target's */
+    struct ptrail_assembly_syntax syntax;
     struct ptrail_map answers;
 };
 

@@ -1,6 +1,7 @@
 /* thread trace dump instructions: which items to list. */
 #include "base/progress.h"
 #include "commands/dump/listing.h"
+#include "trace/trace.h"
 #include "trace/window.h"
 
 enum { ITEMS_BETWEEN_REPORTS = 4096 };
@@ -16,7 +17,7 @@ struct dump {
     struct ptrail_invocation *invocation;
     const struct ptrail_dump_instructions_options *options;
     struct ptrail_cursor *cursor;
-    struct ptrail_window *window; /* only for --only-events */
+    struct ptrail_window *window; /* only for --only-events, or to find uncounted loops */
     struct bookmark *bookmark;
     struct ptrail_listing listing;
     uint64_t listed; /* instructions */
@@ -59,12 +60,26 @@ static uint64_t ready_ahead(const struct ptrail_cursor *cursor) {
     return cursor->stride > 0 ? cursor->ready_count - index : index + 1;
 }
 
+static struct ptrail_error *load_window(struct ptrail_window *window, uint64_t id) {
+    bool is_loaded = id >= window->first_id && id < window->end_id;
+    return is_loaded ? NULL : ptrail_window_load(window, ptrail_window_index_of(window, id));
+}
+
+/* The mark comes after the loop's last instruction, and so has the id of the next item. */
+static struct ptrail_error *ends_uncounted_loop(struct ptrail_window *window, uint64_t id,
+                                                bool *ends) {
+    PTRAIL_TRY(load_window(window, id));
+    size_t index = PTRAIL_COUNT_UP_TO(window->marks, window->mark_count, id, id);
+    for (; index < window->mark_count && window->marks[index].id == id + 1; index++)
+        *ends |= window->marks[index].kind == PTRAIL_MARK_UNCOUNTED_LOOP;
+    return NULL;
+}
+
 /* Sets `count` to the number of instructions up to the window's next event or error, or its end. */
 static struct ptrail_error *count_unlisted(struct dump *dump, uint64_t *count) {
     struct ptrail_window *window = dump->window;
     uint64_t id = (uint64_t)dump->cursor->id;
-    if (id < window->first_id || id >= window->end_id)
-        PTRAIL_TRY(ptrail_window_load(window, ptrail_window_index_of(window, id)));
+    PTRAIL_TRY(load_window(window, id));
     bool forwards = dump->options->forwards;
     size_t index = PTRAIL_COUNT_UP_TO(window->marks, window->mark_count, id, id);
     if (index && window->marks[index - 1].id == id)
@@ -86,11 +101,12 @@ static bool is_shown(const struct ptrail_dump_instructions_options *options,
 /* Deals with the current item and perhaps more, and sets `count` to their number. */
 static struct ptrail_error *visit(struct dump *dump, uint64_t *count) {
     struct ptrail_cursor *cursor = dump->cursor;
-    if (dump->window) {
+    if (dump->options->only_events) {
         PTRAIL_TRY(count_unlisted(dump, count));
         if (*count)
             return NULL;
-    } else if (ptrail_listing_is_bare(&dump->listing) && (*count = ready_ahead(cursor))) {
+    } else if (!dump->window && ptrail_listing_is_bare(&dump->listing) &&
+               (*count = ready_ahead(cursor))) {
         *count = PTRAIL_MIN(*count, dump->options->count - dump->listed);
         ptrail_listing_add_addresses(&dump->listing, (uint64_t)cursor->id,
                                      cursor->ready_addresses + (cursor->id - cursor->ready_id),
@@ -104,7 +120,10 @@ static struct ptrail_error *visit(struct dump *dump, uint64_t *count) {
     if (!is_shown(dump->options, item.kind))
         return NULL;
     dump->listed += item.kind == PTRAIL_ITEM_INSTRUCTION;
-    return ptrail_listing_add(&dump->listing, cursor, &item);
+    bool ends_loop = false;
+    if (dump->window && item.kind == PTRAIL_ITEM_INSTRUCTION)
+        PTRAIL_TRY(ends_uncounted_loop(dump->window, (uint64_t)cursor->id, &ends_loop));
+    return ptrail_listing_add(&dump->listing, cursor, &item, ends_loop);
 }
 
 static struct ptrail_error *list_items(struct dump *dump) {
@@ -135,7 +154,9 @@ static struct ptrail_error *list_items(struct dump *dump) {
 static struct ptrail_error *dump_thread(struct dump *dump,
                                         const struct ptrail_chosen_thread *thread) {
     PTRAIL_TRY(ptrail_cursor_create(thread->traced, &dump->cursor));
-    if (dump->options->only_events)
+    struct ptrail_caveats caveats;
+    PTRAIL_TRY(ptrail_thread_caveats(thread->traced, &caveats));
+    if (dump->options->only_events || caveats.uncounted_loops)
         PTRAIL_TRY(ptrail_window_create(thread->traced, false, &dump->window));
     PTRAIL_TRY(go_to_start(dump));
     PTRAIL_TRY(ptrail_invocation_redirect(dump->invocation, dump->options->file));

@@ -46,6 +46,8 @@ static bool is_same_place(const struct ptrail_place *a, const struct ptrail_plac
 /* Makes `listing->context` a site whose place holds `site`, and in text announces a new place. */
 static struct ptrail_error *enter_place(struct ptrail_listing *listing, struct ptrail_site *site) {
     const struct ptrail_site *previous = listing->context;
+    if (previous && previous->may_have_changed != site->may_have_changed)
+        previous = NULL;
     if (previous && previous->space == site->space && site->address >= previous->place->start &&
         site->address < previous->place->end)
         return NULL;
@@ -64,6 +66,7 @@ struct row {
     uint64_t id;
     const struct ptrail_item *item;
     struct ptrail_site *site; /* null unless it is an instruction with symbols */
+    bool ends_uncounted_loop;
     bool has_time;
     struct ptrail_time time;
 };
@@ -98,6 +101,8 @@ static void write_text_instruction(struct ptrail_writer *out, const struct row *
         ptrail_write_hex(out, row->item->payload, 2U * row->item->payload_size);
         ptrail_write_char(out, ']');
     }
+    if (row->ends_uncounted_loop)
+        ptrail_write_text(out, "    [uncounted loop: it may have gone round more often]");
 }
 
 static void write_text_row(struct ptrail_listing *listing, const struct row *row) {
@@ -161,6 +166,8 @@ static void write_json_instruction(struct ptrail_listing *listing, const struct 
     }
     if (row->item->payload_size)
         write_json_hex(&listing->json, "payload", row->item->payload, 2U * row->item->payload_size);
+    if (row->ends_uncounted_loop)
+        ptrail_json_bool(&listing->json, "endsUncountedLoop", true);
 }
 
 static void write_json_row(struct ptrail_listing *listing, const struct row *row) {
@@ -185,11 +192,11 @@ static void write_json_row(struct ptrail_listing *listing, const struct row *row
 
 struct ptrail_error *ptrail_listing_add(struct ptrail_listing *listing,
                                         struct ptrail_cursor *cursor,
-                                        const struct ptrail_item *item) {
-    struct row row = {.id = (uint64_t)cursor->id, .item = item};
+                                        const struct ptrail_item *item, bool ends_uncounted_loop) {
+    struct row row = {
+        .id = (uint64_t)cursor->id, .item = item, .ends_uncounted_loop = ends_uncounted_loop};
     if (item->kind == PTRAIL_ITEM_INSTRUCTION && !listing->options->raw) {
-        PTRAIL_TRY(
-            ptrail_sites_get(&listing->sites, ptrail_cursor_space(cursor), item->value, &row.site));
+        PTRAIL_TRY(ptrail_sites_get(&listing->sites, cursor, item->value, &row.site));
         PTRAIL_TRY(enter_place(listing, row.site));
     }
     if (listing->options->time)

@@ -21,7 +21,7 @@ void ptrail_listing_begin(struct ptrail_listing *listing, struct ptrail_invocati
 /* Writes `item`, which `cursor` stands on. */
 struct ptrail_error *ptrail_listing_add(struct ptrail_listing *listing,
                                         struct ptrail_cursor *cursor,
-                                        const struct ptrail_item *item);
+                                        const struct ptrail_item *item, bool ends_uncounted_loop);
 /* Frees the listing too. */
 void ptrail_listing_end(struct ptrail_listing *listing, bool is_exhausted);
 

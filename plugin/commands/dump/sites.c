@@ -2,6 +2,8 @@
 
 #include "base/json_writer.h"
 #include "base/text.h"
+#include "decode/path.h"
+#include "trace/trace.h"
 
 enum { KIND_COLUMNS = 12, ITEM_DEPTH = 2 };
 
@@ -74,18 +76,23 @@ static void *entry(struct ptrail_sites *sites, struct ptrail_map *map, uint64_t 
     return value && ptrail_map_put(map, key, value) ? value : NULL;
 }
 
-struct ptrail_error *ptrail_sites_get(struct ptrail_sites *sites, const struct ptrail_space *space,
-                                      uint64_t address, struct ptrail_site **site) {
+struct ptrail_error *ptrail_sites_get(struct ptrail_sites *sites,
+                                      const struct ptrail_cursor *cursor, uint64_t address,
+                                      struct ptrail_site **site) {
+    const struct ptrail_space *space = ptrail_cursor_space(cursor);
+    const struct ptrail_block *block = ptrail_cursor_block(cursor);
     if (space != sites->last_space || !sites->last_map) {
         sites->last_space = space;
         sites->last_map = entry(sites, &sites->spaces, (uintptr_t)space, sizeof(struct ptrail_map));
     }
     if (!sites->last_map || !(*site = entry(sites, sites->last_map, address, sizeof **site)))
         return ptrail_out_of_memory();
-    if ((*site)->instruction.bytes)
+    if ((*site)->instruction.bytes && (*site)->mode == block->mode)
         return NULL;
     (*site)->space = space;
     (*site)->address = address;
+    (*site)->mode = sites->disassembler.mode = block->mode;
+    (*site)->may_have_changed = block->may_have_changed;
     return format_instruction(sites, *site);
 }
 
@@ -116,6 +123,8 @@ static struct ptrail_error *format_json_place(struct ptrail_sites *sites,
         !(name = ptrail_text_format(&sites->invocation->arena, "::%s", name)))
         return ptrail_out_of_memory();
     ptrail_json_string(&json, "symbol", name);
+    if (site->may_have_changed)
+        ptrail_json_bool(&json, "codeMayHaveChanged", true);
     return keep(sites, &site->function);
 }
 
@@ -128,6 +137,7 @@ struct ptrail_error *ptrail_site_format_place(struct ptrail_sites *sites,
     ptrail_write_spaces(&sites->scratch, 2);
     PTRAIL_TRY(ptrail_write_stop_context(sites->invocation, &sites->scratch, site->space,
                                          site->address, site->place));
-    ptrail_write_char(&sites->scratch, '\n');
+    ptrail_write_text(&sites->scratch,
+                      site->may_have_changed ? "  [code may have changed]\n" : "\n");
     return keep(sites, &site->function);
 }

@@ -13,6 +13,8 @@ struct ptrail_snippet {
 struct ptrail_site {
     const struct ptrail_space *space;
     uint64_t address;
+    uint8_t mode; /* of execution */
+    bool may_have_changed;
     /* In text, the address and disassembly; in JSON, the members about the disassembly. */
     struct ptrail_snippet instruction;
     const struct ptrail_place *place; /* null until looked up */
@@ -35,9 +37,10 @@ void ptrail_sites_init(struct ptrail_sites *sites, struct ptrail_invocation *inv
                        const struct ptrail_dump_instructions_options *options);
 void ptrail_sites_deinit(struct ptrail_sites *sites);
 
-/* Gives a site whose `instruction` is formatted. */
-struct ptrail_error *ptrail_sites_get(struct ptrail_sites *sites, const struct ptrail_space *space,
-                                      uint64_t address, struct ptrail_site **site);
+/* Gives the site of the instruction last read from `cursor`. Its `instruction` is formatted. */
+struct ptrail_error *ptrail_sites_get(struct ptrail_sites *sites,
+                                      const struct ptrail_cursor *cursor, uint64_t address,
+                                      struct ptrail_site **site);
 /* Fills in `place`. */
 struct ptrail_error *ptrail_site_find_place(struct ptrail_sites *sites, struct ptrail_site *site);
 /* Fills in `function` and `line`, once the place is found. */

@@ -3,8 +3,6 @@
 #define PTRAIL_COMMANDS_HISTORY_HISTORY_H
 
 #include "commands/framework/threads.h"
-#include "commands/places/describer.h"
-#include "commands/places/points.h"
 #include "stack/walk.h"
 
 /* That of the invocation's trace. It lives until the trace is replaced. */

@@ -13,13 +13,26 @@ struct ptrail_error *ptrail_find_omissions(struct ptrail_invocation *invocation,
     *omissions = (struct ptrail_omissions){
         .lacks_threads = named.count > threads->count,
         .is_filtered = ptrail_trace_recording(invocation->trace)->filters.count};
+    bool ran_changeable_code = false;
     for (size_t i = 0; i < threads->count; i++) {
         const struct ptrail_chosen_thread *thread = &threads->items[i];
         uint64_t errors = 0;
         PTRAIL_TRY(ptrail_count_errors(thread->traced, &errors));
+        struct ptrail_caveats caveats;
+        PTRAIL_TRY(ptrail_thread_caveats(thread->traced, &caveats));
         omissions->gaps += errors;
+        omissions->uncounted_loops += caveats.uncounted_loops;
+        ran_changeable_code |= caveats.ran_changeable_code;
         omissions->lacks_start |= thread->coverage == PTRAIL_COVERAGE_LATE ||
                                   thread->coverage == PTRAIL_COVERAGE_OVERWRITTEN;
     }
+    if (omissions->uncounted_loops)
+        ptrail_invocation_warn(
+            invocation, "the trace has an uncounted loop: it went round without a branch that the "
+                        "CPU records, so its instructions may have run more often than shown");
+    if (ran_changeable_code)
+        ptrail_invocation_warn(invocation,
+                               "some code was copied from writable memory after it ran, and may "
+                               "have changed in between; what rests on it is marked");
     return NULL;
 }

@@ -6,13 +6,14 @@
 #include "commands/framework/threads.h"
 
 struct ptrail_omissions {
-    uint64_t gaps;
+    uint64_t gaps, uncounted_loops;
     bool lacks_start;   /* of a thread: it was overwritten, or tracing began late */
     bool lacks_threads; /* "all" stands for some that are not traced */
     bool is_filtered;
 };
 
-/* `threads` are all traced. */
+/* `threads` are all traced. It warns of what may be wrong without being missing: uncounted loops,
+ * and code that may have changed. */
 struct ptrail_error *ptrail_find_omissions(struct ptrail_invocation *invocation,
                                            const struct ptrail_chosen_threads *threads,
                                            struct ptrail_omissions *omissions);

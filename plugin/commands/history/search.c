@@ -136,10 +136,12 @@ struct ptrail_error *ptrail_run_search(struct ptrail_invocation *invocation,
         return ptrail_fail(
             "say what to look for, with --name, --regex, --line, --address or --unusual");
     struct searcher searcher = {invocation, options, .describer = {invocation}};
-    searcher.merge = (struct ptrail_merge){.find = find_hit,
-                                           .context = &searcher,
-                                           .forwards = options->forwards,
-                                           .timed = options->time};
+    searcher.merge = (struct ptrail_merge){
+        .find = find_hit,
+        .context = &searcher,
+        .forwards = options->forwards,
+        .timed = options->time,
+        .has_exact_order = ptrail_trace_recording(invocation->trace)->has_exact_order};
     struct ptrail_error *error = search(&searcher);
     for (size_t i = 0; i < searcher.merge.count; i++)
         ptrail_search_deinit(&searcher.searches[i]);

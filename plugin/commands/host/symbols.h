@@ -23,6 +23,11 @@ struct ptrail_disassembly {
     size_t size;
 };
 
+struct ptrail_assembly_syntax {
+    uint8_t mode; /* the only execution mode that the debugger disassembles for this target */
+    bool is_intel;
+};
+
 struct ptrail_symbols_host {
     /* With `for_stepping`, also fills in what only steps need. */
     struct ptrail_error *(*find_place)(struct ptrail_context *context,
@@ -36,6 +41,7 @@ struct ptrail_symbols_host {
     struct ptrail_disassembly (*disassemble)(struct ptrail_context *context,
                                              const struct ptrail_code_address *address,
                                              const uint8_t *bytes, size_t size);
+    struct ptrail_assembly_syntax (*syntax)(struct ptrail_context *context);
 };
 
 #endif

@@ -1,7 +1,6 @@
 #include "commands/places/followed_lines.h"
 
 #include "base/text.h"
-#include "commands/host/lines.h"
 #include "symbols/lines/debug_info.h"
 
 struct ptrail_file_lines {
@@ -35,12 +34,8 @@ static struct ptrail_error *open_file(const struct follower *follower,
                                       struct ptrail_file_lines *file) {
     struct ptrail_invocation *invocation = follower->describer->invocation;
     const struct ptrail_module *module = point->module;
-    struct ptrail_code_address located = ptrail_locate_in(invocation, module, point->address);
     const char *path;
-    PTRAIL_TRY(invocation->host->lines->find_debug_file(invocation->context, &located,
-                                                        &invocation->arena, &path));
-    if (!path)
-        path = module->debug_file ? module->debug_file : located.file;
+    PTRAIL_TRY(ptrail_find_debug_path(invocation, module, point->address, &path));
     uint64_t *addresses =
         ptrail_arena_allocate(&follower->lines->arena, follower->count * sizeof *addresses);
     if (!addresses)

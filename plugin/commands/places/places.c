@@ -1,6 +1,7 @@
 #include "commands/places/places.h"
 
 #include "base/text.h"
+#include "commands/host/lines.h"
 #include "symbols/names.h"
 #include "trace/trace.h"
 
@@ -45,6 +46,17 @@ struct ptrail_code_address ptrail_locate_in(const struct ptrail_invocation *invo
 struct ptrail_code_address ptrail_locate(const struct ptrail_invocation *invocation,
                                          const struct ptrail_space *space, uint64_t address) {
     return ptrail_locate_in(invocation, module_at(space, address), address);
+}
+
+struct ptrail_error *ptrail_find_debug_path(struct ptrail_invocation *invocation,
+                                            const struct ptrail_module *module, uint64_t address,
+                                            const char **path) {
+    struct ptrail_code_address located = ptrail_locate_in(invocation, module, address);
+    PTRAIL_TRY(invocation->host->lines->find_debug_file(invocation->context, &located,
+                                                        &invocation->arena, path));
+    if (!*path)
+        *path = module->debug_file ? module->debug_file : located.file;
+    return NULL;
 }
 
 /* Every file in perf's build-id cache has one of two names. */

@@ -22,6 +22,12 @@ struct ptrail_code_address ptrail_locate_in(const struct ptrail_invocation *invo
 struct ptrail_code_address ptrail_locate(const struct ptrail_invocation *invocation,
                                          const struct ptrail_space *space, uint64_t address);
 
+/* The file with the debug information of `module`, which holds `address`: its own or a separate
+ * one. Null if it has neither. */
+struct ptrail_error *ptrail_find_debug_path(struct ptrail_invocation *invocation,
+                                            const struct ptrail_module *module, uint64_t address,
+                                            const char **path);
+
 /* With `for_stepping`, also fills in what only steps need. */
 struct ptrail_error *ptrail_find_place(struct ptrail_invocation *invocation,
                                        const struct ptrail_space *space, uint64_t address,

@@ -84,6 +84,8 @@ void ptrail_view_begin_rows(struct ptrail_view *view) {
     if (gaps)
         ptrail_write_format(out, ", with %" PRIu64 " gap%s whose instructions are not counted",
                             gaps, gaps == 1 ? "" : "s");
+    if (view->omissions.uncounted_loops)
+        ptrail_write_text(out, ", with an uncounted loop");
     if (view->omissions.lacks_start)
         ptrail_write_text(out, ", counted from where the trace begins");
     if (view->omissions.is_filtered)

@@ -172,8 +172,13 @@ ptrail_disassembly disassemble(ptrail_context *context, const ptrail_code_addres
             instruction.GetByteSize()};
 }
 
+ptrail_assembly_syntax syntax(ptrail_context *context) {
+    return {static_cast<uint8_t>(8 * context->target.GetAddressByteSize()),
+            settingOf(*context, "target.x86-disassembly-flavor") == "intel"};
+}
+
 } // namespace
 
-const ptrail_symbols_host symbolsHost = {findPlace, stopContext, disassemble};
+const ptrail_symbols_host symbolsHost = {findPlace, stopContext, disassemble, syntax};
 
 } // namespace ptrail

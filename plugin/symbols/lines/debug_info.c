@@ -1,8 +1,8 @@
 #include "symbols/lines/debug_info.h"
 
+#include "base/libdw_guard.h"
 #include "base/map.h"
 #include "symbols/lines/copies.h"
-#include "symbols/lines/libdw_guard.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -43,7 +43,8 @@ struct ptrail_error *ptrail_debug_info_open(const struct ptrail_module *module, 
     if (!opened)
         return ptrail_out_of_memory();
     opened->module = module;
-    opened->wanted = *wanted;
+    if (wanted)
+        opened->wanted = *wanted;
     struct ptrail_error *error = begin_reading(opened, path);
     if (error)
         ptrail_debug_info_close(opened);
@@ -64,6 +65,14 @@ void ptrail_debug_info_close(struct ptrail_debug_info *info) {
     if (info->descriptor >= 0)
         close(info->descriptor);
     free(info);
+}
+
+Elf *ptrail_debug_info_elf(const struct ptrail_debug_info *info) {
+    return info->elf;
+}
+
+Dwarf *ptrail_debug_info_dwarf(const struct ptrail_debug_info *info) {
+    return info->dwarf;
 }
 
 /* Gives false for a row that names no line. */
@@ -123,7 +132,7 @@ static struct ptrail_error *read_rows(const struct ptrail_module *module, Dwarf_
 }
 
 /* dwarf_addrdie() needs .debug_aranges, which Clang leaves out. */
-static bool find_unit(Dwarf *dwarf, Dwarf_Addr address, Dwarf_Die *unit) {
+bool ptrail_dwarf_find_unit(Dwarf *dwarf, Dwarf_Addr address, Dwarf_Die *unit) {
     if (dwarf_addrdie(dwarf, address, unit))
         return true;
     for (Dwarf_CU *each = NULL; !dwarf_get_units(dwarf, each, &each, NULL, NULL, unit, NULL);)
@@ -151,7 +160,7 @@ static struct ptrail_error *find_table(void *context) {
     struct ptrail_debug_info *info = lookup->info;
     struct ptrail_unit *unit = &lookup->unit;
     Dwarf_Die entry;
-    if (!find_unit(info->dwarf, lookup->address - info->module->bias, &entry) ||
+    if (!ptrail_dwarf_find_unit(info->dwarf, lookup->address - info->module->bias, &entry) ||
         (lookup->table = ptrail_map_get(&info->tables, dwarf_dieoffset(&entry))))
         return NULL;
     PTRAIL_TRY(read_rows(info->module, &entry, unit));

@@ -5,6 +5,8 @@
 #include "symbols/lines/line_table.h"
 #include "symbols/place.h"
 
+#include <elfutils/libdw.h>
+
 struct ptrail_debug_info;
 
 /* The functions whose lines are wanted, by a run-time address in each.
@@ -20,11 +22,18 @@ struct ptrail_wanted_functions {
 };
 
 /* `path` is the module's own file, or a separate one with its debug information. `wanted` is
- * copied, and its addresses must outlive `info`. */
+ * copied, and its addresses must outlive `info`. It may be null if no table will be asked for. */
 struct ptrail_error *ptrail_debug_info_open(const struct ptrail_module *module, const char *path,
                                             const struct ptrail_wanted_functions *wanted,
                                             struct ptrail_debug_info **info);
 void ptrail_debug_info_close(struct ptrail_debug_info *info);
+
+/* Both live as long as `info`. The second is null if the file has no debug information. */
+Elf *ptrail_debug_info_elf(const struct ptrail_debug_info *info);
+Dwarf *ptrail_debug_info_dwarf(const struct ptrail_debug_info *info);
+
+/* The compilation unit that holds one of the file's own addresses. Gives false if none does. */
+bool ptrail_dwarf_find_unit(Dwarf *dwarf, Dwarf_Addr address, Dwarf_Die *unit);
 
 /* The table for a wanted address, or null if there is none. It lives as long as `info`. */
 struct ptrail_error *ptrail_line_table_at(struct ptrail_debug_info *info, uint64_t address,

@@ -1,5 +1,5 @@
+#include "base/libdw_guard.h"
 #include "symbols/lines/copies.h"
-#include "symbols/lines/libdw_guard.h"
 
 #include <dwarf.h>
 #include <stdlib.h>

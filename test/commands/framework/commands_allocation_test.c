@@ -88,6 +88,11 @@ static struct ptrail_disassembly disassemble(struct ptrail_context *context,
     return (struct ptrail_disassembly){"nop", "", "", "other", 1};
 }
 
+static struct ptrail_assembly_syntax syntax(struct ptrail_context *context) {
+    (void)context;
+    return (struct ptrail_assembly_syntax){64};
+}
+
 static const struct ptrail_host HOST = {
     .print = print,
     .complain = complain,
@@ -97,7 +102,7 @@ static const struct ptrail_host HOST = {
     .thread_count = thread_count,
     .thread_at = thread_at,
     .current_thread = current_thread,
-    .symbols = &(const struct ptrail_symbols_host){find_place, stop_context, disassemble},
+    .symbols = &(const struct ptrail_symbols_host){find_place, stop_context, disassemble, syntax},
     .settings = &(const struct ptrail_settings_host){.builtin_value = no_value},
 };
 

@@ -47,3 +47,29 @@ assert [call["instructions"] for call in resumed] == [by_name["coroutine"]["tota
 assert "error: 'first_half' is inlined everywhere" in inlined
 for calls in indirect, by_tail_call:
     assert [call["module"] for call in calls] == ["libc.so.6"], calls
+
+# Parts of the run, and pages of a result that is kept.
+first, last = costliest[0]["id"], costliest[0]["lastId"]
+under, ranged, calls_in_range, running, running_calls, page, next_page, calls, more_calls = ask(
+    bundle,
+    "dump profile --under insert -a -j",
+    f"dump profile -i {first} -e {last} -a -j",
+    f"dump profile -n request -i {first} -e {last} -j",
+    "dump profile --no-waiting -a -j",
+    "dump profile -n request --no-waiting -a -j",
+    "dump profile -t -c 5 -j",
+    "dump profile -t -c 5 -j -C",
+    "dump profile -n request -c 2 -j",
+    "dump profile -n request -c 1 -j -C",
+)
+assert {row["function"]: row["selfInstructions"] for row in under} == {
+    name: by_name[name]["selfInstructions"] for name in ("insert", "rehash")
+}
+assert sum(row["selfInstructions"] for row in ranged) == costliest[0]["instructions"]
+assert [call["instructions"] for call in calls_in_range] == [costliest[0]["instructions"]]
+(request,) = (row for row in running if row["function"] == "request")
+traced_ns = by_name["request"]["totalTimeNs"] - by_name["request"]["totalUntracedNs"]
+assert abs(request["totalTimeNs"] - traced_ns) < 1 and request["totalUntracedNs"] == 0
+assert abs(sum(call["timeNs"] for call in running_calls) - traced_ns) < 1
+assert page + next_page == rows[:10]
+assert calls + more_calls == costliest

@@ -13,9 +13,9 @@ shutil.rmtree(SCRATCH, ignore_errors=True)
 SCRATCH.mkdir(parents=True)
 
 
-def build(source, *flags):
+def build(source, *flags, compiler="gcc"):
     program = SCRATCH / re.sub(r"\W", "", "".join([Path(source).name, *flags]))
-    subprocess.run(["gcc", "-g", *flags, PROGRAMS / source, "-o", program], check=True)
+    subprocess.run([compiler, "-g", *flags, PROGRAMS / source, "-o", program], check=True)
     return program
 
 

@@ -99,7 +99,8 @@ static void write_line_json(const struct listing *listing, uint32_t number, cons
         ptrail_json_bool(json, "estimated", true);
     if (line && !line->is_counted)
         ptrail_json_bool(json, "merged", true);
-    if (line && line->is_counted && listing->may_be_more)
+    if (line && line->is_counted &&
+        (listing->may_be_more || (line->count && listing->view->omissions.uncounted_loops)))
         ptrail_json_bool(json, "mayBeMore", true);
     if (number == listing->counts->present_line)
         ptrail_json_bool(json, "atPosition", true);

@@ -1,4 +1,4 @@
-#include "symbols/lines/libdw_guard.h"
+#include "base/libdw_guard.h"
 
 #include <setjmp.h>
 

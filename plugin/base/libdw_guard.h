@@ -1,6 +1,6 @@
 /* libdw exits the process when it runs out of memory, unless its handler jumps away. */
-#ifndef PTRAIL_SYMBOLS_LINES_LIBDW_GUARD_H
-#define PTRAIL_SYMBOLS_LINES_LIBDW_GUARD_H
+#ifndef PTRAIL_BASE_LIBDW_GUARD_H
+#define PTRAIL_BASE_LIBDW_GUARD_H
 
 #include "base/error.h"
 

@@ -1,6 +1,6 @@
 /* libdw's handler for exhausted memory gives an error, and the process goes on. */
+#include "base/libdw_guard.h"
 #include "support/check.h"
-#include "symbols/lines/libdw_guard.h"
 
 #include <fcntl.h>
 #include <unistd.h>
