@@ -239,6 +239,8 @@ static struct ptrail_error *scan_code(struct ptrail_capture *capture,
 
 struct ptrail_error *ptrail_capture_notice(struct ptrail_capture *capture,
                                            const struct ptrail_inferior *inferior) {
+    if (capture->methods->notice)
+        PTRAIL_TRY(capture->methods->notice(capture->recorder));
     if (!inferior->is_alive)
         return NULL;
     if (inferior->is_local && !capture->began_at)
