@@ -16,7 +16,10 @@ struct ptrail_value_stream {
 
 struct ptrail_value_log {
     const char *problem; /* a constant that says why there are no values; null if there are */
-    uint64_t pid;
+    struct {
+        uint64_t pid;
+        uint64_t is_whole; /* the ring has not wrapped */
+    } facts;
     struct ptrail_data *chunks, *layouts, *memory;
     bool memory_has_holes; /* it is a live process's, so a read that fails is no error */
     PTRAIL_ARRAY(struct ptrail_value_region) regions;

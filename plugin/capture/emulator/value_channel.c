@@ -136,7 +136,7 @@ static struct ptrail_error *list_streams(const struct ptrail_recording *recordin
                                          struct ptrail_value_log *log) {
     for (size_t i = 0; i < recording->threads.count; i++) {
         const struct ptrail_recorded_thread *thread = &recording->threads.items[i];
-        if (recording->processes.items[thread->process_index].pid == log->pid &&
+        if (recording->processes.items[thread->process_index].pid == log->facts.pid &&
             !PTRAIL_PUSH(&log->streams,
                          (struct ptrail_value_stream){thread->tid, thread->buffer.origin}))
             return ptrail_out_of_memory();
@@ -152,7 +152,8 @@ struct ptrail_error *ptrail_value_channel_collect(int channel,
         return NULL;
     PTRAIL_TRY(ptrail_value_log_create(values));
     struct ptrail_value_log *log = *values;
-    log->pid = header.pid;
+    log->facts.pid = header.pid;
+    log->facts.is_whole = !header.first_chunk;
     if ((log->problem = find_problem(&header)))
         return NULL;
     PTRAIL_TRY(view_chunks(channel, &header, &log->chunks));

@@ -5,7 +5,7 @@
 
 #include <stdlib.h>
 
-enum section { PID, STREAMS, THREADS, REGIONS, LAYOUTS, MEMORY, CHUNKS, SECTION_COUNT };
+enum section { FACTS, STREAMS, THREADS, REGIONS, LAYOUTS, MEMORY, CHUNKS, SECTION_COUNT };
 
 enum { SMALL_FRAME = 64 << 10, SCAN_SIZE = 1 << 20, MAX_TABLE_SIZE = 256 << 20 };
 
@@ -90,7 +90,7 @@ static struct ptrail_error *write_sections(const struct ptrail_value_log *log,
                                            struct ptrail_data_part *parts) {
     sections[LAYOUTS] = ptrail_data_retain(log->layouts);
     sections[CHUNKS] = ptrail_data_retain(log->chunks);
-    PTRAIL_TRY(ptrail_data_copy(&log->pid, sizeof log->pid, &sections[PID]));
+    PTRAIL_TRY(ptrail_data_copy(&log->facts, sizeof log->facts, &sections[FACTS]));
     PTRAIL_TRY(COPY_ARRAY(log->streams, &sections[STREAMS]));
     PTRAIL_TRY(COPY_ARRAY(log->threads, &sections[THREADS]));
     PTRAIL_TRY(take_memory(log, progress, sections));
@@ -139,9 +139,9 @@ static struct ptrail_error *read_sections(struct ptrail_data *file, struct ptrai
         return ptrail_fail("the values were saved by a later version of ptrail");
     for (size_t i = 0; i < SECTION_COUNT; i++)
         PTRAIL_TRY(ptrail_frames_open(file, &offset, frame_size_of(i), &sections[i]));
-    if (sections[PID]->size != sizeof log->pid)
+    if (sections[FACTS]->size != sizeof log->facts)
         return fail_damaged();
-    PTRAIL_TRY(ptrail_data_read(sections[PID], 0, sizeof log->pid, &log->pid));
+    PTRAIL_TRY(ptrail_data_read(sections[FACTS], 0, sizeof log->facts, &log->facts));
     PTRAIL_TRY(READ_ARRAY(&log->streams, sections[STREAMS]));
     PTRAIL_TRY(READ_ARRAY(&log->threads, sections[THREADS]));
     PTRAIL_TRY(READ_ARRAY(&log->regions, sections[REGIONS]));

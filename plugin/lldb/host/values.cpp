@@ -1,0 +1,83 @@
+#include "lldb/host/values.h"
+
+#include <lldb/API/SBData.h>
+#include <lldb/API/SBExpressionOptions.h>
+#include <lldb/API/SBFrame.h>
+#include <lldb/API/SBValue.h>
+
+struct ptrail_host_type {
+    lldb::SBType type;
+};
+
+namespace ptrail {
+namespace {
+
+bool isSound(lldb::SBValue &value) {
+    return value.IsValid() && (value.GetError().Success() || value.GetType().IsValid());
+}
+
+lldb::SBValue findValue(ptrail_context &context, const char *text) {
+    lldb::SBFrame frame = context.thread.GetSelectedFrame();
+    lldb::SBValue value = frame.GetValueForVariablePath(text, lldb::eNoDynamicValues);
+    if (isSound(value))
+        return value;
+    lldb::SBExpressionOptions options;
+    options.SetAllowJIT(false);
+    options.SetSuppressPersistentResult(true);
+    options.SetFetchDynamicValue(lldb::eNoDynamicValues);
+    return frame.IsValid() ? frame.EvaluateExpression(text, options)
+                           : context.target.EvaluateExpression(text, options);
+}
+
+ptrail_error *findObject(ptrail_context *context, const char *text, ptrail_host_object *object) {
+    lldb::SBValue value = findValue(*context, text);
+    if (!isSound(value)) {
+        std::string reason = value.GetError().Fail() ? value.GetError().GetCString() : "no value";
+        return ptrail_fail("cannot evaluate '%s': %s", text,
+                           reason.erase(reason.find_last_not_of('\n') + 1).c_str());
+    }
+    if (value.GetType().IsReferenceType())
+        value = value.Dereference();
+    lldb::SBType type = value.GetType();
+    lldb::addr_t address = value.GetLoadAddress();
+    if (address == LLDB_INVALID_ADDRESS) {
+        lldb::SBError error;
+        lldb::ValueType kind = value.GetValueType();
+        address = value.GetValueAsUnsigned(error);
+        if (error.Fail() ||
+            (kind != lldb::eValueTypeConstResult && kind != lldb::eValueTypeRegister))
+            return ptrail_fail("'%s' is not in memory at this position", text);
+        type = type.GetCanonicalType().GetPointeeType();
+    }
+    constexpr uint32_t SIMPLE =
+        lldb::eTypeIsScalar | lldb::eTypeIsPointer | lldb::eTypeIsEnumeration;
+    *object = {address, type.GetByteSize()};
+    if (object->size && type.GetTypeFlags() & SIMPLE)
+        object->type = new ptrail_host_type{type};
+    return nullptr;
+}
+
+const char *formatValue(ptrail_context *context, const ptrail_host_type *type, const void *bytes,
+                        size_t size, ptrail_arena *arena) {
+    lldb::SBError error;
+    lldb::SBData data;
+    data.SetData(error, bytes, size, lldb::eByteOrderLittle, sizeof(uint64_t));
+    lldb::SBValue value = context->target.CreateValueFromData("value", data, type->type);
+    std::string text = value.GetValue() ? value.GetValue() : "";
+    if (value.GetType().GetCanonicalType().GetPointeeType().IsFunctionType()) {
+        lldb::SBAddress code = context->target.ResolveLoadAddress(value.GetValueAsUnsigned());
+        if (code.GetSymbol().IsValid() && code.GetSymbol().GetStartAddress() == code)
+            text = text + " (" + code.GetSymbol().GetDisplayName() + ")";
+    }
+    return ptrail_arena_copy_string(arena, text.c_str());
+}
+
+void releaseType(ptrail_host_type *type) {
+    delete type;
+}
+
+} // namespace
+
+const ptrail_values_host valuesHost = {findObject, formatValue, releaseType};
+
+} // namespace ptrail

@@ -1,0 +1,104 @@
+/* One chunk of a value log, checked and laid out for look-ups. */
+#ifndef PTRAIL_VALUES_CHUNK_H
+#define PTRAIL_VALUES_CHUNK_H
+
+#include "recording/value_log.h"
+
+/* A position is a record's offset in the log, then the index of an instruction in its block. */
+enum { PTRAIL_POSITION_SHIFT = 8 };
+
+static inline uint64_t ptrail_position(uint64_t chunk, uint32_t offset, unsigned instruction) {
+    return (chunk * PTRAIL_VALUE_CHUNK_SIZE + offset) << PTRAIL_POSITION_SHIFT | instruction;
+}
+
+static inline uint64_t ptrail_position_chunk(uint64_t position) {
+    return (position >> PTRAIL_POSITION_SHIFT) / PTRAIL_VALUE_CHUNK_SIZE;
+}
+
+static inline unsigned ptrail_position_instruction(uint64_t position) {
+    return position & ((1U << PTRAIL_POSITION_SHIFT) - 1);
+}
+
+/* One run of a block. */
+struct ptrail_value_record {
+    uint64_t position;
+    uint64_t before; /* instructions that the chunk's earlier records completed */
+    const struct ptrail_value_layout *layout;
+    uint32_t started;
+};
+
+/* The records that follow one note of state. */
+struct ptrail_value_turn {
+    uint64_t position, first_record, before;
+    uint64_t tid;
+    uint32_t completed; /* instructions that the packets have too */
+    uint32_t state_offset, state_size;
+    bool is_recorded;
+};
+
+/* A store, or a note about memory. */
+struct ptrail_value_change {
+    uint64_t position, address, length;
+    uint32_t bytes; /* where the chunk holds the old ones, or else the bytes of the note */
+    uint8_t kind;   /* enum ptrail_value_note_kind */
+    bool is_note;
+};
+
+struct ptrail_value_psb {
+    uint64_t position, tid, offset;
+};
+
+struct ptrail_value_layouts {
+    uint8_t *bytes;
+    size_t size;
+};
+
+/* A zeroed one is empty, and one that was loaded can be loaded again. Arrays ascend by position. */
+struct ptrail_value_chunk {
+    bool is_loaded;
+    uint64_t number;
+    uint8_t *bytes;
+    uint64_t completed;
+    PTRAIL_ARRAY(struct ptrail_value_record) records;
+    PTRAIL_ARRAY(struct ptrail_value_turn) turns;
+    PTRAIL_ARRAY(struct ptrail_value_change) changes;
+    PTRAIL_ARRAY(struct ptrail_value_psb) psbs;
+    /* The state at every so many records, as far as registers.c has come. */
+    PTRAIL_ARRAY(struct ptrail_value_state) states;
+};
+
+struct ptrail_error *ptrail_value_chunk_load(struct ptrail_value_chunk *chunk,
+                                             const struct ptrail_value_log *log,
+                                             const struct ptrail_value_layouts *layouts,
+                                             uint64_t number);
+void ptrail_value_chunk_deinit(struct ptrail_value_chunk *chunk);
+
+struct ptrail_error *ptrail_value_chunk_fail(const struct ptrail_value_chunk *chunk);
+
+static inline const uint8_t *ptrail_value_chunk_at(const struct ptrail_value_chunk *chunk,
+                                                   uint64_t position) {
+    return chunk->bytes + (position >> PTRAIL_POSITION_SHIFT) % PTRAIL_VALUE_CHUNK_SIZE;
+}
+
+/* The note that a change came from. For a store, only the cause is set. */
+struct ptrail_value_note ptrail_value_chunk_note(const struct ptrail_value_chunk *chunk,
+                                                 const struct ptrail_value_change *change);
+/* The index of the first change at or after `position`. */
+size_t ptrail_value_chunk_first_change(const struct ptrail_value_chunk *chunk, uint64_t position);
+/* The turn in which `position` lies, or null if it comes before the chunk's first. */
+const struct ptrail_value_turn *ptrail_value_chunk_turn(const struct ptrail_value_chunk *chunk,
+                                                        uint64_t position);
+/* How many instructions a thread completed in this chunk before `position`. */
+uint64_t ptrail_value_chunk_count(const struct ptrail_value_chunk *chunk, uint64_t tid,
+                                  uint64_t position);
+/* Where a thread that has completed `count` instructions of this chunk begins the next, if that is
+ * at `address`. */
+bool ptrail_value_chunk_find(const struct ptrail_value_chunk *chunk, uint64_t tid, uint64_t count,
+                             uint64_t address, uint64_t *position);
+
+const struct ptrail_value_operation *
+ptrail_value_layout_operations(const struct ptrail_value_layout *layout);
+/* The address of an instruction of the block, or 0 if it has none with that index. */
+uint64_t ptrail_value_layout_address(const struct ptrail_value_layout *layout, unsigned index);
+
+#endif
