@@ -16,11 +16,16 @@ struct ptrail_call_node {
     struct ptrail_call_node *next; /* sibling, in order of first call */
     struct ptrail_cost cost;       /* with callees */
     uint64_t calls;
+    uint64_t first_call; /* how many of the tree's instructions came before it */
+    struct ptrail_call_node *recent_child;
+    uint8_t entry;     /* enum ptrail_entry, of the first call */
+    bool began_unseen; /* the first call did */
+    bool has_gap;      /* one came in a call's own code */
+
+    /* These hold only in a tree that is made `by_site`, or for a selection's `root`. */
+    uint8_t exit;                     /* enum ptrail_exit, of the last call */
     struct ptrail_id_range costliest; /* of its calls */
     uint64_t weight_to_beat;
-    uint8_t entry; /* enum ptrail_entry, of the first call */
-    uint8_t exit;  /* enum ptrail_exit, of the last */
-    bool has_gap;  /* one came in a call's own code */
 };
 
 struct ptrail_call_tree {
@@ -32,6 +37,7 @@ struct ptrail_call_tree {
     size_t most_levels;
 
     struct ptrail_call_node root; /* above the outermost calls, with their cost */
+    uint64_t instructions;        /* of the threads that have been added */
     struct ptrail_map children;
     struct ptrail_arena arena;
 };

@@ -1,5 +1,7 @@
 #include "analysis/calls.h"
 
+#include "trace/trace.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -31,9 +33,28 @@ struct call_walk {
     struct ptrail_cost meters;                /* of the whole thread */
     struct ptrail_cost elsewhere;             /* the part of that which `calls.now` leaves out */
     PTRAIL_ARRAY(struct suspended) suspended; /* oldest first */
+    const struct ptrail_recording *recording;
+    size_t stops_passed;
+    double held_ns, next_stop_ns;
     bool awaits_tail_call, has_time, is_paused;
     uint64_t events_first_id, events_end_id; /* the latest row of items that are no instructions */
 };
+
+/* How long the debugger has held the program up to the time `ns`, which never decreases. */
+static double time_held(struct call_walk *call_walk, const struct ptrail_window *window,
+                        double ns) {
+    const struct ptrail_recording *recording = call_walk->recording;
+    while (call_walk->stops_passed < recording->stops.count && ns > call_walk->next_stop_ns) {
+        const struct ptrail_stop_span *stop = &recording->stops.items[call_walk->stops_passed];
+        double from = call_walk->next_stop_ns = ptrail_window_ns_at(window, stop->from_tsc);
+        double to = ptrail_window_ns_at(window, stop->to_tsc);
+        if (ns < to)
+            return call_walk->held_ns + PTRAIL_MAX(ns - from, 0);
+        call_walk->held_ns += to - from;
+        call_walk->stops_passed++;
+    }
+    return call_walk->held_ns;
+}
 
 static void read_clock(struct call_walk *call_walk, struct ptrail_window *window, uint64_t id) {
     static const double longest_ps = 0x1p63;
@@ -42,7 +63,8 @@ static void read_clock(struct call_walk *call_walk, struct ptrail_window *window
     struct ptrail_time time;
     if (!ptrail_window_time(window, PTRAIL_MIN(id, window->end_id - 1), &time))
         return;
-    uint64_t ps = (uint64_t)PTRAIL_MIN(time.ns * PTRAIL_PS_PER_NS, longest_ps);
+    double ns = time.ns - time_held(call_walk, window, time.ns);
+    uint64_t ps = (uint64_t)PTRAIL_MIN(PTRAIL_MAX(ns, 0) * PTRAIL_PS_PER_NS, longest_ps);
     if (!call_walk->has_time)
         calls->origin_ps = ps;
     call_walk->has_time = true;
@@ -238,6 +260,13 @@ static struct ptrail_error *run(void *context, struct ptrail_walk *walk,
     return call_walk->visitor.run(call_walk->visitor.context, &call_walk->calls, blocks, count);
 }
 
+static struct ptrail_error *note_skip(void *context, struct ptrail_walk *walk,
+                                      struct ptrail_skip skip) {
+    struct call_walk *call_walk = context;
+    read_meters(call_walk, walk);
+    return call_walk->visitor.skip(call_walk->visitor.context, &call_walk->calls, skip);
+}
+
 static struct ptrail_error *note_mark(void *context, struct ptrail_walk *walk,
                                       const struct ptrail_mark *mark) {
     struct call_walk *call_walk = context;
@@ -264,7 +293,10 @@ static struct ptrail_error *note_mark(void *context, struct ptrail_walk *walk,
 struct ptrail_error *ptrail_walk_calls(struct ptrail_history *history, struct ptrail_thread *thread,
                                        const struct ptrail_selection *selection,
                                        const struct ptrail_call_visitor *visitor) {
-    struct call_walk call_walk = {.selection = *selection, .visitor = *visitor};
+    struct call_walk call_walk = {.selection = *selection,
+                                  .visitor = *visitor,
+                                  .recording =
+                                      ptrail_trace_recording(ptrail_history_trace(history))};
     struct ptrail_walk_options *options = &call_walk.selection.walk;
     if (selection->root)
         options->first_id = selection->root->first_id;
@@ -276,7 +308,8 @@ struct ptrail_error *ptrail_walk_calls(struct ptrail_history *history, struct pt
                                     .run = visitor->run || options->timed ? run : NULL,
                                     .mark = note_mark,
                                     .suspend = visitor->keeps_suspended ? suspend : NULL,
-                                    .resume = visitor->keeps_suspended ? resume : NULL};
+                                    .resume = visitor->keeps_suspended ? resume : NULL,
+                                    .skip = visitor->skip ? note_skip : NULL};
     struct ptrail_error *error = ptrail_walk_thread(history, thread, options, &frames);
     call_walk.calls.walk = NULL;
     while (!error && call_walk.suspended.count)

@@ -11,7 +11,8 @@
 enum { PTRAIL_NESTED_TAIL_CALLS = 8, PTRAIL_PS_PER_NS = 1000 };
 
 /* Times are in picoseconds, so that sums are exact and the shortest calls still differ. They and
- * `pauses` are 0 unless the walk is timed. */
+ * `pauses` are 0 unless the walk is timed. The clock stands still while the debugger holds the
+ * program. */
 struct ptrail_cost {
     uint64_t instructions;
     uint64_t ps;
@@ -88,6 +89,9 @@ struct ptrail_call_visitor {
     /* The open calls stop running, or go on. */
     void (*suspend)(void *context, struct ptrail_calls *calls);
     void (*resume)(void *context, struct ptrail_calls *calls);
+    /* For a walk that `skips_calls`. What it leaves out counts as the innermost call's own work. */
+    struct ptrail_error *(*skip)(void *context, struct ptrail_calls *calls,
+                                 struct ptrail_skip skip);
 };
 
 /* Which calls a walk sees. What is left out counts as its caller's own work. A zeroed selection

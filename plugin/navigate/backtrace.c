@@ -196,7 +196,7 @@ struct ptrail_error *ptrail_backtrace(struct ptrail_history *history, struct ptr
     struct capture capture = {.id = id, .backtrace = backtrace};
     if (id == PTRAIL_NO_ID) {
         const struct ptrail_stack *end;
-        PTRAIL_TRY(ptrail_stack_at_end(history, thread, &end));
+        PTRAIL_TRY(ptrail_stack_at_end(ptrail_thread_history(history, thread), &end));
         capture.address = ptrail_end_address(thread);
         if ((backtrace->is_at_end = end->top && capture.address)) {
             capture.stack = *end;

@@ -34,12 +34,12 @@ struct ptrail_frame_cursor {
     struct ptrail_frame_item item;
     enum ptrail_cursor_limit limit; /* why the last move stopped short, just before it */
 
-    PTRAIL_ARRAY(struct ptrail_frame_item) blocks; /* of one checkpoint interval */
+    PTRAIL_ARRAY(struct ptrail_frame_item) blocks; /* of one checkpoint's items */
     struct ptrail_frame_item end;                  /* has a block once the cursor has been there */
     size_t block_index;
     uint64_t first_id, end_id;
     bool after_error;
-    bool has_skipped_ahead; /* since this checkpoint interval was loaded */
+    bool has_skipped_ahead; /* since those were loaded */
 };
 
 void ptrail_frame_cursor_deinit(struct ptrail_frame_cursor *cursor);
@@ -62,8 +62,8 @@ struct ptrail_step_range {
     bool passes_calls;
 };
 
-/* Moves ahead in the present frame, if whole checkpoint intervals ran only the range's code in
- * it, as a long loop on one line does. It leaves the last of them to be walked. */
+/* Moves ahead in the present frame, if all the items of some checkpoints ran only the range's code
+ * in it, as a long loop on one line does. It leaves the last of them to be walked. */
 struct ptrail_error *ptrail_frame_cursor_skip_ahead(struct ptrail_frame_cursor *cursor,
                                                     const struct ptrail_step_range *range);
 

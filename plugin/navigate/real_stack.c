@@ -38,7 +38,7 @@ struct ptrail_error *ptrail_match_real_stack(struct ptrail_history *history,
     const struct ptrail_stack *stack;
     struct matcher matcher = {&ptrail_recorded_thread_of(thread)->ending};
     *real = (struct ptrail_real_stack){0};
-    PTRAIL_TRY(ptrail_stack_at_end(history, thread, &stack));
+    PTRAIL_TRY(ptrail_stack_at_end(ptrail_thread_history(history, thread), &stack));
     if (!stack->top || !stack->top->function || !matcher.ending->return_address_count)
         return NULL;
     const struct ptrail_frame *called = ptrail_frame_called(stack->top);

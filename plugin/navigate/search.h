@@ -2,43 +2,18 @@
 #ifndef PTRAIL_NAVIGATE_SEARCH_H
 #define PTRAIL_NAVIGATE_SEARCH_H
 
-#include "stack/walk.h"
-
-/* An instruction to look for. */
-struct ptrail_point {
-    uint64_t address;
-    const struct ptrail_module *module; /* null for whatever is there */
-    bool is_entry;                      /* of a function: a loop back to it does not count */
-    uint32_t tag;                       /* the caller's */
-};
-
-struct ptrail_query {
-    const struct ptrail_point *points; /* sorted by address */
-    size_t point_count;
-    bool unusual_events, errors;
-    bool forwards;
-    uint64_t first_id, end_id; /* no hit lies outside */
-};
-
-struct ptrail_hit {
-    uint64_t id;
-    const struct ptrail_space *space;
-    const struct ptrail_point *point; /* null for a unusual event or an error */
-    bool is_error;
-    struct ptrail_unusual_event unusual;
-};
+#include "navigate/point_search.h"
 
 /* Fill in the first three members of a zeroed one. It borrows the query's points. */
 struct ptrail_search {
     struct ptrail_history *history;
     struct ptrail_thread *thread;
-    struct ptrail_query query; /* its range shrinks as the search goes on */
+    struct ptrail_query query;
 
-    PTRAIL_ARRAY(struct ptrail_hit) hits; /* of one checkpoint interval */
-    size_t taken;
-    size_t blocks_checked;
-    struct ptrail_map blocks; /* those that hold a point, by index */
-    PTRAIL_ARRAY(const struct ptrail_block *) block_list;
+    /* Points and events are found apart, and merged. Each list has the nearest hit last. */
+    struct ptrail_point_search point_search;
+    struct ptrail_hits points, events;
+    uint64_t passed_items; /* of the query's range, in which events have been looked for */
 };
 
 void ptrail_search_deinit(struct ptrail_search *search);

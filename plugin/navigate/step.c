@@ -9,8 +9,6 @@
 
 #include <string.h>
 
-enum { LONGEST_RANGE = 4096 }; /* in bytes; looking through more would cost more than it saves */
-
 enum { STEPS_PER_REPORT = 256 };
 
 /* An instruction as a user sees it: in the innermost scope that is not hidden. */
@@ -138,7 +136,7 @@ static struct ptrail_error *is_in_range(void *context, uint64_t start, uint64_t 
     const struct skip_ahead *skip_ahead = context;
     const struct ptrail_source_reader *source = &skip_ahead->stepper->step->source;
     struct view view = *skip_ahead->base;
-    *holds = end - start <= LONGEST_RANGE;
+    *holds = true;
     for (uint64_t address = start; *holds && address < end;
          address = PTRAIL_MAX(view.place->end, address + 1)) {
         PTRAIL_TRY(source->describe(source->context, view.item.block->space, address, &view.place));

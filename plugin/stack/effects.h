@@ -4,6 +4,8 @@
 
 #include "symbols/function.h"
 
+#include <pthread.h>
+
 /* What a block's last instruction does, with thunks seen through. */
 enum ptrail_effect_kind {
     PTRAIL_EFFECT_NONE, /* goes on, or jumps */
@@ -60,9 +62,11 @@ struct ptrail_known_block {
     struct ptrail_effect effect;
 };
 
-/* The blocks met so far in one trace. Set `functions` in a zeroed table. */
+/* The blocks met so far in one trace. Set the first three members of a zeroed table. */
 struct ptrail_effects {
+    const struct ptrail_recording *recording;
     struct ptrail_functions *functions;
+    pthread_mutex_t lock; /* workers hold it while they use this table or `functions` */
     PTRAIL_ARRAY(struct ptrail_known_block) by_index; /* zeroed for the other blocks */
     PTRAIL_ARRAY(const struct ptrail_block *) blocks; /* in the order in which they were met */
 };

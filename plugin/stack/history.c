@@ -1,4 +1,5 @@
-#include "stack/checkpoint.h"
+#include "stack/digest/run_legs.h"
+#include "stack/thread_history.h"
 #include "trace/trace.h"
 
 #include <stdlib.h>
@@ -8,6 +9,7 @@ struct ptrail_history {
     struct ptrail_trace *trace;
     struct ptrail_functions functions;
     struct ptrail_effects effects;
+    struct ptrail_run_legs run_legs;
     struct ptrail_thread_history threads[];
 };
 
@@ -19,9 +21,12 @@ struct ptrail_error *ptrail_history_create(struct ptrail_trace *trace,
         return ptrail_out_of_memory();
     result->references = 1;
     result->trace = ptrail_trace_retain(trace);
-    result->effects.functions = &result->functions;
+    result->effects = (struct ptrail_effects){ptrail_trace_recording(trace), &result->functions,
+                                              PTHREAD_MUTEX_INITIALIZER};
+    result->run_legs.effects = &result->effects;
     for (size_t i = 0; i < count; i++)
-        result->threads[i].position.id = PTRAIL_NO_ID;
+        result->threads[i] = (struct ptrail_thread_history){result, ptrail_trace_thread(trace, i),
+                                                            .position = {PTRAIL_NO_ID}};
     *history = result;
     return NULL;
 }
@@ -31,17 +36,26 @@ struct ptrail_history *ptrail_history_retain(struct ptrail_history *history) {
     return history;
 }
 
+static void deinit_thread(struct ptrail_thread_history *past) {
+    for (size_t i = 0; i < past->groups.count; i++) {
+        struct ptrail_checkpoint *group = &past->groups.items[i];
+        for (size_t k = 0; k < group->part_count; k++)
+            free(group->parts[k].state.suspended.items);
+        free(group->parts);
+        free(group->own_digest);
+        free(group->state.suspended.items);
+    }
+    free(past->groups.items);
+    ptrail_map_deinit(&past->origins);
+    ptrail_arena_deinit(&past->pool.arena);
+}
+
 void ptrail_history_destroy(struct ptrail_history *history) {
     if (!history || --history->references)
         return;
-    for (size_t i = 0; i < ptrail_trace_thread_count(history->trace); i++) {
-        struct ptrail_thread_history *past = &history->threads[i];
-        for (size_t k = 0; k < past->checkpoints.count; k++)
-            free(past->checkpoints.items[k]->state.suspended.items);
-        free(past->checkpoints.items);
-        ptrail_map_deinit(&past->origins);
-        ptrail_arena_deinit(&past->pool.arena);
-    }
+    for (size_t i = 0; i < ptrail_trace_thread_count(history->trace); i++)
+        deinit_thread(&history->threads[i]);
+    ptrail_run_legs_clear(&history->run_legs);
     ptrail_effects_deinit(&history->effects);
     ptrail_functions_deinit(&history->functions);
     ptrail_trace_release(history->trace);
@@ -87,14 +101,10 @@ struct ptrail_position *ptrail_history_position(struct ptrail_history *history,
     return &ptrail_thread_history(history, thread)->position;
 }
 
-size_t ptrail_checkpoint_index(const struct ptrail_thread_history *past, uint64_t id) {
-    size_t low = 0;
-    for (size_t high = past->checkpoints.count; high - low > 1;) {
-        size_t middle = low + (high - low) / 2;
-        if (past->checkpoints.items[middle]->first_id <= id)
-            low = middle;
-        else
-            high = middle;
-    }
-    return low;
+struct ptrail_run_legs *ptrail_history_run_legs(struct ptrail_history *history, unsigned worker,
+                                                struct ptrail_run_legs *empty) {
+    if (!worker)
+        return &history->run_legs;
+    empty->effects = &history->effects;
+    return empty;
 }

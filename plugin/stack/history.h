@@ -7,6 +7,7 @@
 #define PTRAIL_NO_ID UINT64_MAX
 
 struct ptrail_history;
+struct ptrail_run_legs;
 
 /* Retains `trace`, and does no work yet. */
 struct ptrail_error *ptrail_history_create(struct ptrail_trace *trace,
@@ -19,6 +20,10 @@ struct ptrail_trace *ptrail_history_trace(const struct ptrail_history *history);
 struct ptrail_functions *ptrail_history_functions(struct ptrail_history *history);
 
 struct ptrail_effects *ptrail_history_effects(struct ptrail_history *history);
+/* A table for a worker. The history keeps that of worker 0, whose runs never change. Any other
+ * worker gets `empty`, for the length of one scan. */
+struct ptrail_run_legs *ptrail_history_run_legs(struct ptrail_history *history, unsigned worker,
+                                                struct ptrail_run_legs *empty);
 
 const struct ptrail_recorded_thread *ptrail_recorded_thread_of(const struct ptrail_thread *thread);
 /* The code of its process when the recording ended. */

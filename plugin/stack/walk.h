@@ -4,7 +4,7 @@
  * stack of its own. PLT stubs, lazy binding, retpolines and the return path of a signal are part of
  * the frame that they lead to or from. Cold parts, loops and inlined code make no frames.
  *
- * The first walk over a thread leaves checkpoints, from which later ones start anywhere at once. */
+ * A walk starts anywhere at once, from a checkpoint. */
 #ifndef PTRAIL_STACK_WALK_H
 #define PTRAIL_STACK_WALK_H
 
@@ -85,6 +85,13 @@ struct ptrail_walk {
     bool stop;      /* a callback sets this to end the walk soon; open frames still leave */
 };
 
+/* Instructions of the innermost frame, and of whole calls from it that are not announced. They are
+ * counted from the start of the group of windows that begins at `group_id`. */
+struct ptrail_skip {
+    uint64_t group_id;
+    uint32_t first, end;
+};
+
 /* Any callback may be null. An error from one ends the walk at once. */
 struct ptrail_visitor {
     void *context;
@@ -108,13 +115,22 @@ struct ptrail_visitor {
      * It is the visitor's task to end those that never resume. */
     struct ptrail_error *(*suspend)(void *context, struct ptrail_walk *walk);
     struct ptrail_error *(*resume)(void *context, struct ptrail_walk *walk, bool *is_kept);
+    struct ptrail_error *(*skip)(void *context, struct ptrail_walk *walk, struct ptrail_skip skip);
 };
 
 struct ptrail_walk_options {
     /* Items from `first_id` up to `end_id`, widened to whole blocks. An `end_id` of 0 is no end. */
     uint64_t first_id, end_id;
     bool timed; /* `walk->window` answers ptrail_window_time() */
+    /* Leave out ordinary calls that return soon, and marks that do nothing to the stack, wherever
+     * that is faster. `skip` tells of those calls. It excludes `timed` and a `run` callback. */
+    bool skips_calls;
 };
+
+/* Does the work that the first walk over a thread needs. Call it before anything else decodes the
+ * thread, as one pass then does both. */
+struct ptrail_error *ptrail_walk_prepare(struct ptrail_history *history,
+                                         struct ptrail_thread *thread);
 
 /* Reports progress, and can be interrupted. Callbacks must not start another walk. */
 struct ptrail_error *ptrail_walk_thread(struct ptrail_history *history,

@@ -187,10 +187,14 @@ static struct ptrail_error *find_position(const struct printer *printer,
                                           struct ptrail_position *position) {
     const struct ptrail_backtrace_options *options = printer->options;
     struct ptrail_statistics statistics = {0};
-    if (thread->traced)
+    if (thread->traced) {
+        struct ptrail_history *history;
+        PTRAIL_TRY(ptrail_invocation_history(printer->invocation, &history));
+        PTRAIL_TRY(ptrail_walk_prepare(history, thread->traced));
         PTRAIL_TRY(ptrail_thread_statistics(thread->traced, &statistics));
-    else if (is_one)
+    } else if (is_one) {
         return ptrail_fail("thread not traced");
+    }
     position->id = PTRAIL_NO_ID;
     if (!is_one && !statistics.instructions)
         return NULL;

@@ -19,37 +19,60 @@ static bool take_mark(const struct ptrail_mark *mark, uint64_t *expected) {
            (mark->kind != PTRAIL_EVENT_DISABLED_BY_HARDWARE || *expected);
 }
 
-static struct ptrail_error *turn_to_window(struct ptrail_lookahead *lookahead, size_t index) {
-    struct ptrail_future *future = lookahead->future;
-    if (!future->spare)
-        PTRAIL_TRY(ptrail_window_create(future->thread, false, &future->spare));
-    PTRAIL_TRY(ptrail_window_load(future->spare, index));
-    lookahead->place = (struct ptrail_walk_place){.window = future->spare};
+static bool is_within_reach(const struct ptrail_lookahead *lookahead) {
+    return lookahead->id - lookahead->future->walk->id <= FARTHEST_ITEMS;
+}
+
+/* Both read the leg at the look's place, after the marks that come before it. They set `*runs_out`
+ * if there is none. */
+static struct ptrail_error *read_in_window(struct ptrail_lookahead *lookahead, uint64_t *expected,
+                                           bool *runs_out) {
+    struct ptrail_walk_place *place = &lookahead->place;
+    const struct ptrail_window *window = place->window;
+    for (;
+         place->mark < window->mark_count && window->marks[place->mark].block_index <= place->index;
+         place->mark++) {
+        if (!take_mark(&window->marks[place->mark], expected))
+            return NULL;
+        lookahead->id += ptrail_mark_is_item(&window->marks[place->mark]);
+    }
+    if (!is_within_reach(lookahead) || (*runs_out = place->index == window->block_count))
+        return NULL;
+    return ptrail_leg_of_block(lookahead->future->effects, window->blocks[place->index],
+                               &lookahead->leg);
+}
+
+static struct ptrail_error *read_in_digest(struct ptrail_lookahead *lookahead, uint64_t *expected,
+                                           bool *runs_out) {
+    struct ptrail_walk_place *place = &lookahead->place;
+    for (; place->index < place->digest->entry_count; place->index++) {
+        const struct ptrail_digest_entry *entry = &place->digest->entries[place->index];
+        struct ptrail_mark mark = ptrail_digest_mark(entry, place->first_id);
+        lookahead->id = mark.id;
+        if (!is_within_reach(lookahead) || (!entry->instructions && !take_mark(&mark, expected)))
+            return NULL;
+        if (entry->instructions)
+            return ptrail_digest_leg(entry, lookahead->future->effects, &lookahead->leg);
+    }
+    lookahead->id = place->first_id + place->digest->items;
+    *runs_out = is_within_reach(lookahead);
     return NULL;
 }
 
-/* Reads the leg at the look's place, after the marks that come before it. */
 static struct ptrail_error *read_leg(struct ptrail_lookahead *lookahead, uint64_t *expected) {
     struct ptrail_future *future = lookahead->future;
     struct ptrail_walk_place *place = &lookahead->place;
     lookahead->leg.end = 0;
     for (;;) {
-        const struct ptrail_window *window = place->window;
-        for (; place->mark < window->mark_count &&
-               window->marks[place->mark].block_index <= place->block_index;
-             place->mark++) {
-            if (!take_mark(&window->marks[place->mark], expected))
-                return NULL;
-            lookahead->id += ptrail_mark_is_item(&window->marks[place->mark]);
-        }
-        if (lookahead->id - future->walk->id > FARTHEST_ITEMS)
+        bool runs_out = false;
+        PTRAIL_TRY(place->digest ? read_in_digest(lookahead, expected, &runs_out)
+                                 : read_in_window(lookahead, expected, &runs_out));
+        if (!runs_out || place->end_window == ptrail_window_count(future->walk->window))
             return NULL;
-        if (place->block_index < window->block_count)
-            return ptrail_leg_of_block(future->effects, window->blocks[place->block_index],
-                                       &lookahead->leg);
-        if (window->index + 1 == ptrail_window_count(window))
-            return NULL;
-        PTRAIL_TRY(turn_to_window(lookahead, window->index + 1));
+        if (!future->spare)
+            PTRAIL_TRY(ptrail_window_create(future->thread, false, &future->spare));
+        PTRAIL_TRY(ptrail_window_load(future->spare, place->end_window));
+        *place = (struct ptrail_walk_place){future->spare, .end_window = place->end_window + 1};
     }
 }
 
@@ -58,7 +81,9 @@ static struct ptrail_error *advance(struct ptrail_lookahead *lookahead, uint64_t
     struct ptrail_walk_place *place = &lookahead->place;
     const struct ptrail_leg *leg = &lookahead->leg;
     *expected = leg->effect.kind >= PTRAIL_EFFECT_SYSTEM_CALL ? leg->end : 0;
-    lookahead->id += place->window->blocks[place->block_index++]->count;
+    if (place->window)
+        lookahead->id += place->window->blocks[place->index]->count;
+    place->index++;
     return read_leg(lookahead, expected);
 }
 

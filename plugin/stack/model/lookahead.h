@@ -1,19 +1,23 @@
 /* Looking ahead from the leg at which a model is arriving, for what registers would tell.
  *
- * Each look is bounded, and ends early at anything that it does not understand. */
+ * Each look is bounded, and ends early at anything that it does not understand. It gives the same
+ * answer in a digest as in the windows. */
 #ifndef PTRAIL_STACK_MODEL_LOOKAHEAD_H
 #define PTRAIL_STACK_MODEL_LOOKAHEAD_H
 
-#include "stack/effects.h"
+#include "stack/digest/digest.h"
 #include "stack/walk.h"
 
 enum { PTRAIL_LOOKAHEAD_CALLS = 64 };
 
-/* `block_index` comes next in the window, after those marks from `mark` on that belong before it.
- */
+/* A place in a window or in a digest. */
 struct ptrail_walk_place {
     const struct ptrail_window *window;
-    size_t block_index, mark;
+    const struct ptrail_digest *digest;
+    uint64_t first_id; /* of the digest */
+    size_t end_window; /* the one that follows */
+    /* The next block or entry. In a window, the marks from `mark` on may belong before it. */
+    size_t index, mark;
 };
 
 /* What a walk has yet to see. */

@@ -74,6 +74,11 @@ struct ptrail_error *ptrail_stack_model_mark(struct ptrail_stack_model *model,
         state->seen |= PTRAIL_SAW_GAP;
         model->lost_depth = true;
         break;
+    case PTRAIL_MARK_UNCOUNTED_LOOP:
+        /* Each round that the trace does not show made frames too. */
+        if (mark->code && state->stack.top && state->stack.top->function)
+            return ptrail_stack_model_flag_top(model, PTRAIL_FRAME_HIDES_CALLERS);
+        break;
     case PTRAIL_MARK_TRANSACTION_BEGIN:
         state->seen |= PTRAIL_SAW_TRANSACTION;
         break;
@@ -141,7 +146,9 @@ static struct ptrail_error *after_system_call(struct ptrail_stack_model *model,
                                               const struct ptrail_leg *to) {
     const struct ptrail_stack_model_state *state = &model->state;
     uint64_t end = state->previous.end;
-    if (to->address == end || to->address == state->previous.last)
+    /* The kernel may start the call again, and comes back from a sysenter a little further on. */
+    if (to->address == end || to->address == state->previous.last ||
+        (to->address == end + SYSTEM_CALL_SIZE && to->function == state->previous.function))
         return NULL;
     if (!(state->seen & PTRAIL_SAW_DISABLE)) { /* the kernel is traced too */
         struct ptrail_frame frame = {
