@@ -1,5 +1,7 @@
 #include "analysis/costly_calls.h"
 
+#include "analysis/sparse_walk.h"
+
 #include <stdlib.h>
 
 /* Times that agree in this many leading bits share a bucket, which bounds the buckets' number. */
@@ -20,6 +22,9 @@ struct note {
 struct finder {
     struct ptrail_costly_calls *search;
     struct note *unused_notes;
+    size_t open_notes;
+    struct ptrail_pace pace;
+    PTRAIL_ARRAY(struct ptrail_point) entries; /* of the wanted functions */
     struct ptrail_map instruction_buckets, time_buckets;
     uint64_t weight_to_beat;
     size_t thread;
@@ -102,7 +107,8 @@ static bool is_wanted(const struct ptrail_costly_calls *search,
 static struct ptrail_error *enter(void *context, struct ptrail_calls *calls) {
     struct finder *finder = context;
     struct ptrail_open_call *call = ptrail_calls_top(calls);
-    if (!is_wanted(finder->search, call->function) ||
+    if ((!finder->open_notes && ptrail_pace_stops(&finder->pace, calls->walk)) ||
+        !is_wanted(finder->search, call->function) ||
         (calls->open.count > 1 && call[-1].note && ptrail_is_split_part(call->function) &&
          !ptrail_is_split_part(call[-1].function)))
         return NULL;
@@ -112,6 +118,7 @@ static struct ptrail_error *enter(void *context, struct ptrail_calls *calls) {
     finder->unused_notes = note->next_unused;
     note->number = call->is_new ? ++finder->thread_calls : 0;
     call->note = note;
+    finder->open_notes++;
     return NULL;
 }
 
@@ -124,6 +131,8 @@ static struct ptrail_error *leave(void *context, struct ptrail_calls *calls,
         return NULL;
     note->next_unused = finder->unused_notes;
     finder->unused_notes = note;
+    finder->open_notes--;
+    ptrail_pace_note(&finder->pace, calls->last_id);
     struct ptrail_cost cost = ptrail_cost_less(calls->now, call->start);
     uint64_t id =
         call->is_new && call->entered_id != PTRAIL_NO_ID ? call->entered_id : call->first_id;
@@ -195,7 +204,14 @@ static struct ptrail_error *search_thread(struct finder *finder, struct ptrail_h
         visitor = (struct ptrail_call_visitor){finder, enter_after_stub, leave, follow_stub};
     visitor.keeps_suspended = true;
     finder->thread_calls = 0;
-    PTRAIL_TRY(ptrail_walk_calls(history, thread, &search->selection, &visitor));
+    /* No search finds a call that began in a gap, or a version that only a stub leads to. */
+    uint64_t errors;
+    PTRAIL_TRY(ptrail_count_errors(thread, &errors));
+    PTRAIL_TRY(errors || search->stubs.count
+                   ? ptrail_walk_calls(history, thread, &search->selection, &visitor)
+                   : ptrail_walk_sparsely(history, thread, &search->selection, &visitor,
+                                          finder->entries.items, finder->entries.count,
+                                          &finder->pace));
     search->call_count += finder->thread_calls;
     return NULL;
 }
@@ -203,6 +219,11 @@ static struct ptrail_error *search_thread(struct finder *finder, struct ptrail_h
 static struct ptrail_error *find(struct finder *finder, struct ptrail_history *history,
                                  struct ptrail_thread *const *threads, size_t thread_count) {
     struct ptrail_costly_calls *search = finder->search;
+    for (size_t i = 0; i < search->functions.count; i++)
+        if (!PTRAIL_PUSH(&finder->entries,
+                         (struct ptrail_point){search->functions.items[i]->address}))
+            return ptrail_out_of_memory();
+    ptrail_sort_points(finder->entries.items, finder->entries.count);
     for (; finder->thread < thread_count; finder->thread++)
         PTRAIL_TRY(search_thread(finder, history, threads[finder->thread]));
     keep_costliest(finder);
@@ -227,6 +248,7 @@ struct ptrail_error *ptrail_costly_calls_find(struct ptrail_costly_calls *search
                                               size_t thread_count) {
     struct finder finder = {search};
     struct ptrail_error *error = find(&finder, history, threads, thread_count);
+    free(finder.entries.items);
     ptrail_map_deinit(&finder.instruction_buckets);
     ptrail_map_deinit(&finder.time_buckets);
     ptrail_arena_deinit(&finder.arena);

@@ -24,7 +24,7 @@ static struct ptrail_error *enter(void *context, struct ptrail_calls *calls) {
     const struct ptrail_open_call *call = ptrail_calls_top(calls);
     follower->walk = calls->walk;
     if (calls->open.count == 1)
-        return follower->tracker.enter(follower->tracker.context, calls);
+        return NULL;
     if (!call->is_new && call->entered_id != PTRAIL_NO_ID)
         return NULL; /* it was named before it was suspended */
     uint64_t id =

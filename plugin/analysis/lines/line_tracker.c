@@ -1,12 +1,15 @@
 #include "analysis/lines/tracked_rows.h"
 
+#include <stdlib.h>
+
 /* Each row that runs advances a clock. What a call has done so far is in stamps on lines, columns
  * and functions; a stamp counts only if it is no older than the call. A callee saves each stamp
  * before it first writes it, so recursion does not disturb a line that is waiting for it.
  *
  * A line's `seen.value` is the tick at which its execution began, and a function's is the index of
- * its latest row. */
+ * its latest row. Only calls in which a row has run are tracked. */
 struct ptrail_tracked_call {
+    uint64_t key;
     uint64_t first_tick, loop_tick; /* the latter is of its latest backward branch */
     size_t saved_count;
     uint64_t block_end; /* of its latest block */
@@ -237,37 +240,9 @@ static struct ptrail_error *run_rows(struct ptrail_line_tracker *tracker,
     return NULL;
 }
 
-static struct ptrail_error *begin_call(struct ptrail_line_tracker *tracker, bool awaits_entry) {
-    struct ptrail_tracked_call call = {.first_tick = ++tracker->tick,
-                                       .saved_count = tracker->saved.count,
-                                       .awaits_entry = awaits_entry};
-    return PTRAIL_PUSH(&tracker->calls, call) ? NULL : ptrail_out_of_memory();
-}
-
-static struct ptrail_error *run(void *context, struct ptrail_calls *calls,
-                                const struct ptrail_block *const *blocks, size_t count) {
-    struct ptrail_line_tracker *tracker = context;
-    if (!tracker->calls.count)
-        PTRAIL_TRY(begin_call(tracker, false));
-    struct ptrail_tracked_call *call = innermost(tracker);
-    uint64_t id = calls->walk->id;
-    for (size_t i = 0; i < count; i++) {
-        const struct ptrail_block *block = blocks[i];
-        if (block->index >= tracker->blocks.count || !tracker->blocks.items[block->index].is_known)
-            PTRAIL_TRY(ptrail_block_rows_find(tracker, block));
-        if (block->address < call->block_end)
-            call->loop_tick = ++tracker->tick;
-        if (tracker->blocks.items[block->index].count)
-            PTRAIL_TRY(run_rows(tracker, ptrail_calls_top(calls)->function, block, id));
-        call->block_end = ptrail_block_end(block);
-        id += block->count;
-    }
-    return NULL;
-}
-
-static struct ptrail_error *enter(void *context, struct ptrail_calls *calls) {
-    (void)calls;
-    return begin_call(context, true);
+/* Inner calls have higher keys. One whose entry was not seen has the lowest. */
+static uint64_t key_of(const struct ptrail_open_call *call) {
+    return call->entered_id + 1;
 }
 
 static void end_call(struct ptrail_line_tracker *tracker) {
@@ -278,23 +253,62 @@ static void end_call(struct ptrail_line_tracker *tracker) {
     tracker->calls.count--;
 }
 
+static struct ptrail_tracked_call *find_call(const struct ptrail_line_tracker *tracker,
+                                             uint64_t key) {
+    return tracker->calls.count && innermost(tracker)->key == key ? innermost(tracker) : NULL;
+}
+
+/* Calls with higher keys have ended where the walk passed over them, or wait on another stack.
+ * Gives null if memory runs out. */
+static struct ptrail_tracked_call *take_up_call(struct ptrail_line_tracker *tracker, uint64_t key) {
+    while (tracker->calls.count && innermost(tracker)->key > key)
+        end_call(tracker);
+    if (find_call(tracker, key))
+        return innermost(tracker);
+    struct ptrail_tracked_call call = {key, ++tracker->tick, .saved_count = tracker->saved.count,
+                                       .awaits_entry = true};
+    return PTRAIL_PUSH(&tracker->calls, call) ? innermost(tracker) : NULL;
+}
+
+static struct ptrail_error *run(void *context, struct ptrail_calls *calls,
+                                const struct ptrail_block *const *blocks, size_t count) {
+    struct ptrail_line_tracker *tracker = context;
+    if (ptrail_pace_stops(&tracker->pace, calls->walk))
+        return NULL;
+    const struct ptrail_open_call *open = ptrail_calls_top(calls);
+    struct ptrail_tracked_call *call = find_call(tracker, key_of(open));
+    uint64_t id = calls->walk->id;
+    for (size_t i = 0; i < count; id += blocks[i++]->count) {
+        const struct ptrail_block *block = blocks[i];
+        if (block->index >= tracker->blocks.count || !tracker->blocks.items[block->index].is_known)
+            PTRAIL_TRY(ptrail_block_rows_find(tracker, block));
+        bool has_rows = tracker->blocks.items[block->index].count;
+        if (!call && !has_rows)
+            continue;
+        if (!call && !(call = take_up_call(tracker, key_of(open))))
+            return ptrail_out_of_memory();
+        if (block->address < call->block_end)
+            call->loop_tick = ++tracker->tick;
+        if (has_rows) {
+            PTRAIL_TRY(run_rows(tracker, open->function, block, id));
+            ptrail_pace_note(&tracker->pace, id);
+        }
+        call->block_end = ptrail_block_end(block);
+    }
+    return NULL;
+}
+
 static struct ptrail_error *leave(void *context, struct ptrail_calls *calls,
                                   enum ptrail_exit exit) {
     struct ptrail_line_tracker *tracker = context;
-    if (!tracker->calls.count)
+    const struct ptrail_tracked_call *call = find_call(tracker, key_of(ptrail_calls_top(calls)));
+    if (!call || tracker->pace.stopped_id)
         return NULL;
-    struct ptrail_tracked_line *latest = innermost(tracker)->latest_line;
+    struct ptrail_tracked_line *latest = call->latest_line;
     if (exit == PTRAIL_EXIT_RETURN && latest && latest_row(tracker, latest->function))
         PTRAIL_TRY(count_skipped_return(tracker, latest, calls->last_id));
     end_call(tracker);
     return NULL;
-}
-
-/* The calls of a coroutine that resumes are begun again one by one, as their code runs. */
-static void suspend(void *context, struct ptrail_calls *calls) {
-    (void)calls;
-    for (struct ptrail_line_tracker *tracker = context; tracker->calls.count;)
-        end_call(tracker);
 }
 
 static struct ptrail_error *note_gap(void *context, struct ptrail_calls *calls,
@@ -307,14 +321,26 @@ static struct ptrail_error *note_gap(void *context, struct ptrail_calls *calls,
 }
 
 struct ptrail_call_visitor ptrail_line_tracker_visitor(struct ptrail_line_tracker *tracker) {
-    return (struct ptrail_call_visitor){tracker, enter, leave, run, note_gap};
+    while (tracker->calls.count)
+        end_call(tracker);
+    return (struct ptrail_call_visitor){tracker, NULL, leave, run, note_gap};
 }
 
 struct ptrail_error *ptrail_line_tracker_walk(struct ptrail_line_tracker *tracker,
                                               struct ptrail_history *history,
                                               struct ptrail_thread *thread) {
+    struct ptrail_point *points = malloc((tracker->rows.count + 1) * sizeof *points);
+    if (!points)
+        return ptrail_out_of_memory();
+    for (size_t i = 0; i < tracker->rows.count; i++)
+        points[i] =
+            (struct ptrail_point){tracker->rows.items[i].address, tracker->rows.items[i].module};
+    ptrail_sort_points(points, tracker->rows.count);
     struct ptrail_call_visitor visitor = ptrail_line_tracker_visitor(tracker);
     visitor.keeps_suspended = true;
-    visitor.suspend = suspend;
-    return ptrail_walk_calls(history, thread, &(struct ptrail_selection){0}, &visitor);
+    struct ptrail_error *error =
+        ptrail_walk_sparsely(history, thread, &(struct ptrail_selection){0}, &visitor, points,
+                             tracker->rows.count, &tracker->pace);
+    free(points);
+    return error;
 }

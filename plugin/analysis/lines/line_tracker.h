@@ -6,7 +6,7 @@
 #ifndef PTRAIL_ANALYSIS_LINES_LINE_TRACKER_H
 #define PTRAIL_ANALYSIS_LINES_LINE_TRACKER_H
 
-#include "analysis/calls.h"
+#include "analysis/sparse_walk.h"
 #include "symbols/lines/line_table.h"
 
 /* When something last happened in the innermost call. The tracker puts it back on a return. */
@@ -66,6 +66,7 @@ struct ptrail_line_tracker {
     PTRAIL_ARRAY(struct ptrail_saved_stamp) saved;
     uint64_t tick, gap_tick;
     size_t additions;
+    struct ptrail_pace pace;
     bool is_sorted;
     struct ptrail_arena arena;
 };
@@ -84,7 +85,8 @@ struct ptrail_error *ptrail_line_tracker_walk(struct ptrail_line_tracker *tracke
                                               struct ptrail_history *history,
                                               struct ptrail_thread *thread);
 
-/* What to walk calls with. Another visitor may pass some of its own callbacks on to it. */
+/* What to begin a walk of calls with. Another visitor may pass some of its own callbacks on to it.
+ */
 struct ptrail_call_visitor ptrail_line_tracker_visitor(struct ptrail_line_tracker *tracker);
 
 #endif
