@@ -51,6 +51,7 @@ struct ptrail_host {
     const struct ptrail_load_host *load;
     const struct ptrail_live_host *live;
     const struct ptrail_replay_host *replay;
+    const struct ptrail_values_host *values;
     const struct ptrail_symbols_host *symbols;
     const struct ptrail_settings_host *settings;
     const struct ptrail_history_host *history;

@@ -1,6 +1,7 @@
 #include "lldb/host/host.h"
 
 #include "lldb/host/replay.h"
+#include "lldb/host/values.h"
 
 #include <lldb/API/SBProcess.h>
 #include <lldb/API/SBTrace.h>
@@ -140,6 +141,7 @@ const ptrail_host host = {
     .load = &loadHost,
     .live = &liveHost,
     .replay = &replayHost,
+    .values = &valuesHost,
     .symbols = &symbolsHost,
     .settings = &settingsHost,
     .history = &historyHost,
