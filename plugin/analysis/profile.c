@@ -172,10 +172,10 @@ static struct ptrail_error *add_tallies(void *context, struct ptrail_call_reader
     return has_memory ? NULL : ptrail_out_of_memory();
 }
 
-struct ptrail_error *ptrail_profile_add_calls(struct ptrail_profile *profile,
-                                              struct ptrail_history *history,
-                                              struct ptrail_thread *thread,
-                                              const struct ptrail_selection *selection) {
+struct ptrail_error *ptrail_profile_add(struct ptrail_profile *profile,
+                                        struct ptrail_history *history,
+                                        struct ptrail_thread *thread,
+                                        const struct ptrail_selection *selection) {
     struct ptrail_selection wanted = *selection;
     wanted.walk.timed = profile->timed;
     wanted.walk.skips_calls = !profile->timed && !selection->root;

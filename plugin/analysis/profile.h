@@ -20,10 +20,12 @@ struct ptrail_profile {
 void ptrail_profile_deinit(struct ptrail_profile *profile);
 
 /* Adds the selected calls of a thread. */
-struct ptrail_error *ptrail_profile_add_calls(struct ptrail_profile *profile,
-                                              struct ptrail_history *history,
-                                              struct ptrail_thread *thread,
-                                              const struct ptrail_selection *selection);
+struct ptrail_error *ptrail_profile_add(struct ptrail_profile *profile,
+                                        struct ptrail_history *history,
+                                        struct ptrail_thread *thread,
+                                        const struct ptrail_selection *selection);
+
+#define ptrail_profile_add_calls ptrail_profile_add
 
 /* After the last thread: sets `total`, and leaves the functions that were seen, by own cost. */
 void ptrail_profile_sort(struct ptrail_profile *profile);

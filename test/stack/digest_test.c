@@ -101,8 +101,8 @@ static void check_stacks(struct subject subject, uint64_t items, uint64_t *seed)
 static const struct ptrail_function *check_profile(struct subject subject,
                                                    struct ptrail_selection selection) {
     struct ptrail_profile fast = {0}, slow = {.timed = true};
-    assert_ok(ptrail_profile_add_calls(&fast, subject.history, subject.thread, &selection));
-    assert_ok(ptrail_profile_add_calls(&slow, subject.history, subject.thread, &selection));
+    assert_ok(ptrail_profile_add(&fast, subject.history, subject.thread, &selection));
+    assert_ok(ptrail_profile_add(&slow, subject.history, subject.thread, &selection));
     slow.timed = false;
     ptrail_profile_sort(&fast);
     ptrail_profile_sort(&slow);

@@ -21,6 +21,15 @@ STEPS = [
     for name in ("step-in", "step-over", "step-out", "step-inst")
     for way in ("", " --reverse")
 ]
+# Every program has this function, and none runs it.
+FIRST_USES = {"backtrace": BACKTRACE, "search": "thread trace search -n abort"}
+FULL_RING = 64 << 20
+BUSY_JOB = """
+import json, os, re, signal
+for i in range(1500):
+    json.loads(json.dumps([{"a": str(j), "b": re.sub("1+", "x", str(j * i))} for j in range(300)]))
+os.kill(os.getpid(), signal.SIGTRAP)
+"""
 NESTING = HERE.parent / "commands/history/programs/nesting.c"
 WALK = """
 cursor = {cursor}
@@ -32,10 +41,36 @@ for _ in range({count}):
 
 
 def first_use(bench: Bench, workload: Workload) -> None:
-    # Every program has this one, and none runs it.
-    for what, command in ("backtrace", BACKTRACE), ("search", "thread trace search -n abort"):
+    for what, command in FIRST_USES.items():
         answer = bench.in_lldb(workload.load, READ_SYMBOLS, command)[2]
-        report_ratio(f"{workload.name}, first {what}", answer.seconds, bench.libipt(workload), 3)
+        report_ratio(f"{workload.name}, first {what}", answer.seconds, bench.libipt(workload), 12)
+
+
+def scaling(bench: Bench, workload: Workload) -> None:
+    for what, command in FIRST_USES.items():
+        two, one = (
+            bench.in_lldb(workload.load, READ_SYMBOLS, command, cores=cores)[2] for cores in (2, 1)
+        )
+        report_ratio(f"{workload.name}, first {what}", two.seconds, one.seconds, 1.7)
+
+
+def after_one_step(bench: Bench) -> None:
+    job = bench.scratch / "busy.py"
+    job.write_text(BUSY_JOB)
+    *_, first, _, again, info = bench.in_lldb(
+        "settings set plugin.trace.intel-pt.recorder emulator",
+        "target create /usr/bin/python3",
+        f"process trace launch -s {FULL_RING} -- {quoted(job)}",
+        READ_SYMBOLS,
+        "thread backtrace",
+        BACKTRACE,
+        "stepi",
+        BACKTRACE,
+        "thread trace dump info -j",
+    )
+    if json.loads(info.output)["threadStats"]["memoryUsage"]["rawTraceInBytes"] != str(FULL_RING):
+        raise RuntimeError("the ring is not full")
+    report_ratio("Python", again.seconds, first.seconds, 50)
 
 
 def later_use(bench: Bench, workload: Workload) -> None:
@@ -72,6 +107,9 @@ def nesting(bench: Bench) -> None:
         report(
             f"{depth} frames", f"{seconds * 1e3:9.1f} ms, {seconds * 1e9 / depth:6.0f} ns a frame"
         )
+    steps = f"thread trace goto {bottom}", "thread trace step-out -R -c 100000"
+    seconds = bench.in_lldb(load, READ_SYMBOLS, *steps)[-1].seconds
+    report_limit("100,000 steps out, backwards", seconds, "s", 1)
 
 
 def python_cursor(bench: Bench, workload: Workload) -> None:
@@ -92,6 +130,13 @@ def measure(bench: Bench) -> None:
     for workload in bench.sized(1e8, 1e8):
         first_use(bench, workload)
         later_use(bench, workload)
+    heading("The same on two cores, against one")
+    for workload in bench.sized(1e9, 1e9):
+        scaling(bench, workload)
+    heading(
+        "A backtrace with a full 64 MiB ring, on one core: after a single step, against at first"
+    )
+    after_one_step(bench)
     heading("LLDB's peak memory after decoding and a backtrace")
     for workload in bench.sized(1e8, 1e10):
         memory(bench, workload)

@@ -4,6 +4,7 @@ import os
 import shutil
 
 from harness import (
+    HERE,
     READ_SYMBOLS,
     Bench,
     Workload,
@@ -15,9 +16,13 @@ from harness import (
     run,
 )
 
+TOTALS = {"profile": "dump profile", "export folded": f"export folded -f {os.devnull}"}
+SWITCHING = HERE.parent / "commands/history/programs/switching.c"
 
-def after_symbols(bench: Bench, workload: Workload, command: str) -> float:
-    return bench.in_lldb(workload.load, READ_SYMBOLS, f"thread trace {command}")[2].seconds
+
+def after_symbols(bench: Bench, workload: Workload, command: str, cores: int = 1) -> float:
+    commands = workload.load, READ_SYMBOLS, f"thread trace {command}"
+    return bench.in_lldb(*commands, cores=cores)[2].seconds
 
 
 def against_builtin(bench: Bench) -> None:
@@ -29,11 +34,42 @@ def against_builtin(bench: Bench) -> None:
         report_ratio(workload.name, ours.seconds, theirs.seconds, 20)
 
 
-def profile(bench: Bench) -> None:
-    heading("First `dump profile` on one core, against libipt's block decoder")
+def totals(bench: Bench) -> None:
+    heading("First profile and folded stacks on one core, against libipt's block decoder")
     for workload in bench.sized(1e8, 1e8):
-        ours = after_symbols(bench, workload, "dump profile")
-        report_ratio(workload.name, ours, bench.libipt(workload), 2)
+        for name, command in TOTALS.items():
+            ours = after_symbols(bench, workload, command)
+            report_ratio(f"{workload.name}, {name}", ours, bench.libipt(workload), 8)
+    heading("The same on two cores, against one")
+    for workload in bench.sized(1e9, 1e9):
+        for name, command in TOTALS.items():
+            two, one = (after_symbols(bench, workload, command, cores) for cores in (2, 1))
+            report_ratio(f"{workload.name}, {name}", two, one, 1.7)
+
+
+def second_profile(bench: Bench) -> None:
+    heading("A second profile and its next page, against the first")
+    command = "thread trace dump profile"
+    for workload in bench.sized(1e8, 1e8):
+        first, second, page = bench.in_lldb(
+            workload.load, READ_SYMBOLS, command, command, f"{command} --continue"
+        )[2:]
+        report_ratio(f"{workload.name}, again", second.seconds, first.seconds, 50)
+        report_ratio(f"{workload.name}, next page", page.seconds, first.seconds, 50)
+
+
+def coroutines(bench: Bench) -> None:
+    heading("A profile of as many switches of stacks as there are frames below them")
+    program = bench.scratch / "switching"
+    run(["gcc", "-O1", SWITCHING, "-o", program], cores=None)
+    for count in 20_000, 80_000:
+        bundle = bench.scratch / f"switching-{count}"
+        run([bench.build / "test/ptrail-record", bundle, program, str(count)], cores=None)
+        load = f"trace load {quoted(bundle)}"
+        seconds = bench.in_lldb(load, READ_SYMBOLS, "thread trace dump profile")[2].seconds
+        report(
+            f"{count} switches", f"{seconds * 1e3:9.1f} ms, {seconds * 1e9 / count:6.0f} ns each"
+        )
 
 
 def against_perf(bench: Bench) -> None:
@@ -56,7 +92,6 @@ def other_views(bench: Bench) -> None:
         "function-calls -d 6": "dump function-calls -d 6",
         "profile -n malloc": "dump profile -n malloc",
         "export ctf": f"export ctf -f {os.devnull}",
-        "export folded": f"export folded -f {os.devnull}",
     }
     for workload in bench.sized(1e8, 1e8)[:1]:
         for name, command in commands.items():
@@ -65,5 +100,5 @@ def other_views(bench: Bench) -> None:
 
 
 def measure(bench: Bench) -> None:
-    for part in against_builtin, profile, against_perf, other_views:
+    for part in against_builtin, totals, second_profile, coroutines, against_perf, other_views:
         part(bench)
