@@ -1,15 +1,11 @@
 #include "capture/live_code.h"
 
 #include "base/text.h"
-#include "recording/limits.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-
-/* Each epoch lists all mappings anew, and a JIT compiler can begin thousands in a second. */
-enum { MAPPING_BUDGET = PTRAIL_MAX_MAPPINGS / 8, MAX_EPOCHS = 16384 };
 
 struct ptrail_code_file {
     struct ptrail_elf *elf;
@@ -23,19 +19,30 @@ struct ptrail_code_version {
     struct ptrail_module module; /* holds a reference to its data */
 };
 
-static struct ptrail_error *add_version(struct ptrail_live_code *code,
-                                        struct ptrail_code_version model) {
+static struct ptrail_error *list_version(struct ptrail_live_code *code,
+                                         struct ptrail_code_version model) {
     struct ptrail_code_version *version = ptrail_arena_allocate(&code->arena, sizeof *version);
-    bool is_page = model.end - model.start == PTRAIL_CODE_PAGE_SIZE;
-    if (!version || !model.module.system_path || !PTRAIL_RESERVE(&code->versions, 1) ||
-        !(is_page ? ptrail_map_put(&code->pages, model.start, version)
-                  : PTRAIL_PUSH(&code->ranges, version)))
+    if (!version || !model.module.system_path || !PTRAIL_PUSH(&code->versions, version))
         return ptrail_out_of_memory();
     *version = model;
-    version->index = code->versions.count;
-    code->versions.items[code->versions.count++] = version;
+    version->index = code->versions.count - 1;
     ptrail_data_retain(version->module.data);
     return NULL;
+}
+
+/* Lets the last one be found by its addresses. */
+static struct ptrail_error *index_last_version(struct ptrail_live_code *code) {
+    struct ptrail_code_version *version = code->versions.items[code->versions.count - 1];
+    bool is_indexed = version->end - version->start == PTRAIL_CODE_PAGE_SIZE
+                          ? ptrail_map_put(&code->pages, version->start, version)
+                          : PTRAIL_PUSH(&code->ranges, version);
+    return is_indexed ? NULL : ptrail_out_of_memory();
+}
+
+static struct ptrail_error *add_version(struct ptrail_live_code *code,
+                                        struct ptrail_code_version model) {
+    PTRAIL_TRY(list_version(code, model));
+    return index_last_version(code);
 }
 
 /* Takes over `elf`, even on failure. */
@@ -96,7 +103,8 @@ struct ptrail_error *ptrail_live_code_add_file(struct ptrail_live_code *code,
                                                uint64_t replaced_at_tsc, bool *is_added) {
     struct ptrail_elf *elf = NULL;
     uint64_t load_address;
-    PTRAIL_TRY(open_file(code->keeper_of_files ? code->keeper_of_files : code, region->path, &elf));
+    PTRAIL_TRY(open_file(code->keeper_of_files ? code->keeper_of_files : code,
+                         region->file ? region->file : region->path, &elf));
     *is_added = elf && ptrail_elf_load_address(elf, region->start, region->offset,
                                                region->end - region->start, &load_address);
     return *is_added ? add_elf(code, elf, region, load_address, replaced_at_tsc) : NULL;
@@ -111,20 +119,28 @@ struct ptrail_error *ptrail_live_code_add_image(struct ptrail_live_code *code,
     return add_elf(code, elf, region, region->start, replaced_at_tsc);
 }
 
-struct ptrail_error *ptrail_live_code_add_page(struct ptrail_live_code *code, uint64_t address,
-                                               const uint8_t bytes[PTRAIL_CODE_PAGE_SIZE],
-                                               uint64_t replaced_at_tsc) {
+struct ptrail_error *ptrail_live_code_add_change(struct ptrail_live_code *code, uint64_t address,
+                                                 const void *bytes, size_t size,
+                                                 uint64_t replaced_at_tsc) {
     struct ptrail_code_version version = {
         .start = address,
-        .end = address + PTRAIL_CODE_PAGE_SIZE,
+        .end = address + size,
         .replaced_at_tsc = replaced_at_tsc,
         .module = {.system_path =
                        ptrail_text_format(&code->arena, "[code at 0x%" PRIx64 "]", address),
                    .load_address = address}};
-    PTRAIL_TRY(ptrail_data_copy(bytes, PTRAIL_CODE_PAGE_SIZE, &version.module.data));
-    struct ptrail_error *error = add_version(code, version);
+    PTRAIL_TRY(ptrail_data_copy(bytes, size, &version.module.data));
+    struct ptrail_error *error = list_version(code, version);
     ptrail_data_release(version.module.data);
     return error;
+}
+
+struct ptrail_error *ptrail_live_code_add_page(struct ptrail_live_code *code, uint64_t address,
+                                               const uint8_t bytes[PTRAIL_CODE_PAGE_SIZE],
+                                               uint64_t replaced_at_tsc) {
+    PTRAIL_TRY(
+        ptrail_live_code_add_change(code, address, bytes, PTRAIL_CODE_PAGE_SIZE, replaced_at_tsc));
+    return index_last_version(code);
 }
 
 struct ptrail_error *ptrail_live_code_add_writable_page(struct ptrail_live_code *code,
@@ -206,12 +222,16 @@ static struct ptrail_error *map_version(struct ptrail_builder *builder, size_t p
 static struct ptrail_error *build_undated(const struct ptrail_live_code *code, size_t count,
                                           size_t process, struct ptrail_builder *builder) {
     for (size_t i = 0; i < count; i++)
-        PTRAIL_TRY(map_version(builder, process, code->versions.items[i], 0));
+        if (!code->versions.items[i]->end)
+            return NULL; /* an exec has replaced all */
+    for (size_t i = 0; i < count; i++)
+        if (!code->versions.items[i]->replaced_at_tsc)
+            PTRAIL_TRY(map_version(builder, process, code->versions.items[i], 0));
     for (size_t i = 0; i < count; i++) {
         const struct ptrail_code_version *version = code->versions.items[i];
         struct ptrail_code_version hole =
             doubt(version->start, version->end, "it has been replaced too often since");
-        if (version->replaced_at_tsc && version->end)
+        if (version->replaced_at_tsc)
             PTRAIL_TRY(map_version(builder, process, &hole, 0));
     }
     return NULL;
@@ -219,8 +239,7 @@ static struct ptrail_error *build_undated(const struct ptrail_live_code *code, s
 
 /* How many of the oldest versions must give up their epochs for the rest to fit. */
 static size_t count_too_old(const struct ptrail_live_code *code) {
-    size_t room = MAPPING_BUDGET / (2 * (code->pages.count + code->ranges.count) + 1);
-    room = PTRAIL_MIN(room, MAX_EPOCHS);
+    size_t room = PTRAIL_MAX_LIVE_EPOCHS;
     for (size_t i = code->versions.count; i--;)
         if (code->versions.items[i]->replaced_at_tsc && !room--)
             return i + 1;

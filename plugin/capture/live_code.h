@@ -9,6 +9,10 @@
 #include "capture/maps.h"
 #include "recording/builder.h"
 
+/* Each costs memory and time in every snapshot, and a program can begin a million in a second. Code
+ * that was replaced before the newest of these counts as missing. */
+enum { PTRAIL_MAX_LIVE_EPOCHS = 16384 };
+
 struct ptrail_live_code {
     PTRAIL_ARRAY(struct ptrail_code_version *) versions; /* oldest first */
     /* The same again, to find an address by: single pages in the map, and the rest in the list. */
@@ -24,6 +28,7 @@ struct ptrail_live_code {
 struct ptrail_code_region {
     uint64_t start, end, offset;
     const char *path;
+    const char *file; /* where to open it, if not at `path` */
 };
 
 /* Adds nothing, and leaves `*is_added` false, unless the path names a sound ELF file. */
@@ -37,7 +42,11 @@ struct ptrail_error *ptrail_live_code_add_image(struct ptrail_live_code *code,
 struct ptrail_error *ptrail_live_code_add_page(struct ptrail_live_code *code, uint64_t address,
                                                const uint8_t bytes[PTRAIL_CODE_PAGE_SIZE],
                                                uint64_t replaced_at_tsc);
-/* The same for a page that was read only after it ran, and that the program could write to. */
+/* A few bytes that have changed. ptrail_live_code_read_page() does not see them. */
+struct ptrail_error *ptrail_live_code_add_change(struct ptrail_live_code *code, uint64_t address,
+                                                 const void *bytes, size_t size,
+                                                 uint64_t replaced_at_tsc);
+/* Like a page, but it was read only after it ran, and that the program could write to. */
 struct ptrail_error *ptrail_live_code_add_writable_page(struct ptrail_live_code *code,
                                                         uint64_t address,
                                                         const uint8_t bytes[PTRAIL_CODE_PAGE_SIZE],

@@ -1,12 +1,12 @@
 /* The tool's entry point, which passes Valgrind's events on to the parts. */
 #include "base/array.h"
-#include "valgrind/branches.h"
 #include "valgrind/channel.h"
-#include "valgrind/exec.h"
-#include "valgrind/flow.h"
 #include "valgrind/internals.h"
-#include "valgrind/launch.h"
 #include "valgrind/part.h"
+#include "valgrind/process/exec.h"
+#include "valgrind/process/launch.h"
+#include "valgrind/trace/branches.h"
+#include "valgrind/trace/flow.h"
 
 #include <pub_tool_libcbase.h>
 #include <pub_tool_libcproc.h>
@@ -91,9 +91,18 @@ static void begin_run(ThreadId thread, ULong blocks_so_far) {
     INWARDS(run_begins, thread);
 }
 
+static void exits(int status, int signal) {
+    OUTWARDS(exits, status, signal);
+}
+
 static void end_run(ThreadId thread, ULong blocks_so_far) {
     (void)blocks_so_far;
     OUTWARDS(run_ends, thread);
+    if (channel->instruction_limit && instructions_so_far >= channel->instruction_limit) {
+        flow_disable();
+        exits(0, 0);
+        SYSTEM_CALL(exit_group, 0);
+    }
 }
 
 static void before_syscall(ThreadId thread, UInt number, UWord *arguments, UInt count) {
@@ -140,10 +149,6 @@ static void go_on_as_child(ThreadId thread) {
 static void exec(const char *path, char **arguments) {
     OUTWARDS(before_exec, exec_stays_in_emulator());
     exec_run(path, arguments);
-}
-
-static void exits(int status, int signal) {
-    OUTWARDS(exits, status, signal);
 }
 
 static void note_unknown_syscall(UInt number) {

@@ -34,7 +34,7 @@ struct part {
     /* Gives whether to deliver it. For a fault, this comes before `run_ends`. */
     bool (*signal)(ThreadId thread, vki_siginfo_t *info);
     void (*before_fork)(ThreadId thread);
-    /* The exec can no longer fail, and the other threads are gone. See exec.h. */
+    /* The exec can no longer fail, and the other threads are gone. See process/exec.h. */
     void (*before_exec)(bool stays_in_emulator);
     void (*thread_exits)(ThreadId thread);
     void (*exits)(int status, int signal); /* `signal` is 0 unless one has killed the process */

@@ -24,6 +24,9 @@ enum {
     PTRAIL_CHANNEL_THREADS = 1 << 18,
     PTRAIL_CHANNEL_NOTICES = 256,
     PTRAIL_CHANNEL_NAME_SIZE = 16,
+    PTRAIL_CHANNEL_FILTERS = 256,
+    PTRAIL_CHANNEL_PATH_SIZE = 4096,
+    PTRAIL_CHANNEL_NS_PER_SECOND = 1000000000,
 };
 
 /* How a thread is to be traced. */
@@ -32,6 +35,12 @@ struct ptrail_channel_request {
     uint64_t psb_interval; /* in bytes */
     uint8_t tsc;
     uint8_t for_process; /* such rings count against the total limit */
+};
+
+/* The code of a file from the offset `start` up to `end`. */
+struct ptrail_channel_filter {
+    uint64_t start, end;
+    char path[PTRAIL_CHANNEL_PATH_SIZE];
 };
 
 /* It begins as one page, and doubles as it fills. The byte at a position of the stream lies at that
@@ -79,17 +88,19 @@ struct ptrail_channel_process {
 };
 
 enum ptrail_channel_code_kind {
-    PTRAIL_CODE_FILE,  /* code is about to run in a mapping; the payload is the file's path */
-    PTRAIL_CODE_BYTES, /* the payload is a whole page, or what has changed in one */
-    PTRAIL_CODE_EXEC,  /* all code is gone */
-    PTRAIL_CODE_STOP,  /* no code ran from the time `start` to the time `end`, for the debugger */
+    PTRAIL_CODE_FILE,   /* code is about to run in a mapping; the payload is the file's path */
+    PTRAIL_CODE_PAGE,   /* code is about to run in a page for the first time */
+    PTRAIL_CODE_CHANGE, /* bytes of a page have changed since */
+    PTRAIL_CODE_EXEC,   /* all code is gone */
+    PTRAIL_CODE_STOP,   /* no code ran from the time `start` to the time `end`, for the debugger */
 };
 
 /* An entry of a process's log of code. Its payload follows it. */
 struct ptrail_channel_code {
     uint32_t kind;
     uint32_t size; /* of the payload, which is then padded to 8 bytes */
-    uint64_t start, end, offset;
+    uint64_t start, end;
+    uint64_t offset, inode;   /* of a file */
     uint64_t replaced_at_tsc; /* 0 unless other code has run in its place */
 };
 
@@ -143,6 +154,11 @@ struct ptrail_channel {
     uint64_t instruction_limit; /* a process is ended after about this many; 0 for never */
     uint32_t followed_pid;      /* the process that the recording is about; 0 for the first */
     _Atomic uint8_t is_killed;  /* a process that is born after this ends itself */
+
+    /* With any filters, no other code is traced. The serial rises after each change of them. */
+    _Atomic uint32_t filter_serial;
+    uint32_t filter_count;
+    struct ptrail_channel_filter filters[PTRAIL_CHANNEL_FILTERS];
 
     _Atomic uint64_t used_size, areas_size;
     _Atomic uint32_t last_process, last_thread, notice_count; /* these may pass their limits */

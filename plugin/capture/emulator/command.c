@@ -12,7 +12,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { START_TIME_FIELD = 22, NS_PER_SECOND = 1000000000 };
+enum { START_TIME_FIELD = 22 };
 
 static size_t count_strings(const char *const *strings) {
     size_t count = 0;
@@ -93,7 +93,7 @@ static bool is_still_there(const struct ptrail_channel_process *process) {
     const char *field = text ? strrchr(text, ')') : NULL;
     for (int i = 2; field && i < START_TIME_FIELD; i++)
         field = strchr(field + 1, ' ');
-    uint64_t ticks, tick_ns = NS_PER_SECOND / (uint64_t)sysconf(_SC_CLK_TCK);
+    uint64_t ticks, tick_ns = PTRAIL_CHANNEL_NS_PER_SECOND / (uint64_t)sysconf(_SC_CLK_TCK);
     bool is_there =
         field && ptrail_system_number(field + 1, 10, &ticks) && ticks <= process->born_ns / tick_ns;
     free(text);

@@ -1,9 +1,11 @@
 /* Reading the areas of the channel, and a process's log of code from them. */
 #include "capture/emulator/state.h"
 
+#include <dirent.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 
 enum { PAGE_SIZE = PTRAIL_CHANNEL_PAGE_SIZE };
 
@@ -23,31 +25,56 @@ struct ptrail_error *ptrail_emulator_map(const struct ptrail_emulator *emulator,
     return NULL;
 }
 
+static bool has_inode(const char *path, uint64_t inode) {
+    struct stat status;
+    return !stat(path, &status) && S_ISREG(status.st_mode) && status.st_ino == inode;
+}
+
+/* For a file whose name is gone, or is another's. The emulator keeps the program's file open, and
+ * privileged users can open any that is mapped. */
+static bool find_in_process(uint32_t pid, uint64_t inode, char path[PATH_MAX]) {
+    bool is_found = false;
+    for (int i = 0; i < 2 && !is_found; i++) {
+        int length = snprintf(path, PATH_MAX, "/proc/%" PRIu32 "/%s/", pid, i ? "map_files" : "fd");
+        DIR *folder = opendir(path);
+        for (const struct dirent *link; folder && !is_found && (link = readdir(folder));) {
+            snprintf(path + length, (size_t)(PATH_MAX - length), "%s", link->d_name);
+            is_found = has_inode(path, inode);
+        }
+        if (folder)
+            closedir(folder);
+    }
+    return is_found;
+}
+
 static struct ptrail_error *read_file(const struct ptrail_channel_code *entry, const char *path,
                                       struct ptrail_process_copy *copy) {
     if (!memchr(path, '\0', entry->size) || entry->start >= entry->end)
         return ptrail_emulator_fail_overwritten();
-    struct ptrail_code_region region = {entry->start, entry->end, entry->offset, path};
-    bool is_added;
-    PTRAIL_TRY(ptrail_live_code_add_file(&copy->code, &region, entry->replaced_at_tsc, &is_added));
+    char link[PATH_MAX];
+    struct ptrail_code_region region = {entry->start, entry->end, entry->offset, path,
+                                        has_inode(path, entry->inode) ? NULL : link};
+    bool is_added = false;
+    if (!region.file || find_in_process(copy->pid, entry->inode, link))
+        PTRAIL_TRY(
+            ptrail_live_code_add_file(&copy->code, &region, entry->replaced_at_tsc, &is_added));
     copy->replaced_at_tsc = is_added ? 0 : entry->replaced_at_tsc;
     return NULL;
 }
 
 /* Most pages are as their files have them, and need no copy. */
-static struct ptrail_error *read_bytes(const struct ptrail_channel_code *entry, const char *bytes,
-                                       struct ptrail_process_copy *copy) {
-    uint64_t offset = entry->start % PAGE_SIZE, address = entry->start - offset;
+static struct ptrail_error *read_page(const struct ptrail_channel_code *entry, const char *bytes,
+                                      struct ptrail_process_copy *copy) {
     uint64_t replaced_at_tsc = PTRAIL_MAX(entry->replaced_at_tsc, copy->replaced_at_tsc);
-    uint8_t page[PAGE_SIZE] = {0};
-    if (entry->size > PAGE_SIZE - offset)
+    uint8_t known[PAGE_SIZE];
+    if (entry->size != PAGE_SIZE)
         return ptrail_emulator_fail_overwritten();
     copy->replaced_at_tsc = 0;
-    if (ptrail_live_code_read_page(&copy->code, address, page) && !replaced_at_tsc &&
-        !memcmp(page + offset, bytes, entry->size))
+    if (!replaced_at_tsc && ptrail_live_code_read_page(&copy->code, entry->start, known) &&
+        !memcmp(known, bytes, PAGE_SIZE))
         return NULL;
-    memcpy(page + offset, bytes, entry->size);
-    return ptrail_live_code_add_page(&copy->code, address, page, replaced_at_tsc);
+    return ptrail_live_code_add_page(&copy->code, entry->start, (const uint8_t *)bytes,
+                                     replaced_at_tsc);
 }
 
 static struct ptrail_error *read_entry(const struct ptrail_channel_code *entry, const char *payload,
@@ -55,8 +82,11 @@ static struct ptrail_error *read_entry(const struct ptrail_channel_code *entry, 
     switch (entry->kind) {
     case PTRAIL_CODE_FILE:
         return read_file(entry, payload, copy);
-    case PTRAIL_CODE_BYTES:
-        return read_bytes(entry, payload, copy);
+    case PTRAIL_CODE_PAGE:
+        return read_page(entry, payload, copy);
+    case PTRAIL_CODE_CHANGE:
+        return ptrail_live_code_add_change(&copy->code, entry->start, payload, entry->size,
+                                           entry->replaced_at_tsc);
     case PTRAIL_CODE_EXEC:
         return ptrail_live_code_clear(&copy->code, entry->replaced_at_tsc);
     case PTRAIL_CODE_STOP:
@@ -83,18 +113,31 @@ static struct ptrail_error *read_entries(const char *at, const char *end,
     return NULL;
 }
 
-struct ptrail_error *ptrail_emulator_read_log(const struct ptrail_emulator *emulator,
-                                              const struct ptrail_channel_process *process,
-                                              struct ptrail_process_copy *copy) {
+static struct ptrail_error *read_log(const struct ptrail_emulator *emulator,
+                                     const struct ptrail_channel_process *process,
+                                     struct ptrail_process_copy *copy) {
     uint64_t skipped = copy->position % PAGE_SIZE, start = copy->position - skipped;
     uint64_t end = process->log_size;
     char *log;
-    if (end <= copy->position)
+    if (end <= copy->position || process->is_given_up)
         return NULL;
     PTRAIL_TRY(ptrail_emulator_map(emulator, process->log_offset + start, end - start, &log));
     struct ptrail_error *error = read_entries(log + skipped, log + (end - start), copy);
     munmap(log, end - start);
-    return error;
+    /* If it was given up just now, the rest of its log is gone, and that code counts as missing. */
+    if (!process->is_given_up)
+        return error;
+    ptrail_error_destroy(error);
+    return NULL;
+}
+
+struct ptrail_error *ptrail_emulator_read_log(struct ptrail_emulator *emulator, uint32_t process) {
+    if (!PTRAIL_REACH(&emulator->processes, process))
+        return ptrail_out_of_memory();
+    struct ptrail_process_copy *copy = &emulator->processes.items[process];
+    copy->pid = emulator->channel->processes[process].pid;
+    copy->code.keeper_of_files = &emulator->files;
+    return read_log(emulator, &emulator->channel->processes[process], copy);
 }
 
 void ptrail_process_copy_deinit(struct ptrail_process_copy *copy) {

@@ -114,7 +114,7 @@ static bool word(const struct ptrail_channel *channel, const struct ptrail_chann
         return true;
     case PTRAIL_NOTICE_FLOAT_MODE:
         snprintf(text, size,
-                 "the program has set a floating-point mode (rounding, precision, flush-to-zero or "
+                 "the program has set a floating-point mode (rounding, flush-to-zero or "
                  "traps), which the emulator's arithmetic ignores");
         return true;
     case PTRAIL_NOTICE_SIZE_LIMIT:

@@ -1,6 +1,9 @@
 /* Putting the processes and threads of the channel into a recording. */
 #include "capture/emulator/state.h"
 
+#include "base/text.h"
+#include "recording/symbol_files.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -120,7 +123,8 @@ static struct ptrail_error *add_thread(struct listing *listing, size_t process, 
     }
     char name[PTRAIL_CHANNEL_NAME_SIZE];
     copy_name(slot->name, name);
-    if (*name && !thread->name &&
+    /* A thread that was never named has the name of its process. */
+    if (*name && !ptrail_text_equal(name, recording->processes.items[process].name) &&
         !(thread->name = ptrail_arena_copy_string(&recording->arena, name)))
         return ptrail_out_of_memory();
     if (thread->ending.kind == PTRAIL_ENDING_UNKNOWN ||
@@ -174,6 +178,12 @@ static struct ptrail_error *add_stops(const struct ptrail_process_copy *copy,
     return NULL;
 }
 
+static time_t wall_time_of(uint64_t ns_since_boot) {
+    struct timespec now;
+    clock_gettime(CLOCK_BOOTTIME, &now);
+    return time(NULL) - (now.tv_sec - (time_t)(ns_since_boot / PTRAIL_CHANNEL_NS_PER_SECOND)) - 1;
+}
+
 static struct ptrail_error *add_process(struct listing *listing, uint32_t index, bool is_followed) {
     struct ptrail_emulator *emulator = listing->emulator;
     struct ptrail_builder *builder = listing->builder;
@@ -199,15 +209,11 @@ static struct ptrail_error *add_process(struct listing *listing, uint32_t index,
 
     /* The log is read after the rings, so that it has all the code that they need. */
     PTRAIL_TRY(add_threads(listing, process));
-    copy->code.keeper_of_files = &emulator->files;
-    struct ptrail_error *error = ptrail_emulator_read_log(emulator, slot, copy);
-    /* If it was given up just now, the rest of its log is gone, and its code counts as missing. */
-    if (error && !slot->is_given_up)
-        return error;
-    ptrail_error_destroy(error);
+    PTRAIL_TRY(ptrail_emulator_read_log(emulator, index));
     if (is_followed)
         PTRAIL_TRY(add_stops(copy, recording));
-    return ptrail_live_code_build(&copy->code, process, builder);
+    PTRAIL_TRY(ptrail_live_code_build(&copy->code, process, builder));
+    return ptrail_perf_map_apply(builder, process, wall_time_of(slot->born_ns));
 }
 
 static struct ptrail_error *add_all(struct listing *listing, struct ptrail_map *newest_by_pid) {

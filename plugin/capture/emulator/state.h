@@ -14,6 +14,7 @@ struct ptrail_thread_copy {
 
 /* What has been read of a process's log. */
 struct ptrail_process_copy {
+    uint32_t pid;
     uint64_t position;
     uint64_t replaced_at_tsc; /* of a file that was of no use, for the bytes that follow it */
     struct ptrail_live_code code;
@@ -49,10 +50,8 @@ struct ptrail_error *ptrail_emulator_map(const struct ptrail_emulator *emulator,
                                          uint64_t size, char **part);
 PTRAIL_NEVER_NULL struct ptrail_error *ptrail_emulator_fail_overwritten(void);
 
-/* Brings the copy up to date with the log. */
-struct ptrail_error *ptrail_emulator_read_log(const struct ptrail_emulator *emulator,
-                                              const struct ptrail_channel_process *process,
-                                              struct ptrail_process_copy *copy);
+/* Brings the copy for a process's slot up to date with its log. */
+struct ptrail_error *ptrail_emulator_read_log(struct ptrail_emulator *emulator, uint32_t process);
 void ptrail_process_copy_deinit(struct ptrail_process_copy *copy);
 
 /* Completes the builder's process 0, and adds all others. */

@@ -7,14 +7,22 @@ add_executable(ptrail-record record.c)
 target_link_libraries(ptrail-record PRIVATE ptrail-test-support)
 set_target_properties(ptrail-record PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test)
 
-# It is built apart from the project's flags, as sanitizers would need a libc.
-set(gauntlet ${CMAKE_CURRENT_BINARY_DIR}/gauntlet)
-add_custom_command(OUTPUT ${gauntlet}
-  COMMAND ${CMAKE_C_COMPILER} -O1 -static -nostdlib -fno-pie -fno-stack-protector -mno-red-zone
-    ${CMAKE_CURRENT_SOURCE_DIR}/programs/gauntlet.c -o ${gauntlet}
-  DEPENDS programs/gauntlet.c
-  VERBATIM)
-add_custom_target(gauntlet-program DEPENDS ${gauntlet})
-add_dependencies(emulator_test gauntlet-program)
+# These are built apart from the project's flags, as the emulator cannot run sanitizers.
+function(add_traced_program name source test)
+  set(program ${CMAKE_CURRENT_BINARY_DIR}/${name})
+  add_custom_command(OUTPUT ${program}
+    COMMAND ${CMAKE_C_COMPILER} ${CMAKE_CURRENT_SOURCE_DIR}/programs/${source} ${ARGN} -o ${program}
+    DEPENDS programs/${source}
+    VERBATIM)
+  add_custom_target(${name}-program DEPENDS ${program})
+  add_dependencies(${test} ${name}-program)
+  string(TOUPPER ${name} macro)
+  target_compile_definitions(${test} PRIVATE ${macro}_PATH="${program}")
+endfunction()
+
+add_traced_program(gauntlet gauntlet.c emulator_test
+  -O1 -static -nostdlib -fno-pie -fno-stack-protector -mno-red-zone)
 target_sources(emulator_test PRIVATE single_step.c)
-target_compile_definitions(emulator_test PRIVATE GAUNTLET_PATH="${gauntlet}")
+add_traced_program(scenes scenes.c scenes_test
+  -O1 -no-pie -pthread -lm -Wl,--section-start=.marks=0x20000000)
+add_traced_program(sanitized scenes.c scenes_test -pthread -lm -fsanitize=address)

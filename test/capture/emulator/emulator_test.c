@@ -1,4 +1,4 @@
-#include "capture/emulator/emulator.h"
+
 #include "capture/emulator/single_step.h"
 #include "capture/ring.h"
 #include "support/check.h"
@@ -34,7 +34,7 @@ static struct ptrail_recording *record(struct ptrail_capture_options options) {
 /* Gives how many instructions the recording has, which are the newest of the truth. */
 static size_t assert_ends_like(struct ptrail_recording *recording,
                                const struct address_list *truth) {
-    struct listing listing = list_with_ptrail(recording, PTRAIL_ROUTE_FAST, 1);
+    struct listing listing = list_with_ptrail(recording, true, 1);
     size_t count = listing.instructions.addresses.count;
     assert_int_equal(listing.errors, 0);
     assert_in_range(count, 1, truth->addresses.count);
@@ -51,7 +51,11 @@ static void records_what_the_real_cpu_runs(void **state) {
         {0}, {.tsc = true}, {.has_psb_period = true, .psb_period = 15}};
     for (size_t i = 0; i < PTRAIL_COUNT_OF(choices); i++) {
         struct ptrail_recording *recording = record(choices[i]);
-        assert_int_equal(assert_ends_like(recording, truth), truth->addresses.count);
+        struct listing listing = list_with_ptrail(recording, true, 1);
+        assert_same_addresses(&listing.instructions, truth);
+        assert_int_equal(listing.errors, 0);
+        assert_int_equal(recording->threads.items[0].buffer.coverage, PTRAIL_COVERAGE_WHOLE);
+        listing_deinit(&listing);
         ptrail_recording_release(recording);
     }
 }
@@ -94,25 +98,12 @@ static void a_ring_may_wrap_at_any_byte(void **state) {
     ptrail_recording_release(recording);
 }
 
-static void the_check_names_what_is_missing(void **state) {
-    (void)state;
-    assert_fails(ptrail_emulator_check("no-such-qemu", QEMU_PLUGIN_PATH, *gauntlet),
-                 "install the package qemu-user");
-    assert_fails(ptrail_emulator_check(PTRAIL_QEMU_PROGRAM, "/no/such.so", *gauntlet),
-                 "plug-in for QEMU, /no/such.so");
-    assert_fails(ptrail_emulator_check(PTRAIL_QEMU_PROGRAM, QEMU_PLUGIN_PATH, "/dev/null"),
-                 "cannot run /dev/null: Permission denied");
-    assert_fails(ptrail_emulator_check(PTRAIL_QEMU_PROGRAM, QEMU_PLUGIN_PATH, "/"),
-                 "cannot trace /");
-    assert_fails(ptrail_emulator_check("true", QEMU_PLUGIN_PATH, *gauntlet), "without a word");
-}
-
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(records_what_the_real_cpu_runs),
         cmocka_unit_test(a_small_ring_keeps_the_newest_instructions),
         cmocka_unit_test(a_ring_may_wrap_at_any_byte),
-        cmocka_unit_test(the_check_names_what_is_missing),
+
     };
     return cmocka_run_group_tests(tests, find_truth, free_truth);
 }

@@ -11,9 +11,11 @@
 enum { DEFAULT_PSB_PERIOD = 3 };
 
 static int fail_usage(void) {
-    fputs("usage: ptrail-record [-t] [-s <bytes per thread>] [-p <psb period>] [-n <instructions>] "
-          "<folder> <program's path> [<argument>...]\n",
-          stderr);
+    fputs(
+        "usage: ptrail-record [-t] [-s <bytes per thread>] [-l <bytes in all>] [-p <psb period>]\n"
+        "    [-n <instructions>] [-v <bytes of values>] <folder> <program's path> "
+        "[<argument>...]\n",
+        stderr);
     return EXIT_FAILURE;
 }
 
@@ -26,6 +28,10 @@ static bool take_option(int letter, struct emulation *emulation) {
         return ptrail_parse_size(optarg, &emulation->options.buffer_size);
     case 'p':
         return ptrail_parse_number(optarg, &emulation->options.psb_period);
+    case 'v':
+        return ptrail_parse_size(optarg, &emulation->values_size);
+    case 'l':
+        return ptrail_parse_size(optarg, &emulation->options.total_size_limit);
     case 'n':
         return ptrail_parse_number(optarg, &emulation->instruction_limit);
     default:
@@ -36,7 +42,7 @@ static bool take_option(int letter, struct emulation *emulation) {
 int main(int argc, char **argv) {
     struct emulation emulation = {{.has_psb_period = true, .psb_period = DEFAULT_PSB_PERIOD},
                                   .notices = stderr};
-    for (int letter; (letter = getopt(argc, argv, "+ts:p:n:")) != -1;)
+    for (int letter; (letter = getopt(argc, argv, "+ts:l:p:n:v:")) != -1;)
         if (!take_option(letter, &emulation))
             return fail_usage();
     if (argc - optind < 2)

@@ -96,7 +96,7 @@ static void faults_in_mid_block(void) {
 /* The program counter is then the same as if the loop had gone round once more. */
 static void faults_at_loop_heads(void) {
     FAULT("mov $0x10000ff0, %%eax\n1: mov (%%rax), %%ecx; add $4, %%rax; jnz 1b");
-    FAULT("mov $3, %%ecx; xor %%edx, %%edx\n1: div %%cl; mov $0, %%eax; dec %%ecx; jns 1b");
+    FAULT("mov $3, %%ecx; xor %%eax, %%eax\n1: div %%cl; mov $0, %%eax; dec %%ecx; jns 1b");
     FAULT("mov $0x10000ffc, %%edi; mov $9, %%ecx; rep stosb");
 }
 

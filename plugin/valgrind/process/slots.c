@@ -1,8 +1,8 @@
-#include "valgrind/slots.h"
+#include "valgrind/process/slots.h"
 
 #include "valgrind/ring.h"
 
-enum { CLOCK_SINCE_BOOT = 7, NS_PER_SECOND = 1000000000 };
+enum { CLOCK_SINCE_BOOT = 7 };
 
 struct ptrail_channel_process *this_process;
 static uint32_t process_index;
@@ -32,7 +32,8 @@ void slots_add_process(void) {
     SYSTEM_CALL(clock_gettime, CLOCK_SINCE_BOOT, (long)&now);
     slots_resume_process(take_slot(&channel->last_process, PTRAIL_CHANNEL_PROCESSES));
     this_process->parent_pid = parent_pid;
-    this_process->born_ns = (uint64_t)now.tv_sec * NS_PER_SECOND + (uint64_t)now.tv_nsec;
+    this_process->born_ns =
+        (uint64_t)now.tv_sec * PTRAIL_CHANNEL_NS_PER_SECOND + (uint64_t)now.tv_nsec;
     this_process->log_offset = channel_reserve(PTRAIL_CHANNEL_MAX_LOG_SIZE);
     this_process->pid = (uint32_t)SYSTEM_CALL(getpid);
     if (channel->is_killed)

@@ -1,4 +1,4 @@
-#include "valgrind/fidelity.h"
+#include "valgrind/trace/fidelity.h"
 
 #include "valgrind/channel.h"
 #include "valgrind/instruction.h"
@@ -27,8 +27,14 @@ static void note(enum ptrail_channel_notice_kind kind) {
 
 /* Gives the condition under which the statement sets a mode that VEX ignores, or null. */
 static IRExpr *sets_ignored_mode(IRSB *out, const IRStmt *statement) {
-    if (statement->tag == Ist_Exit && statement->Ist.Exit.jk == Ijk_EmWarn)
-        return statement->Ist.Exit.guard;
+    if (statement->tag == Ist_Exit && statement->Ist.Exit.jk == Ijk_EmWarn) {
+        /* Programs shorten the x87's precision to get just what VEX gives. */
+        IRExpr *warning =
+            ir_value(out, IRExpr_Get(offsetof(VexGuestAMD64State, guest_EMNOTE), Ity_I32));
+        return ir_apply(out, Iop_And1, statement->Ist.Exit.guard,
+                        ir_apply(out, Iop_CmpNE32, warning,
+                                 IRExpr_Const(IRConst_U32(EmWarn_X86_x87precision))));
+    }
     if (statement->tag == Ist_Put &&
         statement->Ist.Put.offset == offsetof(VexGuestAMD64State, guest_SSEROUND))
         return ir_apply(out, Iop_CmpNE64, statement->Ist.Put.data, ir_number(Irrm_NEAREST));

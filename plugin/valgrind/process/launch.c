@@ -1,9 +1,9 @@
-#include "valgrind/launch.h"
+#include "valgrind/process/launch.h"
 
 #include "base/array.h"
 #include "valgrind/internals.h"
-#include "valgrind/program.h"
-#include "valgrind/slots.h"
+#include "valgrind/process/program.h"
+#include "valgrind/process/slots.h"
 
 #include <pub_tool_libcbase.h>
 #include <pub_tool_libcprint.h>

@@ -1,6 +1,6 @@
 /* Whether a file can be run, and whether in the emulator. */
-#ifndef PTRAIL_VALGRIND_PROGRAM_H
-#define PTRAIL_VALGRIND_PROGRAM_H
+#ifndef PTRAIL_VALGRIND_PROCESS_PROGRAM_H
+#define PTRAIL_VALGRIND_PROCESS_PROGRAM_H
 
 #include "valgrind/channel.h"
 

@@ -1,18 +1,21 @@
 /* The part of the tool that records control flow. */
-#include "valgrind/branches.h"
-#include "valgrind/code.h"
-#include "valgrind/fidelity.h"
-#include "valgrind/flow.h"
 #include "valgrind/internals.h"
-#include "valgrind/launch.h"
 #include "valgrind/part.h"
-#include "valgrind/slots.h"
+#include "valgrind/process/launch.h"
+#include "valgrind/process/slots.h"
+#include "valgrind/trace/branches.h"
+#include "valgrind/trace/code.h"
+#include "valgrind/trace/fidelity.h"
+#include "valgrind/trace/filter.h"
+#include "valgrind/trace/flow.h"
 
+#include <pub_tool_machine.h>
 #include <pub_tool_threadstate.h>
 
 static void start(void) {
     code_start(launch_follows_exec());
     flow_start();
+    filter_refresh();
 }
 
 static IRSB *prepare(VgCallbackClosure *closure, IRSB *block) {
@@ -38,7 +41,17 @@ static void thread_created(ThreadId thread, int tid) {
         flow_keep_order();
 }
 
+/* The run's first block has been chosen already, so the run is made to end before it. */
+static void translate_anew(ThreadId thread) {
+    flow_disable();
+    internals_discard_translations(0, UINT64_C(1) << 47);
+    VG_(set_shadow_regs_area)(thread, 0, offsetof(VexGuestAMD64State, host_EvC_COUNTER),
+                              sizeof(UInt), (const UChar *)&(UInt){0});
+}
+
 static void run_begins(ThreadId thread) {
+    if (filter_refresh())
+        translate_anew(thread);
     flow_slot(thread)->ending.signal = 0;
     flow_begin_run(thread);
 }

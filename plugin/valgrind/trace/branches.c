@@ -1,9 +1,12 @@
-#include "valgrind/branches.h"
+#include "valgrind/trace/branches.h"
 
-#include "valgrind/flow.h"
 #include "valgrind/instruction.h"
+#include "valgrind/trace/filter.h"
+#include "valgrind/trace/flow.h"
 
 #define OFFSET_OF(member) ((Int)(sizeof(VexGuestAMD64State) + offsetof(struct branches, member)))
+
+uint64_t instructions_so_far;
 
 static IRExpr *get(IRSB *out, Int offset) {
     return ir_value(out, IRExpr_Get(offset, Ity_I64));
@@ -14,21 +17,26 @@ static void put(IRSB *out, Int offset, IRExpr *value) {
 }
 
 /* For a call that is given the registers, behind which it finds the branches. */
-static IRDirty *with_branches(IRDirty *call) {
+static void give_branches(IRDirty *call, IRExpr *guard) {
+    if (guard)
+        call->guard = guard;
     call->nFxState = 1;
     call->fxState[0].fx = Ifx_Modify;
     call->fxState[0].offset = (UShort)OFFSET_OF(outcomes);
     call->fxState[0].size = sizeof(struct branches);
     call->fxState[0].nRepeats = call->fxState[0].repeatLen = 0;
-    return call;
 }
+
+/* Calls a function of flow.h that takes the next address, if `guard` holds or is null. */
+#define TELL(out, function, next, guard)                                                           \
+    give_branches(IR_CALL(out, function, mkIRExprVec_2(IRExpr_GSPTR(), next)), guard)
 
 static struct instruction instruction_of(const IRStmt *mark) {
     return instruction_at(mark->Ist.IMark.addr, mark->Ist.IMark.len);
 }
 
 static void count_instructions(IRSB *out, unsigned count) {
-    IRExpr *address = ir_number((Addr)&flow_instructions);
+    IRExpr *address = ir_number((Addr)&instructions_so_far);
     IRExpr *before = ir_value(out, IRExpr_Load(Iend_LE, Ity_I64, address));
     addStmtToIRSB(
         out, IRStmt_Store(Iend_LE, address, ir_apply(out, Iop_Add64, before, ir_number(count))));
@@ -44,15 +52,16 @@ static void begin_block(IRSB *out, const IRSB *in, Addr start) {
         }
     if (channel->instruction_limit)
         count_instructions(out, instructions);
+    if (filter_is_on())
+        TELL(out, flow_enter_filter, ir_number(start),
+             ir_apply(out, Iop_CmpEQ64, get(out, OFFSET_OF(outcomes)), ir_number(0)));
     if (!conditionals)
         return;
     IRExpr *outcomes = get(out, OFFSET_OF(outcomes));
     IRExpr *is_full = conditionals == 1 ? ir_apply(out, Iop_CmpLT64S, outcomes, ir_number(0))
                                         : ir_apply(out, Iop_CmpLT64U,
                                                    ir_number(UINT64_MAX >> conditionals), outcomes);
-    with_branches(
-        IR_CALL(out, flow_write_outcomes, mkIRExprVec_2(IRExpr_GSPTR(), ir_number(start))))
-        ->guard = is_full;
+    TELL(out, flow_write_outcomes, ir_number(start), is_full);
 }
 
 static IRExpr *shift_outcomes(IRSB *out) {
@@ -75,57 +84,93 @@ static void count_round(IRSB *out) {
     put(out, OFFSET_OF(outcomes_at_round), outcomes);
 }
 
+/* Tells of a branch that leaves the filtered code. Gives the condition under which it does not, or
+ * null if it never does. */
+static IRExpr *check_target(IRSB *out, IRExpr *next) {
+    if (!filter_is_on())
+        return NULL;
+    IRTemp answer = newIRTemp(out->tyenv, Ity_I64);
+    IR_CALL(out, filter_includes, mkIRExprVec_1(next))->tmp = answer;
+    TELL(out, flow_branch_out, next,
+         ir_apply(out, Iop_CmpEQ64, IRExpr_RdTmp(answer), ir_number(0)));
+    return ir_apply(out, Iop_CmpNE64, IRExpr_RdTmp(answer), ir_number(0));
+}
+
+/* For an instruction that goes on at a known address, if `guard` holds or is null. */
+static void go_on(IRSB *out, const struct instruction *instruction, IRExpr *shifted, Addr next,
+                  IRExpr *guard) {
+    bool is_taken = next != instruction->end, stays = filter_includes(next);
+    if (is_taken && !stays) {
+        if (shifted)
+            put(out, OFFSET_OF(outcomes),
+                ir_apply(out, Iop_Shr64, shifted, IRExpr_Const(IRConst_U8(1))));
+        TELL(out, flow_branch_out, ir_number(next), guard);
+        return;
+    }
+    if (shifted)
+        put_outcome(out, shifted, is_taken);
+    if (instruction->kind == INSTRUCTION_CALL)
+        IR_CALL(out, flow_call, mkIRExprVec_1(ir_number(instruction->end)));
+    if (!shifted && instruction->target && instruction->target <= instruction->start)
+        count_round(out);
+    if (!stays)
+        TELL(out, flow_fall_out, ir_number(next), guard);
+}
+
 /* It comes after all that can fault in the instruction. */
 static void end_instruction(IRSB *out, const struct instruction *instruction, IRExpr *shifted,
                             IRExpr *next) {
-    IRExpr *end = ir_number(instruction->end);
+    IRExpr *stays;
     switch (instruction->kind) {
-    case INSTRUCTION_CONDITIONAL:
-        put_outcome(out, shifted, !eqIRAtom(next, end));
-        break;
-    case INSTRUCTION_CALL:
-        IR_CALL(out, flow_call, mkIRExprVec_1(end));
-        /* fall through */
-    case INSTRUCTION_JUMP:
-        if (instruction->target <= instruction->start)
-            count_round(out);
-        break;
     case INSTRUCTION_INDIRECT_JUMP:
-        with_branches(IR_CALL(out, flow_jump, mkIRExprVec_2(IRExpr_GSPTR(), next)));
+        stays = check_target(out, next);
+        TELL(out, flow_jump, next, stays);
         break;
     case INSTRUCTION_INDIRECT_CALL:
-        with_branches(IR_CALL(out, flow_call_indirectly, mkIRExprVec_3(IRExpr_GSPTR(), next, end)));
+        stays = check_target(out, next);
+        give_branches(IR_CALL(out, flow_call_indirectly,
+                              mkIRExprVec_3(IRExpr_GSPTR(), next, ir_number(instruction->end))),
+                      stays);
         break;
     case INSTRUCTION_RETURN:
-        with_branches(IR_CALL(out, flow_return, mkIRExprVec_2(IRExpr_GSPTR(), next)));
+        stays = check_target(out, next);
+        TELL(out, flow_return, next, stays);
         break;
     case INSTRUCTION_TO_KERNEL:
-        with_branches(IR_CALL(out, flow_enter_kernel, mkIRExprVec_1(IRExpr_GSPTR())));
+        give_branches(IR_CALL(out, flow_enter_kernel, mkIRExprVec_1(IRExpr_GSPTR())), NULL);
         break;
     default:
-        break;
+        if (next->tag == Iex_Const)
+            go_on(out, instruction, shifted, next->Iex.Const.con->Ico.U64, NULL);
     }
 }
 
 IRSB *branches_instrument(const IRSB *block) {
     IRSB *out = deepCopyIRSBExceptStmts(block);
     struct instruction instruction = {0};
-    IRExpr *shifted = NULL;
+    IRExpr *shifted = NULL; /* the outcomes with room for one more, in a conditional branch */
+    bool is_traced = false;
     for (Int i = 0; i < block->stmts_used; i++) {
         IRStmt *statement = block->stmts[i];
-        if (statement->tag == Ist_Exit && instruction.kind == INSTRUCTION_CONDITIONAL)
-            put_outcome(out, shifted, statement->Ist.Exit.dst->Ico.U64 != instruction.end);
-        if (statement->tag == Ist_IMark)
+        /* Besides branches, `rep` leaves so for the next instruction. */
+        if (is_traced && statement->tag == Ist_Exit && statement->Ist.Exit.jk == Ijk_Boring)
+            go_on(out, &instruction, shifted, statement->Ist.Exit.dst->Ico.U64,
+                  statement->Ist.Exit.guard);
+        if (is_traced && statement->tag == Ist_IMark)
             end_instruction(out, &instruction, shifted, ir_number(statement->Ist.IMark.addr));
         addStmtToIRSB(out, statement);
         if (statement->tag != Ist_IMark)
             continue;
-        if (!instruction.start)
-            begin_block(out, block, statement->Ist.IMark.addr);
+
+        bool was_traced = is_traced;
         instruction = instruction_of(statement);
-        if (instruction.kind == INSTRUCTION_CONDITIONAL)
-            shifted = shift_outcomes(out);
+        is_traced = filter_includes(instruction.start);
+        if (is_traced && !was_traced)
+            begin_block(out, block, instruction.start);
+        shifted =
+            is_traced && instruction.kind == INSTRUCTION_CONDITIONAL ? shift_outcomes(out) : NULL;
     }
-    end_instruction(out, &instruction, shifted, block->next);
+    if (is_traced)
+        end_instruction(out, &instruction, shifted, block->next);
     return out;
 }

@@ -1,11 +1,12 @@
-#include "valgrind/flow.h"
+#include "valgrind/trace/flow.h"
 
 #include "base/array.h"
-#include "valgrind/code.h"
-#include "valgrind/packets.h"
 #include "valgrind/part.h"
+#include "valgrind/process/slots.h"
 #include "valgrind/ring.h"
-#include "valgrind/slots.h"
+#include "valgrind/trace/code.h"
+#include "valgrind/trace/filter.h"
+#include "valgrind/trace/packets.h"
 
 #include <pub_tool_machine.h>
 #include <pub_tool_mallocfree.h>
@@ -31,11 +32,10 @@ struct flow {
     struct ring ring;
 };
 
-uint64_t flow_instructions;
-
 static struct flow **flows; /* by thread */
 static struct flow *flow;   /* that of the thread which ran last, or null */
 static bool keeps_order, is_enabled, is_running;
+static bool owes_time; /* none has been written since the thread was last out of the program */
 static uint64_t stopped_at_tsc; /* 0 unless the debugger has the process */
 static Addr next_address;       /* between runs, while tracing is on */
 
@@ -88,6 +88,11 @@ static inline void write_ip(enum packet_header header, Addr address) {
     cursor = put_ip(cursor, header, address, &flow->last_ip);
 }
 
+static void write_time_if_asked(void) {
+    if (flow->slot->request.tsc)
+        cursor = put_tsc(cursor, channel_tsc());
+}
+
 /* Only the time tells a decoder in which order threads ran, and which version of the code. */
 static void write_time(void) {
     if (flow->slot->request.tsc || keeps_order || code_epoch)
@@ -132,7 +137,7 @@ static void disable_before(struct branches *branches, Addr next) {
         flow->last_ip = enabling.last_ip;
     } else {
         write_outcomes(branches);
-        write_time();
+        write_time_if_asked();
         cursor = put_maintenance(cursor, ROUNDS_MARK | rounds);
         write_ip(PACKET_FUP, next);
         cursor = put_disable(cursor);
@@ -142,16 +147,9 @@ static void disable_before(struct branches *branches, Addr next) {
     finish_disabling();
 }
 
-static void enforce_instruction_limit(struct branches *branches, Addr next) {
-    if (!channel->instruction_limit || flow_instructions < channel->instruction_limit)
-        return;
-    disable_before(branches, next);
-    SYSTEM_CALL(exit_group, 0);
-}
-
 static __attribute__((noinline)) void pass_limit(struct branches *branches, Addr next) {
     publish();
-    enforce_instruction_limit(branches, next);
+
     if (needs_psb()) {
         write_outcomes(branches);
         write_psb(next);
@@ -205,7 +203,7 @@ void flow_return(VexGuestAMD64State *registers, Addr next) {
 
 void flow_enter_kernel(VexGuestAMD64State *registers) {
     write_outcomes(branches_of(registers));
-    write_time();
+    write_time_if_asked();
     cursor = put_disable(cursor);
     finish_disabling();
 }
@@ -235,6 +233,50 @@ static void follow_request(void) {
 }
 
 static void enable(Addr next) {
+    publish();
+    if (needs_psb()) {
+        write_psb(next);
+        owes_time = true;
+    }
+    enabling.start = cursor;
+    enabling.address = next;
+    enabling.last_ip = flow->last_ip;
+    if (owes_time) {
+        write_time();
+        cursor = put_64_bit_mode(cursor);
+    } else {
+        write_time_if_asked();
+    }
+    write_ip(PACKET_TIP_PGE, next);
+    enabling.end = cursor;
+    is_enabled = true;
+    owes_time = false;
+}
+
+void flow_enter_filter(VexGuestAMD64State *registers, Addr next) {
+    *branches_of(registers) = (struct branches){NO_OUTCOMES};
+    enable(next);
+}
+
+static void leave_filter(struct branches *branches) {
+    flow->known_returns = 0;
+    branches->outcomes = 0;
+}
+
+void flow_branch_out(VexGuestAMD64State *registers, Addr next) {
+    write_outcomes(branches_of(registers));
+    write_time_if_asked();
+    write_ip(PACKET_TIP_PGD, next);
+    finish_disabling();
+    leave_filter(branches_of(registers));
+}
+
+void flow_fall_out(VexGuestAMD64State *registers, Addr next) {
+    disable_before(branches_of(registers), next);
+    leave_filter(branches_of(registers));
+}
+
+static void come_back(Addr next) {
     follow_request();
     if (!flow->is_unrecorded) {
         flow->slot->has_run = true;
@@ -242,18 +284,10 @@ static void enable(Addr next) {
             code_note_stop(stopped_at_tsc);
         stopped_at_tsc = 0;
     }
-    set_branches((struct branches){NO_OUTCOMES});
-    publish();
-    if (needs_psb())
-        write_psb(next);
-    enabling.start = cursor;
-    enabling.address = next;
-    enabling.last_ip = flow->last_ip;
-    write_time();
-    cursor = put_64_bit_mode(cursor);
-    write_ip(PACKET_TIP_PGE, next);
-    enabling.end = cursor;
-    is_enabled = true;
+    owes_time = true;
+    set_branches((struct branches){filter_is_on() ? 0 : NO_OUTCOMES});
+    if (!filter_is_on())
+        enable(next);
 }
 
 void flow_begin_run(ThreadId thread) {
@@ -263,7 +297,7 @@ void flow_begin_run(ThreadId thread) {
         flow_disable();
     flow = flows[thread];
     if (!is_enabled) {
-        enable(next);
+        come_back(next);
     } else if (flow->epoch != code_epoch && is_recorded()) {
         struct branches branches = get_branches();
         write_outcomes(&branches);
@@ -278,10 +312,6 @@ void flow_end_run(ThreadId thread) {
     next_address = VG_(get_IP)(thread);
     if (!is_enabled && !flows[thread]->is_unrecorded)
         flows[thread]->slot->ending.address = next_address;
-    if (is_enabled && channel->instruction_limit) {
-        struct branches branches = get_branches();
-        enforce_instruction_limit(&branches, next_address);
-    }
 }
 
 void flow_set_unrecorded(ThreadId thread, bool is_unrecorded) {

@@ -2,8 +2,8 @@
  *
  * Each function gives the place after what it wrote, and may spoil the eight bytes from there on.
  * A call of libipt's encoder for each packet would cost more than the instructions between them. */
-#ifndef PTRAIL_VALGRIND_PACKETS_H
-#define PTRAIL_VALGRIND_PACKETS_H
+#ifndef PTRAIL_VALGRIND_TRACE_PACKETS_H
+#define PTRAIL_VALGRIND_TRACE_PACKETS_H
 
 #include <stdint.h>
 

@@ -1,8 +1,8 @@
-#include "valgrind/code.h"
+#include "valgrind/trace/code.h"
 
 #include "base/array.h"
 #include "valgrind/internals.h"
-#include "valgrind/slots.h"
+#include "valgrind/process/slots.h"
 
 #include <pub_tool_aspacemgr.h>
 #include <pub_tool_hashtable.h>
@@ -65,15 +65,14 @@ static void log_region(const struct region *region, uint64_t replaced_at_tsc) {
     append((struct ptrail_channel_code){PTRAIL_CODE_FILE, (uint32_t)VG_(strlen)(region->path) + 1,
                                         region->start, region->end,
                                         region->start + region->origin.offset_less_address,
-                                        replaced_at_tsc},
+                                        region->origin.inode, replaced_at_tsc},
            region->path);
 }
 
-static void log_bytes(const struct page *page, size_t from, size_t to, uint64_t replaced_at_tsc) {
-    append((struct ptrail_channel_code){PTRAIL_CODE_BYTES, (uint32_t)(to - from),
-                                        page->address + from, page->address + to, 0,
-                                        replaced_at_tsc},
-           page->logged + from);
+static void log_page(const struct page *page, uint64_t replaced_at_tsc) {
+    append((struct ptrail_channel_code){PTRAIL_CODE_PAGE, PAGE_SIZE, page->address,
+                                        .replaced_at_tsc = replaced_at_tsc},
+           page->logged);
 }
 
 void code_start(bool follows_exec) {
@@ -90,7 +89,7 @@ void code_inherit(void) {
         log_region(region, 0);
     VG_(HT_ResetIter)(pages);
     for (const struct page *page; (page = VG_(HT_Next)(pages));)
-        log_bytes(page, 0, PAGE_SIZE, 0);
+        log_page(page, 0);
 }
 
 static bool is_same_origin(const struct origin *a, const struct origin *b) {
@@ -156,7 +155,7 @@ static struct page *find_page(Addr address) {
     copy_bytes(page->logged, (const void *)address, PAGE_SIZE);
     VG_(memset)(page->has_run, 0, sizeof page->has_run);
     VG_(HT_add_node)(pages, page);
-    log_bytes(page, 0, PAGE_SIZE, replaced_at_tsc);
+    log_page(page, replaced_at_tsc);
     return page;
 }
 
@@ -178,7 +177,10 @@ static void log_changes(struct page *page) {
     /* If the old bytes came back, their translations would run again with no word to us. */
     if (replaces)
         internals_discard_translations(page->address + from, to - from);
-    log_bytes(page, from, to, replaces ? begin_epoch() : 0);
+    append((struct ptrail_channel_code){PTRAIL_CODE_CHANGE, (uint32_t)(to - from),
+                                        page->address + from,
+                                        .replaced_at_tsc = replaces ? begin_epoch() : 0},
+           page->logged + from);
 }
 
 void code_note(Addr start, size_t size) {

@@ -1,4 +1,4 @@
-#include "valgrind/program.h"
+#include "valgrind/process/program.h"
 
 #include "base/array.h"
 

@@ -3,8 +3,8 @@
  * The command line is
  *     --channel=<descriptor> --program=<path> [<option>...] -- <argv[0]> <argument>...
  * `--check` only finds out whether the program can run. After an exec there is `--slot=<index>`. */
-#ifndef PTRAIL_VALGRIND_LAUNCH_H
-#define PTRAIL_VALGRIND_LAUNCH_H
+#ifndef PTRAIL_VALGRIND_PROCESS_LAUNCH_H
+#define PTRAIL_VALGRIND_PROCESS_LAUNCH_H
 
 #include "valgrind/system.h"
 

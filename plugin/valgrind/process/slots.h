@@ -1,8 +1,8 @@
 /* The slots of this process and its threads in the channel: who they are, and how they end.
  *
  * When the slots have run out, a newcomer gets one that is private and asks for no trace. */
-#ifndef PTRAIL_VALGRIND_SLOTS_H
-#define PTRAIL_VALGRIND_SLOTS_H
+#ifndef PTRAIL_VALGRIND_PROCESS_SLOTS_H
+#define PTRAIL_VALGRIND_PROCESS_SLOTS_H
 
 #include "valgrind/channel.h"
 

@@ -1,6 +1,6 @@
 /* The log of the code that runs in this process, from which the recorder knows each version. */
-#ifndef PTRAIL_VALGRIND_CODE_H
-#define PTRAIL_VALGRIND_CODE_H
+#ifndef PTRAIL_VALGRIND_TRACE_CODE_H
+#define PTRAIL_VALGRIND_TRACE_CODE_H
 
 #include "valgrind/system.h"
 

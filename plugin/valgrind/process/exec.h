@@ -1,8 +1,8 @@
 /* Following an exec, by starting the emulator again for the new program.
  *
  * A program that the emulator cannot run is started natively, with a notice. */
-#ifndef PTRAIL_VALGRIND_EXEC_H
-#define PTRAIL_VALGRIND_EXEC_H
+#ifndef PTRAIL_VALGRIND_PROCESS_EXEC_H
+#define PTRAIL_VALGRIND_PROCESS_EXEC_H
 
 #include "valgrind/system.h"
 
