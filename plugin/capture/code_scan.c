@@ -6,6 +6,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum { PAGE_SIZE = PTRAIL_CODE_PAGE_SIZE, PAGEMAP_BATCH = 512, INT3 = 0xcc };
@@ -140,6 +141,31 @@ static struct ptrail_error *look_at_region(struct look *look, struct ptrail_code
     return late_count == look->late_files.count ? look_at_pages(look, &region, has_file) : NULL;
 }
 
+/* The kernel marks the path of a file that was deleted or replaced. /proc still leads to it: for
+ * any user if it is the program's own file, and otherwise for root. Gives null if it is no file. */
+static const char *find_file(struct look *look, struct ptrail_maps_entry *entry) {
+    static const char mark[] = " (deleted)";
+    if (entry->path[0] != '/' || entry->is_shared)
+        return NULL;
+    if (!access(entry->path, R_OK))
+        return entry->path;
+    uint64_t pid = look->inferior->pid;
+    const char *links[] = {ptrail_text_format(&look->arena, "/proc/%" PRIu64 "/exe", pid),
+                           ptrail_text_format(&look->arena,
+                                              "/proc/%" PRIu64 "/map_files/%" PRIx64 "-%" PRIx64,
+                                              pid, entry->start, entry->end)};
+    for (size_t i = 0; i < PTRAIL_COUNT_OF(links); i++) {
+        struct stat status;
+        if (!links[i] || stat(links[i], &status) || status.st_ino != entry->inode)
+            continue;
+        char *end = strchr(entry->path, '\0') - PTRAIL_MIN(strlen(entry->path), strlen(mark));
+        if (!strcmp(end, mark))
+            *end = '\0';
+        return links[i];
+    }
+    return NULL;
+}
+
 static struct ptrail_error *look_at_local_process(struct look *look) {
     char path[64];
     snprintf(path, sizeof path, "/proc/%" PRIu64 "/maps", look->inferior->pid);
@@ -150,12 +176,13 @@ static struct ptrail_error *look_at_local_process(struct look *look) {
     look->pagemap = open(path, O_RDONLY | O_CLOEXEC);
     struct ptrail_error *error = NULL;
     for (struct ptrail_maps_entry entry; !error && ptrail_maps_read(maps, &entry);) {
-        struct ptrail_code_region region = {entry.start, entry.end, entry.offset, entry.path};
-        /* The kernel marks the path of a file that was deleted or replaced. */
-        bool has_file = entry.path[0] == '/' && !entry.is_shared && !access(entry.path, R_OK);
-        look->is_sealed = entry.inode && !has_file && !entry.is_shared && !entry.is_writable;
-        if (entry.is_executable && strcmp(entry.path, "[vsyscall]") != 0)
-            error = look_at_region(look, region, has_file ? entry.inode : 0);
+        if (!entry.is_executable || !strcmp(entry.path, "[vsyscall]"))
+            continue;
+        const char *file = find_file(look, &entry);
+        struct ptrail_code_region region = {entry.start, entry.end, entry.offset, entry.path,
+                                            file == entry.path ? NULL : file};
+        look->is_sealed = entry.inode && !file && !entry.is_shared && !entry.is_writable;
+        error = look_at_region(look, region, file ? entry.inode : 0);
     }
     if (look->pagemap >= 0)
         close(look->pagemap);

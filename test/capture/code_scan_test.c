@@ -156,11 +156,12 @@ static void patched_and_deleted_libraries_are_copied(void **state) {
     assert_int_equal(*page, 4); /* only a page that was touched can have run */
     look(10);
     assert_int_equal(byte_at(0), 4);
+    assert_int_equal(find((uintptr_t)page, 0).is_elf, geteuid() == 0);
 }
 
 static void only_the_oldest_of_very_many_versions_are_given_up(void **state) {
     (void)state;
-    enum { VERSIONS = 17000 };
+    enum { VERSIONS = PTRAIL_MAX_LIVE_EPOCHS + 616 };
     uint8_t bytes[PAGE] = {0};
     for (uint64_t version = 0; version < VERSIONS; version++) {
         bytes[0] = (uint8_t)version;
