@@ -35,6 +35,15 @@ struct ptrail_error *ptrail_builder_warn(struct ptrail_builder *builder, const c
     return text && PTRAIL_PUSH(&recording->warnings, text) ? NULL : ptrail_out_of_memory();
 }
 
+struct ptrail_error *ptrail_builder_warn_instead(struct ptrail_builder *builder,
+                                                 struct ptrail_error *cause) {
+    if (cause == ptrail_out_of_memory() || cause == ptrail_interrupted())
+        return cause;
+    struct ptrail_error *error = ptrail_builder_warn(builder, "%s", ptrail_error_message(cause));
+    ptrail_error_destroy(cause);
+    return error;
+}
+
 /* Replaces a string, which may be null, by the recording's own copy. */
 static bool keep(struct ptrail_builder *builder, const char **text) {
     return !*text || (*text = ptrail_arena_copy_string(&builder->recording->arena, *text));
@@ -186,13 +195,9 @@ struct ptrail_error *ptrail_builder_add_module(struct ptrail_builder *builder, s
     return ptrail_builder_list_module(builder, process, interned);
 }
 
-struct ptrail_error *ptrail_builder_add_elf(struct ptrail_builder *builder, size_t process,
-                                            const char *system_path, const struct ptrail_elf *elf,
-                                            uint64_t load_address, uint64_t tsc) {
-    struct ptrail_module description = ptrail_module_of_elf(system_path, elf, load_address);
-    description.is_whole = true;
-    const struct ptrail_module *module;
-    PTRAIL_TRY(ptrail_builder_add_module(builder, process, &description, &module));
+struct ptrail_error *ptrail_builder_map_elf(struct ptrail_builder *builder, size_t process,
+                                            const struct ptrail_module *module,
+                                            const struct ptrail_elf *elf, uint64_t tsc) {
     for (size_t i = 0; i < elf->segments.count; i++)
         PTRAIL_TRY(ptrail_builder_map(
             builder, process, ptrail_mapping_of_segment(module, &elf->segments.items[i]), tsc));

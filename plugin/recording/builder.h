@@ -49,6 +49,9 @@ void ptrail_builder_deinit(struct ptrail_builder *builder);
 
 PTRAIL_PRINTF(2)
 struct ptrail_error *ptrail_builder_warn(struct ptrail_builder *builder, const char *format, ...);
+/* Turns `cause` into a warning, unless it is lack of memory or an interrupt. */
+struct ptrail_error *ptrail_builder_warn_instead(struct ptrail_builder *builder,
+                                                 struct ptrail_error *cause);
 
 /* `triple`, `name` and `data` may be null. `*thread` and `*cpu` live until the next is added. */
 struct ptrail_error *ptrail_builder_add_process(struct ptrail_builder *builder, uint64_t pid,
@@ -75,16 +78,10 @@ struct ptrail_error *ptrail_builder_set_ending(struct ptrail_builder *builder,
 struct ptrail_error *ptrail_builder_add_filter(struct ptrail_builder *builder,
                                                struct ptrail_filter filter);
 
-/* Adds a module and maps all of it: an ELF file or image, by its segments... */
-struct ptrail_error *ptrail_builder_add_elf(struct ptrail_builder *builder, size_t process,
-                                            const char *system_path, const struct ptrail_elf *elf,
-                                            uint64_t load_address, uint64_t tsc);
-/* ...or bare code, such as anonymous memory holds. */
+/* Adds a module of bare code, such as anonymous memory holds, and maps all of it. */
 struct ptrail_error *ptrail_builder_add_code(struct ptrail_builder *builder, size_t process,
                                              const char *name, struct ptrail_data *data,
                                              uint64_t address, uint64_t tsc);
-
-/* The steps of those two, for modules that are missing or are mapped in part. */
 
 /* A description for ptrail_builder_add_module(), which borrows from the arguments. */
 struct ptrail_module ptrail_module_of_elf(const char *system_path, const struct ptrail_elf *elf,
@@ -99,6 +96,10 @@ struct ptrail_error *ptrail_builder_list_module(struct ptrail_builder *builder, 
 /* Maps as much as the module has bytes for. If that replaces other code, a new epoch begins. */
 struct ptrail_error *ptrail_builder_map(struct ptrail_builder *builder, size_t process,
                                         struct ptrail_mapping mapping, uint64_t tsc);
+/* Maps each segment of the module's file. */
+struct ptrail_error *ptrail_builder_map_elf(struct ptrail_builder *builder, size_t process,
+                                            const struct ptrail_module *module,
+                                            const struct ptrail_elf *elf, uint64_t tsc);
 /* Begins an epoch with the present code. An epoch that would last no time is continued instead. */
 struct ptrail_error *ptrail_builder_begin_epoch(struct ptrail_builder *builder, size_t process,
                                                 uint64_t tsc);

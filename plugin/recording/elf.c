@@ -1,5 +1,6 @@
 #include "recording/elf.h"
 
+#include "base/reader.h"
 #include "base/text.h"
 
 #include <elfutils/libdwelf.h>
@@ -9,6 +10,7 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <zlib.h>
 
 static struct ptrail_error *read_segments(Elf *handle, struct ptrail_elf *elf) {
     size_t count;
@@ -149,4 +151,18 @@ bool ptrail_elf_load_address(const struct ptrail_elf *elf, uint64_t address, uin
     if (best)
         *load_address = address + (best->offset - offset) - (best->address - elf->base);
     return best;
+}
+
+struct ptrail_error *ptrail_elf_crc(struct ptrail_data *file, uint32_t *crc) {
+    enum { READ_BYTES = 256 << 10 };
+    struct ptrail_scanner scanner = {.data = file};
+    struct ptrail_error *error = NULL;
+    *crc = 0;
+    for (uint64_t at = 0; !error && at < file->size; at += READ_BYTES) {
+        struct ptrail_reader bytes;
+        if (!(error = ptrail_scanner_view(&scanner, at, READ_BYTES, &bytes)))
+            *crc = (uint32_t)crc32_z(*crc, bytes.next, bytes.left);
+    }
+    ptrail_scanner_deinit(&scanner);
+    return error;
 }

@@ -38,9 +38,14 @@ void ptrail_elf_destroy(struct ptrail_elf *elf);
 bool ptrail_elf_load_address(const struct ptrail_elf *elf, uint64_t address, uint64_t offset,
                              uint64_t size, uint64_t *load_address);
 
-enum { PTRAIL_ELF_WRAPPER_BYTES = 512 };
+/* The checksum by which a debug link names its file. */
+struct ptrail_error *ptrail_elf_crc(struct ptrail_data *file, uint32_t *crc);
 
-/* Puts that many bytes of headers before bare code, as one segment at address 0. */
-struct ptrail_error *ptrail_elf_wrap(struct ptrail_data *code, struct ptrail_data **wrapped);
+enum { PTRAIL_ELF_WRAPPER_BYTES = 512 }; /* of the headers, with one segment */
+
+/* Puts headers before bare code. There is at least one segment, and its offset is one in `code`. */
+struct ptrail_error *ptrail_elf_wrap(struct ptrail_data *code,
+                                     const struct ptrail_elf_segment *segments, size_t count,
+                                     struct ptrail_data **wrapped);
 
 #endif

@@ -2,54 +2,71 @@
 #include "recording/elf.h"
 
 #include <elf.h>
+#include <stdlib.h>
 
 #define SECTION_NAMES "\0.text\0.shstrtab"
 
-enum { NULL_SECTION, TEXT_SECTION, NAMES_SECTION, SECTION_COUNT };
+enum { NULL_SECTION, NAMES_SECTION, FIRST_TEXT_SECTION };
 
-struct headers {
+/* A program header for each segment comes after this, and then the section headers. */
+struct head {
     Elf64_Ehdr file;
-    Elf64_Phdr segment;
-    Elf64_Shdr sections[SECTION_COUNT];
     char names[PTRAIL_ELF_WRAPPER_BYTES - sizeof(Elf64_Ehdr) - sizeof(Elf64_Phdr) -
-               SECTION_COUNT * sizeof(Elf64_Shdr)];
+               (FIRST_TEXT_SECTION + 1) * sizeof(Elf64_Shdr)];
 };
 
-struct ptrail_error *ptrail_elf_wrap(struct ptrail_data *code, struct ptrail_data **wrapped) {
-    const struct headers headers = {
-        .file = {.e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB,
-                             EV_CURRENT, ELFOSABI_LINUX},
-                 .e_type = ET_DYN,
-                 .e_machine = EM_X86_64,
-                 .e_version = EV_CURRENT,
-                 .e_phoff = offsetof(struct headers, segment),
-                 .e_shoff = offsetof(struct headers, sections),
-                 .e_ehsize = sizeof(Elf64_Ehdr),
-                 .e_phentsize = sizeof(Elf64_Phdr),
-                 .e_phnum = 1,
-                 .e_shentsize = sizeof(Elf64_Shdr),
-                 .e_shnum = SECTION_COUNT,
-                 .e_shstrndx = NAMES_SECTION},
-        .segment = {.p_type = PT_LOAD,
-                    .p_flags = PF_R | PF_X,
-                    .p_offset = sizeof headers,
-                    .p_filesz = code->size,
-                    .p_memsz = code->size,
-                    .p_align = 1},
-        .sections = {[TEXT_SECTION] = {.sh_name = sizeof "",
-                                       .sh_type = SHT_PROGBITS,
-                                       .sh_flags = SHF_ALLOC | SHF_EXECINSTR,
-                                       .sh_offset = sizeof headers,
-                                       .sh_size = code->size},
-                     [NAMES_SECTION] = {.sh_name = sizeof "\0.text",
-                                        .sh_type = SHT_STRTAB,
-                                        .sh_offset = offsetof(struct headers, names),
-                                        .sh_size = sizeof SECTION_NAMES}},
-        .names = SECTION_NAMES};
-    struct ptrail_data *head;
-    PTRAIL_TRY(ptrail_data_copy(&headers, sizeof headers, &head));
-    const struct ptrail_data_part parts[] = {{head, 0, head->size}, {code, 0, code->size}};
+static void write_headers(struct head *head, size_t size, const struct ptrail_elf_segment *segments,
+                          size_t count) {
+    Elf64_Phdr *loads = (Elf64_Phdr *)(head + 1);
+    Elf64_Shdr *sections = (Elf64_Shdr *)(loads + count);
+    *head = (struct head){{.e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB,
+                                       EV_CURRENT, ELFOSABI_LINUX},
+                           .e_type = ET_DYN,
+                           .e_machine = EM_X86_64,
+                           .e_version = EV_CURRENT,
+                           .e_phoff = sizeof *head,
+                           .e_shoff = sizeof *head + count * sizeof *loads,
+                           .e_ehsize = sizeof(Elf64_Ehdr),
+                           .e_phentsize = sizeof *loads,
+                           .e_phnum = (uint16_t)count,
+                           .e_shentsize = sizeof *sections,
+                           .e_shnum = (uint16_t)(FIRST_TEXT_SECTION + count),
+                           .e_shstrndx = NAMES_SECTION},
+                          SECTION_NAMES};
+    sections[NAMES_SECTION] = (Elf64_Shdr){.sh_name = sizeof "\0.text",
+                                           .sh_type = SHT_STRTAB,
+                                           .sh_offset = offsetof(struct head, names),
+                                           .sh_size = sizeof SECTION_NAMES};
+    for (size_t i = 0; i < count; i++) {
+        loads[i] = (Elf64_Phdr){.p_type = PT_LOAD,
+                                .p_flags = PF_R | PF_X,
+                                .p_offset = size + segments[i].offset,
+                                .p_vaddr = segments[i].address,
+                                .p_filesz = segments[i].size,
+                                .p_memsz = segments[i].size,
+                                .p_align = 1};
+        sections[FIRST_TEXT_SECTION + i] = (Elf64_Shdr){.sh_name = sizeof "",
+                                                        .sh_type = SHT_PROGBITS,
+                                                        .sh_flags = SHF_ALLOC | SHF_EXECINSTR,
+                                                        .sh_addr = segments[i].address,
+                                                        .sh_offset = loads[i].p_offset,
+                                                        .sh_size = segments[i].size};
+    }
+}
+
+struct ptrail_error *ptrail_elf_wrap(struct ptrail_data *code,
+                                     const struct ptrail_elf_segment *segments, size_t count,
+                                     struct ptrail_data **wrapped) {
+    size_t size =
+        PTRAIL_ELF_WRAPPER_BYTES + (count - 1) * (sizeof(Elf64_Phdr) + sizeof(Elf64_Shdr));
+    struct head *head = calloc(1, size);
+    if (!head)
+        return ptrail_out_of_memory();
+    write_headers(head, size, segments, count);
+    struct ptrail_data *headers;
+    PTRAIL_TRY(ptrail_data_adopt(head, size, &headers));
+    const struct ptrail_data_part parts[] = {{headers, 0, size}, {code, 0, code->size}};
     struct ptrail_error *error = ptrail_data_join(parts, PTRAIL_COUNT_OF(parts), wrapped);
-    ptrail_data_release(head);
+    ptrail_data_release(headers);
     return error;
 }

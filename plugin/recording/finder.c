@@ -1,7 +1,6 @@
 /* Finding the file of a module, and making sure that it is the one that ran. */
 #include "recording/loader.h"
 
-#include "base/reader.h"
 #include "base/text.h"
 
 #include <errno.h>
@@ -11,9 +10,8 @@
 #include <sys/stat.h>
 #include <sys/sysinfo.h>
 #include <sys/utsname.h>
-#include <zlib.h>
 
-enum { PERF_BUILD_ID_DIGITS = 40, CRC_DIGITS = 8, CRC_READ_BYTES = 256 << 10 };
+enum { PERF_BUILD_ID_DIGITS = 40, CRC_DIGITS = 8 };
 
 /* perf keeps 20 bytes of a build id: it cuts a longer one, and may pad a shorter one with zeros. */
 static bool is_same_build_id(const char *wanted, const char *actual) {
@@ -26,18 +24,11 @@ static bool is_same_build_id(const char *wanted, const char *actual) {
 
 /* For a file with no build id, LLDB saves the CRC of its debug link, or else of its bytes. */
 static struct ptrail_error *write_crc(const struct ptrail_elf *elf, char id[CRC_DIGITS + 1]) {
-    uint32_t crc = elf->has_debug_link ? elf->debug_link_crc : 0;
-    struct ptrail_scanner scanner = {.data = elf->data};
-    struct ptrail_error *error = NULL;
-    for (uint64_t at = 0; !error && !elf->has_debug_link && at < elf->data->size;
-         at += CRC_READ_BYTES) {
-        struct ptrail_reader bytes;
-        if (!(error = ptrail_scanner_view(&scanner, at, CRC_READ_BYTES, &bytes)))
-            crc = (uint32_t)crc32_z(crc, bytes.next, bytes.left);
-    }
-    ptrail_scanner_deinit(&scanner);
+    uint32_t crc = elf->debug_link_crc;
+    if (!elf->has_debug_link)
+        PTRAIL_TRY(ptrail_elf_crc(elf->data, &crc));
     ptrail_text_hex((const uint8_t *)&crc, sizeof crc, id);
-    return error;
+    return NULL;
 }
 
 static struct ptrail_error *check_build_id(const struct ptrail_elf *elf, const char *wanted) {

@@ -62,6 +62,11 @@ struct ptrail_module {
     const struct ptrail_symbols *symbols; /* may be null */
 };
 
+/* Whether it is code that had no file. */
+static inline bool ptrail_module_is_bare(const struct ptrail_module *module) {
+    return module->data && !module->is_elf;
+}
+
 /* Addresses from `start` up to `end` hold the module's bytes from `offset` on. It never reaches
  * past the end of the module's data. */
 struct ptrail_mapping {

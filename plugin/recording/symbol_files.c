@@ -33,12 +33,10 @@ time_t ptrail_process_start_time(uint64_t pid) {
 
 static struct ptrail_error *warn_instead(struct ptrail_builder *builder, const char *path,
                                          struct ptrail_error *cause) {
-    if (!cause || cause == ptrail_out_of_memory())
-        return cause;
-    struct ptrail_error *error =
-        ptrail_builder_warn(builder, "no names from %s: %s", path, ptrail_error_message(cause));
-    ptrail_error_destroy(cause);
-    return error;
+    if (!cause)
+        return NULL;
+    return ptrail_builder_warn_instead(builder,
+                                       ptrail_error_prefix(cause, "no names from %s: ", path));
 }
 
 static struct ptrail_error *warn_of_bad_lines(struct ptrail_builder *builder, const char *path,
@@ -122,7 +120,7 @@ struct ptrail_error *ptrail_perf_map_apply(struct ptrail_builder *builder, size_
     for (size_t i = 0; i < owner->modules.count; i++) {
         struct ptrail_module *module =
             builder->recording->modules.items[owner->modules.items[i]->index];
-        if (module->is_elf || !module->data || module->symbols)
+        if (!ptrail_module_is_bare(module) || module->symbols)
             continue;
         if (!is_read)
             PTRAIL_TRY(ptrail_perf_map_read(builder, PTRAIL_PERF_MAP_FOLDER, owner->pid,

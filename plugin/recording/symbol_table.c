@@ -92,6 +92,7 @@ static void add_rival(struct rivals *rivals, struct ptrail_symbol symbol) {
     for (size_t i = rivals->count; i--;)
         if (!strcmp(rivals->items[i].name, symbol.name)) {
             symbol.end = PTRAIL_MAX(symbol.end, rivals->items[i].end);
+            symbol.name = rivals->items[i].name;
             drop_rival(rivals, i);
         }
     size_t place = rivals->count++;
@@ -110,6 +111,16 @@ static const char *name_rivals(const struct rivals *rivals, struct ptrail_arena 
                               rivals->items[1].name, rivals->count > 2 ? " or another" : "");
 }
 
+/* A line that repeats a name, or has no size, does not cut a function in two. */
+static bool add_part(struct parser *parser, struct ptrail_symbol part) {
+    size_t count = parser->symbols.count;
+    struct ptrail_symbol *last = count ? &parser->symbols.items[count - 1] : NULL;
+    if (!last || last->end != part.start || last->name != part.name)
+        return PTRAIL_PUSH(&parser->symbols, part);
+    last->end = part.end;
+    return true;
+}
+
 /* Cuts the entries wherever one begins or ends inside another. */
 static bool settle_map(struct parser *parser) {
     const struct entry *next = parser->entries.items, *last = next + parser->entries.count;
@@ -125,7 +136,7 @@ static bool settle_map(struct parser *parser) {
         struct ptrail_symbol part = {
             at, PTRAIL_MIN(rivals.items[0].end, next < last ? next->symbol.start : UINT64_MAX),
             name_rivals(&rivals, parser->arena)};
-        if (!part.name || !PTRAIL_PUSH(&parser->symbols, part))
+        if (!part.name || !add_part(parser, part))
             return false;
         for (at = part.end; rivals.count && rivals.items[0].end == at;)
             drop_rival(&rivals, 0);

@@ -35,6 +35,7 @@ static void loading_and_saving_give_an_error_and_leak_nothing(void **state) {
     static const struct sample_perf styles[] = {
         {.is_snapshots = true, .lacks_times = true},
         {.is_per_cpu = true, .is_pipe = true, .packing = SAMPLE_COMPRESSED},
+        {.traces_kernel = true, .filters = "filter 0x1/0x1@/a"},
         {.is_per_cpu = true, .traces_kernel = true, .skips_user = true},
     };
     for (size_t i = 0; i < PTRAIL_COUNT_OF(styles); i++) {
@@ -49,9 +50,19 @@ static void loading_and_saving_give_an_error_and_leak_nothing(void **state) {
     }
 }
 
+static void so_do_saving_and_loading_a_history_of_generated_code(void **state) {
+    (void)state;
+    const char *folder = scratch_path("bundle");
+    struct job job = {folder, folder, folder, sample_live_recording(1, 25)};
+    assert_int_equal(fail_each_allocation(save, &job), 0);
+    ptrail_recording_release(job.recording);
+    assert_int_equal(fail_each_allocation(load, &job), 0);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(loading_and_saving_give_an_error_and_leak_nothing),
+        cmocka_unit_test(so_do_saving_and_loading_a_history_of_generated_code),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

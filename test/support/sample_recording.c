@@ -1,5 +1,7 @@
 #include "support/sample_recording.h"
 
+#include "recording/builder.h"
+#include "recording/symbol_table.h"
 #include "support/check.h"
 #include "support/sample_elf.h"
 #include "support/scratch.h"
@@ -39,6 +41,20 @@ static void describe_buffer(FILE *out, const struct ptrail_buffer *buffer) {
         describe_bytes(out, buffer->data, 0, buffer->data->size);
     for (size_t i = 0; i < buffer->gaps.count; i++)
         fprintf(out, " gap %" PRIu64, buffer->gaps.items[i]);
+    if (buffer->coverage)
+        fprintf(out, " coverage %d", buffer->coverage);
+    fputc('\n', out);
+}
+
+static void describe_ending(FILE *out, const struct ptrail_ending *ending) {
+    if (!ending->kind)
+        return;
+    fprintf(out, "  ended %d, signal %d, status %d, fault %d %d %" PRIx64 ", at %" PRIx64 ", %s",
+            ending->kind, ending->signal, ending->exit_status, ending->is_fault,
+            ending->has_fault_address, ending->fault_address, ending->address,
+            ending->description ? ending->description : "-");
+    for (size_t i = 0; i < ending->return_address_count; i++)
+        fprintf(out, " %" PRIx64, ending->return_addresses[i]);
     fputc('\n', out);
 }
 
@@ -51,6 +67,12 @@ static void describe_epoch(FILE *out, const struct ptrail_epoch *epoch) {
                 module->system_path, module->load_address);
         if (module->data)
             describe_bytes(out, module->data, mapping->offset, mapping->end - mapping->start);
+        if (module->may_have_changed)
+            fputs(" or others", out);
+        const struct ptrail_symbol *symbol = ptrail_space_find_symbol(epoch->space, mapping->start);
+        if (symbol)
+            fprintf(out, " in %s at %" PRIx64 "-%" PRIx64, symbol->name, symbol->start,
+                    symbol->end);
         fputc('\n', out);
     }
 }
@@ -59,6 +81,10 @@ static void describe_process(FILE *out, const struct ptrail_recording *recording
     const struct ptrail_process *process = &recording->processes.items[index];
     fprintf(out, "process %" PRIu64 " %s with %zu modules\n", process->pid,
             process->triple ? process->triple : "-", process->modules.count);
+    if (process->name || process->parent_pid)
+        fprintf(out, " named %s, child of %" PRIu64 "\n", process->name ? process->name : "-",
+                process->parent_pid);
+    describe_ending(out, &process->ending);
     for (size_t i = 0; i < process->epochs.count; i++)
         describe_epoch(out, &process->epochs.items[i]);
     for (size_t i = 0; i < recording->threads.count; i++) {
@@ -67,6 +93,7 @@ static void describe_process(FILE *out, const struct ptrail_recording *recording
             continue;
         fprintf(out, " thread %" PRIu64 " %s", thread->tid, thread->name ? thread->name : "-");
         describe_buffer(out, &thread->buffer);
+        describe_ending(out, &thread->ending);
     }
 }
 
@@ -81,6 +108,20 @@ static void describe_cpu(FILE *out, const struct ptrail_cpu *cpu) {
     }
 }
 
+static void describe_facts(FILE *out, const struct ptrail_recording *recording) {
+    if (recording->kernel_code || recording->hides_time || recording->has_exact_order)
+        fprintf(out, "kernel %d, hides time %d, exact order %d\n", recording->kernel_code,
+                recording->hides_time, recording->has_exact_order);
+    for (size_t i = 0; i < recording->filters.count; i++) {
+        const struct ptrail_filter *filter = &recording->filters.items[i];
+        fprintf(out, "%s %" PRIx64 "-%" PRIx64 " %s\n", filter->is_stop ? "stop" : "filter",
+                filter->start, filter->end, filter->system_path ? filter->system_path : "-");
+    }
+    for (size_t i = 0; i < recording->stops.count; i++)
+        fprintf(out, "held %" PRIu64 "-%" PRIu64 "\n", recording->stops.items[i].from_tsc,
+                recording->stops.items[i].to_tsc);
+}
+
 char *describe_recording(const struct ptrail_recording *recording) {
     char *text;
     size_t size;
@@ -93,6 +134,7 @@ char *describe_recording(const struct ptrail_recording *recording) {
         fprintf(out, "clock %u %d %" PRIu64 ", timing %u/%u %d %d\n", clock->time_mult,
                 clock->time_shift, clock->time_zero, clock->tsc_ctc_numerator,
                 clock->tsc_ctc_denominator, clock->mtc_period, clock->nominal_ratio);
+    describe_facts(out, recording);
     for (size_t i = 0; i < recording->processes.count; i++)
         describe_process(out, recording, i);
     for (size_t i = 0; i < recording->cpus.count; i++)
@@ -118,6 +160,13 @@ static void check_buffer(const struct ptrail_buffer *buffer) {
     }
 }
 
+static void check_symbols(const struct ptrail_symbols *symbols) {
+    for (size_t i = 0; symbols && i < symbols->count; i++) {
+        const struct ptrail_symbol *symbol = &symbols->items[i];
+        PROMISE(symbol->start < symbol->end && (!i || symbol[-1].end <= symbol->start));
+    }
+}
+
 static void check_space(const struct ptrail_space *space) {
     uint64_t reached = 0;
     for (const struct ptrail_mapping *mapping = ptrail_space_next(space, 0); mapping;
@@ -135,6 +184,8 @@ void check_recording(const struct ptrail_recording *recording) {
     PROMISE(!clock->has_conversion || (clock->time_mult && clock->time_shift < 64));
     PROMISE(clock->mtc_period < 16);
     PROMISE(clock->has_conversion || recording->kind == PTRAIL_PER_THREAD);
+    for (size_t i = 0; i < recording->modules.count; i++)
+        check_symbols(recording->modules.items[i]->symbols);
     for (size_t i = 0; i < recording->spaces.count; i++)
         check_space(recording->spaces.items[i]);
     for (size_t i = 0; i < recording->processes.count; i++) {
@@ -209,6 +260,13 @@ const char *sample_recording_write(struct sample_perf perf, const char *path) {
     sample_perf_name(&perf, "parent", true);
     sample_perf_map(&perf, "[kernel.kallsyms]_text", 0xffffffff81000000, 1 << 24,
                     0xffffffff81000000);
+    if (perf.traces_kernel) {
+        sample_elf_write(scratch_path("lib/vmlinux"), perf.skips_user ? 4 : 3, "kernel", 6);
+        sample_perf_build_id(&perf, "[kernel.kallsyms]", sample_build_id(3));
+        sample_perf_patch(&perf, 0xffffffff81000000 + SAMPLE_CODE_ADDRESS, 2, 2, "keKE");
+        sample_perf_symbol(&perf, 0xffffffffc0000000, 4, "bpf_prog_0101010101010101_f", false);
+        sample_perf_bpf(&perf, 0xffffffffc0000000, 1, "code");
+    }
     map_library(&perf, "first.so", 1, 0x10000);
     sample_perf_map(&perf, "/absent/missing.so", 0x20000, 0x1000, 0);
     sample_perf_map(&perf, "//anon", 0x30000, 0x1000, 0x30000);
@@ -225,4 +283,71 @@ const char *sample_recording_write(struct sample_perf perf, const char *path) {
     map_library(&perf, "second.so", 2, 0x40000);
     run_at(&perf, 0x40000, 5000);
     return sample_perf_write(&perf, path);
+}
+
+static void add_random_code(struct ptrail_builder *builder, size_t process, uint64_t *seed,
+                            uint64_t tsc) {
+    uint64_t address = 0x10000 + random_below(seed, 1000), bytes = random_below(seed, UINT64_MAX);
+    struct ptrail_mapping mapping = {address, address + 1 + random_below(seed, sizeof bytes)};
+    if (!random_below(seed, 10)) {
+        assert_ok(ptrail_builder_unmap(builder, process, address, address + 20, tsc));
+        return;
+    }
+    struct ptrail_module module = {.system_path = "[code]",
+                                   .load_address = address,
+                                   .may_have_changed = !random_below(seed, 4)};
+    if (random_below(seed, 2))
+        module.symbols = ptrail_symbols_of_one(
+            (struct ptrail_symbol){address, mapping.end, scratch_format("f %" PRIu64, tsc)},
+            &builder->recording->arena);
+    if (random_below(seed, 10))
+        assert_ok(ptrail_data_copy(&bytes, sizeof bytes, &module.data));
+    else
+        module.problem = "unknown";
+    assert_ok(ptrail_builder_add_module(builder, process, &module, &mapping.module));
+    assert_ok(ptrail_builder_map(builder, process, mapping, tsc));
+    ptrail_data_release(module.data);
+}
+
+static void add_ended_thread(struct ptrail_builder *builder, size_t process, uint64_t tid,
+                             enum ptrail_coverage coverage, struct ptrail_ending ending) {
+    struct ptrail_recorded_thread *thread;
+    assert_ok(ptrail_builder_add_thread(builder, process, tid, NULL, NULL, &thread));
+    if (coverage && coverage != PTRAIL_COVERAGE_GIVEN_UP)
+        assert_ok(ptrail_data_copy(&coverage, 1, &thread->buffer.data));
+    thread->buffer.coverage = coverage;
+    assert_ok(ptrail_builder_set_ending(builder, &thread->ending, ending));
+}
+
+struct ptrail_recording *sample_live_recording(uint64_t seed, uint64_t change_count) {
+    const struct ptrail_ending exit = {PTRAIL_ENDING_EXITED, .exit_status = 3};
+    const struct ptrail_ending crash = {
+        PTRAIL_ENDING_SIGNAL,      11, 0, true, true, 0, 0x10004, "signal SIGSEGV",
+        (uint64_t[]){0x10008, 12}, 2};
+    struct ptrail_builder builder;
+    size_t parent, child;
+    assert_ok(ptrail_builder_init(&builder));
+    assert_ok(ptrail_builder_add_process(&builder, 1, NULL, &parent));
+    add_ended_thread(&builder, parent, 1, PTRAIL_COVERAGE_OVERWRITTEN, crash);
+    add_ended_thread(&builder, parent, 2, PTRAIL_COVERAGE_GIVEN_UP, exit);
+    add_ended_thread(&builder, parent, 3, PTRAIL_COVERAGE_WHOLE, exit);
+    add_ended_thread(&builder, parent, 3, PTRAIL_COVERAGE_LATE, (struct ptrail_ending){0});
+    add_ended_thread(&builder, parent, 4, PTRAIL_COVERAGE_UNKNOWN, (struct ptrail_ending){0});
+    for (uint64_t tsc = 0; tsc < change_count; tsc++)
+        add_random_code(&builder, parent, &seed, tsc);
+
+    assert_ok(ptrail_builder_add_process(&builder, 5, NULL, &child));
+    assert_ok(ptrail_builder_name_process(&builder, child, "child"));
+    assert_ok(ptrail_builder_inherit(&builder, child, parent, 0));
+    add_random_code(&builder, child, &seed, change_count);
+    add_ended_thread(&builder, child, 5, PTRAIL_COVERAGE_WHOLE, exit);
+    ptrail_builder_process(&builder, child)->parent_pid = 1;
+    ptrail_builder_process(&builder, child)->ending = exit;
+
+    builder.recording->hides_time = builder.recording->has_exact_order = true;
+    assert_true(PTRAIL_PUSH(&builder.recording->stops, (struct ptrail_stop_span){10, 20}));
+    struct ptrail_recording *recording;
+    assert_ok(ptrail_builder_finish(&builder, &recording));
+    ptrail_builder_deinit(&builder);
+    return recording;
 }

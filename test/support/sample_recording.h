@@ -23,4 +23,8 @@ const char *list_instructions(struct ptrail_recording *recording, uint64_t tid);
  * replaced, missing code and lost data. The files that it maps go in the scratch folder "lib". */
 const char *sample_recording_write(struct sample_perf perf, const char *path);
 
+/* As a live recorder makes them: a process and its child, threads that ended in all ways, and small
+ * pieces of generated code that replace one another. Its traces cannot be decoded. */
+struct ptrail_recording *sample_live_recording(uint64_t seed, uint64_t change_count);
+
 #endif

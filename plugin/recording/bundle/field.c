@@ -75,6 +75,12 @@ struct ptrail_error *ptrail_field_array(const struct ptrail_field *field, size_t
     return NULL;
 }
 
+struct ptrail_error *ptrail_field_optional_array(const struct ptrail_field *field, size_t limit,
+                                                 size_t *count) {
+    *count = 0;
+    return field->value ? ptrail_field_array(field, limit, count) : NULL;
+}
+
 struct ptrail_error *ptrail_field_string(const struct ptrail_field *field, const char **text) {
     if (!json_object_is_type(field->value, json_type_string))
         return ptrail_field_reject(field, "expected string");
@@ -151,6 +157,30 @@ struct ptrail_error *ptrail_member_optional_number(const struct ptrail_field *ob
     *number = 0;
     const struct ptrail_field member = ptrail_field_member(object, key);
     return member.value ? ptrail_field_number(&member, limit, number) : NULL;
+}
+
+struct ptrail_error *ptrail_member_flag(const struct ptrail_field *object, const char *key,
+                                        bool *flag) {
+    const struct ptrail_field member = ptrail_field_member(object, key);
+    if (member.value && !json_object_is_type(member.value, json_type_boolean))
+        return ptrail_field_reject(&member, "expected true or false");
+    *flag = json_object_get_boolean(member.value);
+    return NULL;
+}
+
+struct ptrail_error *ptrail_member_word(const struct ptrail_field *object, const char *key,
+                                        const char *const *words, unsigned *index) {
+    const char *word;
+    PTRAIL_TRY(ptrail_member_optional_string(object, key, &word));
+    char reason[PATH_BYTES] = "expected one of";
+    for (*index = 0; words[*index]; ++*index) {
+        if (!word || !strcmp(word, words[*index]))
+            return NULL;
+        size_t length = strlen(reason);
+        snprintf(reason + length, sizeof reason - length, " \"%s\"", words[*index]);
+    }
+    const struct ptrail_field member = ptrail_field_member(object, key);
+    return ptrail_field_reject(&member, reason);
 }
 
 struct ptrail_error *ptrail_member_address(const struct ptrail_field *object, const char *key,

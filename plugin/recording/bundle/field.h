@@ -33,6 +33,9 @@ PTRAIL_NEVER_NULL struct ptrail_error *ptrail_field_reject(const struct ptrail_f
 struct ptrail_error *ptrail_field_object(const struct ptrail_field *field);
 struct ptrail_error *ptrail_field_array(const struct ptrail_field *field, size_t limit,
                                         size_t *count);
+/* An absent one has no entries. */
+struct ptrail_error *ptrail_field_optional_array(const struct ptrail_field *field, size_t limit,
+                                                 size_t *count);
 /* The string lives as long as the root. */
 struct ptrail_error *ptrail_field_string(const struct ptrail_field *field, const char **text);
 /* A number, or a string with one in decimal, hex or binary. */
@@ -49,6 +52,11 @@ struct ptrail_error *ptrail_member_number(const struct ptrail_field *object, con
 struct ptrail_error *ptrail_member_optional_number(const struct ptrail_field *object,
                                                    const char *key, uint64_t limit,
                                                    uint64_t *number);
+struct ptrail_error *ptrail_member_flag(const struct ptrail_field *object, const char *key,
+                                        bool *flag);
+/* The index of an optional string among `words`, which end with null. */
+struct ptrail_error *ptrail_member_word(const struct ptrail_field *object, const char *key,
+                                        const char *const *words, unsigned *index);
 /* For the keys where LLDB takes a string too, and reads a leading 0 as octal. */
 struct ptrail_error *ptrail_member_address(const struct ptrail_field *object, const char *key,
                                            uint64_t *address);

@@ -9,14 +9,8 @@
 #include <fnmatch.h>
 #include <inttypes.h>
 #include <json.h>
+#include <stdlib.h>
 #include <string.h>
-
-struct bundle {
-    struct ptrail_loader *loader;
-    struct ptrail_builder *builder;
-    struct ptrail_recording *recording;
-    struct ptrail_map pids, tids, cpu_ids; /* those seen; tids of the current process only */
-};
 
 static struct ptrail_error *check_type(const struct ptrail_field *root) {
     const char *type;
@@ -110,7 +104,7 @@ static struct ptrail_error *load_timing(const struct ptrail_field *root,
     return NULL;
 }
 
-/* The id of an entry, which no earlier one in `seen` has. */
+/* The id of an entry, which no earlier one in `seen` has, unless that had ended and freed it. */
 static struct ptrail_error *read_id(const struct ptrail_field *entry, const char *key,
                                     uint64_t limit, struct ptrail_map *seen, uint64_t *id) {
     PTRAIL_TRY(ptrail_field_object(entry));
@@ -118,11 +112,13 @@ static struct ptrail_error *read_id(const struct ptrail_field *entry, const char
     PTRAIL_TRY(ptrail_field_number(&field, limit, id));
     if (ptrail_map_get(seen, *id))
         return ptrail_field_reject(&field, "repeated id");
-    return ptrail_map_put(seen, *id, seen) ? NULL : ptrail_out_of_memory();
+    bool is_freed = ptrail_field_member(entry, "ending").value;
+    return is_freed || ptrail_map_put(seen, *id, seen) ? NULL : ptrail_out_of_memory();
 }
 
-static struct ptrail_error *open_file(struct bundle *bundle, const struct ptrail_field *field,
-                                      bool hold, const char **path, struct ptrail_data **data) {
+struct ptrail_error *ptrail_bundle_open(struct ptrail_bundle *bundle,
+                                        const struct ptrail_field *field, bool hold,
+                                        const char **path, struct ptrail_data **data) {
     const char *typed;
     PTRAIL_TRY(ptrail_field_string(field, &typed));
     if (!(*path = ptrail_path_resolve(&bundle->recording->arena, bundle->loader->folder, typed)))
@@ -130,16 +126,25 @@ static struct ptrail_error *open_file(struct bundle *bundle, const struct ptrail
     return ptrail_field_blame(field, ptrail_data_open(*path, hold, data));
 }
 
-static struct ptrail_error *load_buffer(struct bundle *bundle, const struct ptrail_field *owner,
+static struct ptrail_error *load_coverage(const struct ptrail_field *owner,
+                                          struct ptrail_buffer *buffer) {
+    unsigned coverage;
+    PTRAIL_TRY(ptrail_member_word(owner, "coverage", ptrail_coverage_words, &coverage));
+    buffer->coverage = coverage;
+    return NULL;
+}
+
+static struct ptrail_error *load_buffer(struct ptrail_bundle *bundle,
+                                        const struct ptrail_field *owner,
                                         struct ptrail_buffer *buffer) {
     const struct ptrail_field trace = ptrail_field_member(owner, "iptTrace"),
                               gaps = ptrail_field_member(owner, "gaps");
-    PTRAIL_TRY(open_file(bundle, &trace, ptrail_loader_may_hold(bundle->loader), &buffer->path,
-                         &buffer->data));
+    PTRAIL_TRY(ptrail_bundle_open(bundle, &trace, ptrail_loader_may_hold(bundle->loader),
+                                  &buffer->path, &buffer->data));
     PTRAIL_TRY(ptrail_field_blame(&trace, ptrail_buffer_check_size(buffer->data)));
-    size_t count = 0;
-    if (gaps.value)
-        PTRAIL_TRY(ptrail_field_array(&gaps, SIZE_MAX, &count));
+    PTRAIL_TRY(load_coverage(owner, buffer));
+    size_t count;
+    PTRAIL_TRY(ptrail_field_optional_array(&gaps, SIZE_MAX, &count));
     for (size_t i = 0; i < count; i++) {
         const struct ptrail_field gap = ptrail_field_element(&gaps, i);
         uint64_t offset;
@@ -152,8 +157,8 @@ static struct ptrail_error *load_buffer(struct bundle *bundle, const struct ptra
     return NULL;
 }
 
-static struct ptrail_error *load_thread(struct bundle *bundle, const struct ptrail_field *field,
-                                        size_t process) {
+static struct ptrail_error *load_thread(struct ptrail_bundle *bundle,
+                                        const struct ptrail_field *field, size_t process) {
     uint64_t tid;
     const char *name, *trace;
     struct ptrail_recorded_thread *thread;
@@ -162,9 +167,36 @@ static struct ptrail_error *load_thread(struct bundle *bundle, const struct ptra
     PTRAIL_TRY(ptrail_member_optional_string(field, "name", &name));
     PTRAIL_TRY(ptrail_field_blame(
         field, ptrail_builder_add_thread(bundle->builder, process, tid, name, NULL, &thread)));
+    PTRAIL_TRY(ptrail_bundle_load_ending(bundle, field, &thread->ending));
     if (!trace || bundle->recording->kind != PTRAIL_PER_THREAD)
-        return NULL;
+        return load_coverage(field, &thread->buffer);
     return load_buffer(bundle, field, &thread->buffer);
+}
+
+/* Each of the "otherThreads" has the index of its place among all. */
+static struct ptrail_error *load_threads(struct ptrail_bundle *bundle,
+                                         const struct ptrail_field *threads,
+                                         const struct ptrail_field *others, size_t process) {
+    size_t count, other_count;
+    PTRAIL_TRY(ptrail_field_array(threads, PTRAIL_MAX_THREADS, &count));
+    PTRAIL_TRY(ptrail_field_optional_array(others, PTRAIL_MAX_THREADS, &other_count));
+    ptrail_map_deinit(&bundle->tids);
+    for (size_t i = 0, other = 0; i < count || other < other_count;) {
+        uint64_t index = UINT64_MAX;
+        struct ptrail_field thread = {0};
+        if (other < other_count) {
+            thread = ptrail_field_element(others, other);
+            PTRAIL_TRY(ptrail_member_optional_number(&thread, "index", UINT32_MAX, &index));
+        }
+        if (i < count && i + other < index)
+            thread = ptrail_field_element(threads, i++);
+        else
+            other++;
+        PTRAIL_TRY(
+            ptrail_progress_report(&bundle->loader->options.progress, "Opening traces", i, count));
+        PTRAIL_TRY(load_thread(bundle, &thread, process));
+    }
+    return NULL;
 }
 
 /* Gives null if there is none. */
@@ -181,28 +213,29 @@ static struct ptrail_error *read_triple(const struct ptrail_field *process, cons
     return ptrail_field_reject(&field, "expected an x86 triple");
 }
 
-static struct ptrail_error *load_process(struct bundle *bundle, const struct ptrail_field *field) {
+static struct ptrail_error *load_process(struct ptrail_bundle *bundle,
+                                         const struct ptrail_field *field) {
     uint64_t pid;
-    const char *triple;
+    const char *triple, *name;
     size_t process, count;
     PTRAIL_TRY(read_id(field, "pid", UINT64_MAX, &bundle->pids, &pid));
     PTRAIL_TRY(read_triple(field, &triple));
     PTRAIL_TRY(ptrail_builder_add_process(bundle->builder, pid, triple, &process));
-    const struct ptrail_field threads = ptrail_field_member(field, "threads");
+    struct ptrail_process *added = ptrail_builder_process(bundle->builder, process);
+    PTRAIL_TRY(ptrail_member_optional_number(field, "parentPid", UINT64_MAX, &added->parent_pid));
+    PTRAIL_TRY(ptrail_member_optional_string(field, "name", &name));
+    PTRAIL_TRY(ptrail_builder_name_process(bundle->builder, process, name));
+    PTRAIL_TRY(ptrail_bundle_load_ending(bundle, field, &added->ending));
+    const struct ptrail_field threads = ptrail_field_member(field, "threads"),
+                              others = ptrail_field_member(field, "otherThreads");
     PTRAIL_TRY(ptrail_field_array(&threads, PTRAIL_MAX_THREADS, &count));
     /* Modules first: a rebuild replaces them, so they have the first claim on descriptors. */
-    PTRAIL_TRY(ptrail_bundle_load_code(bundle->loader, field, process));
-    ptrail_map_deinit(&bundle->tids);
-    for (size_t i = 0; i < count; i++) {
-        const struct ptrail_field thread = ptrail_field_element(&threads, i);
-        PTRAIL_TRY(
-            ptrail_progress_report(&bundle->loader->options.progress, "Opening traces", i, count));
-        PTRAIL_TRY(load_thread(bundle, &thread, process));
-    }
-    return NULL;
+    PTRAIL_TRY(ptrail_bundle_load_code(bundle, field, process));
+    return load_threads(bundle, &threads, &others, process);
 }
 
-static struct ptrail_error *load_cpu(struct bundle *bundle, const struct ptrail_field *field) {
+static struct ptrail_error *load_cpu(struct ptrail_bundle *bundle,
+                                     const struct ptrail_field *field) {
     uint64_t id;
     struct ptrail_cpu *cpu;
     PTRAIL_TRY(read_id(field, "id", UINT32_MAX - 1, &bundle->cpu_ids, &id));
@@ -211,13 +244,13 @@ static struct ptrail_error *load_cpu(struct bundle *bundle, const struct ptrail_
     const struct ptrail_field switches = ptrail_field_member(field, "contextSwitchTrace");
     const char *path;
     struct ptrail_data *records;
-    PTRAIL_TRY(open_file(bundle, &switches, true, &path, &records));
+    PTRAIL_TRY(ptrail_bundle_open(bundle, &switches, true, &path, &records));
     struct ptrail_error *error = ptrail_switches_parse(records, &bundle->recording->clock, cpu);
     ptrail_data_release(records);
     return error ? ptrail_field_blame(&switches, ptrail_error_prefix(error, "%s: ", path)) : NULL;
 }
 
-static struct ptrail_error *load_kernel_cpu(struct bundle *bundle,
+static struct ptrail_error *load_kernel_cpu(struct ptrail_bundle *bundle,
                                             const struct ptrail_field *field) {
     uint64_t id;
     PTRAIL_TRY(read_id(field, "id", UINT32_MAX - 1, &bundle->cpu_ids, &id));
@@ -226,9 +259,10 @@ static struct ptrail_error *load_kernel_cpu(struct bundle *bundle,
     return load_buffer(bundle, field, &thread->buffer);
 }
 
-static struct ptrail_error *
-load_each(struct bundle *bundle, const struct ptrail_field *root, const char *key, size_t limit,
-          struct ptrail_error *(*load)(struct bundle *, const struct ptrail_field *)) {
+static struct ptrail_error *load_each(struct ptrail_bundle *bundle, const struct ptrail_field *root,
+                                      const char *key, size_t limit,
+                                      struct ptrail_error *(*load)(struct ptrail_bundle *,
+                                                                   const struct ptrail_field *)) {
     const struct ptrail_field array = ptrail_field_member(root, key);
     size_t count;
     PTRAIL_TRY(ptrail_field_array(&array, limit, &count));
@@ -241,22 +275,25 @@ load_each(struct bundle *bundle, const struct ptrail_field *root, const char *ke
     return NULL;
 }
 
-static struct ptrail_error *load_kernel(struct bundle *bundle, const struct ptrail_field *root) {
+static struct ptrail_error *load_kernel(struct ptrail_bundle *bundle,
+                                        const struct ptrail_field *root) {
     const struct ptrail_field kernel = ptrail_field_member(root, "kernel");
     size_t process;
     PTRAIL_TRY(ptrail_field_object(&kernel));
     PTRAIL_TRY(ptrail_builder_add_process(bundle->builder, PTRAIL_KERNEL_PID, NULL, &process));
-    PTRAIL_TRY(ptrail_bundle_load_kernel_code(bundle->loader, &kernel, process));
+    PTRAIL_TRY(ptrail_bundle_load_kernel_code(bundle, &kernel, process));
     return load_each(bundle, root, "cpus", PTRAIL_MAX_CPUS, load_kernel_cpu);
 }
 
-static struct ptrail_error *load_root(struct bundle *bundle, const struct ptrail_field *root) {
+static struct ptrail_error *load_root(struct ptrail_bundle *bundle,
+                                      const struct ptrail_field *root) {
     struct ptrail_recording *recording = bundle->recording;
     PTRAIL_TRY(check_type(root));
     PTRAIL_TRY(choose_kind(root, &recording->kind));
     PTRAIL_TRY(ptrail_bundle_load_conversion(root, &recording->clock));
     PTRAIL_TRY(load_timing(root, &recording->clock));
     PTRAIL_TRY(load_cpu_model(root, &recording->cpu_model));
+    PTRAIL_TRY(ptrail_bundle_load_facts(bundle, root));
     if (recording->kind == PTRAIL_KERNEL)
         return load_kernel(bundle, root);
     PTRAIL_TRY(load_each(bundle, root, "processes", PTRAIL_MAX_PROCESSES, load_process));
@@ -267,7 +304,7 @@ static struct ptrail_error *load_root(struct bundle *bundle, const struct ptrail
 }
 
 struct ptrail_error *ptrail_bundle_load(struct ptrail_loader *loader, struct ptrail_data *file) {
-    struct bundle bundle = {loader, &loader->builder, loader->builder.recording};
+    struct ptrail_bundle bundle = {loader, &loader->builder, loader->builder.recording};
     if (file->size > PTRAIL_MAX_DESCRIPTION_BYTES)
         return ptrail_fail("%s is no perf data, and a description can have at most %d MiB",
                            loader->path, PTRAIL_MAX_DESCRIPTION_BYTES >> 20);
@@ -283,5 +320,9 @@ struct ptrail_error *ptrail_bundle_load(struct ptrail_loader *loader, struct ptr
     ptrail_map_deinit(&bundle.pids);
     ptrail_map_deinit(&bundle.tids);
     ptrail_map_deinit(&bundle.cpu_ids);
+    ptrail_map_deinit(&bundle.modules_by_id);
+    ptrail_map_deinit(&bundle.code_by_offset);
+    ptrail_data_release(bundle.generated_code);
+    free(bundle.names.items);
     return error;
 }

@@ -12,16 +12,15 @@
 
 /* A module that has no id, and so is mapped whole in every epoch. */
 struct whole_module {
-    const char *system_path;
+    const struct ptrail_module *module;
     const struct ptrail_elf *elf;
-    uint64_t load_address;
 };
 
 struct code_loader {
+    struct ptrail_bundle *bundle;
     struct ptrail_loader *loader;
     size_t process;
     PTRAIL_ARRAY(struct whole_module) whole_modules;
-    struct ptrail_map modules_by_id;
 };
 
 /* LLDB writes build ids in upper case, with dashes. */
@@ -51,29 +50,45 @@ static struct ptrail_error *report_missing(struct ptrail_loader *loader,
     if (found->is_reported)
         return NULL;
     found->is_reported = true;
-    struct ptrail_error *text = ptrail_field_blame(
-        module, ptrail_fail("no code for %s (%s)", found->wanted.system_path, problem));
-    if (text == ptrail_out_of_memory())
-        return text;
-    struct ptrail_error *error =
-        ptrail_builder_warn(&loader->builder, "%s", ptrail_error_message(text));
-    ptrail_error_destroy(text);
-    return error;
+    struct ptrail_error *cause =
+        ptrail_fail("no code for %s (%s)", found->wanted.system_path, problem);
+    return ptrail_builder_warn_instead(&loader->builder, ptrail_field_blame(module, cause));
 }
 
-static struct ptrail_error *map_whole(struct code_loader *code, const struct whole_module *module,
+static struct ptrail_error *map_whole(struct code_loader *code, const struct whole_module *whole,
                                       uint64_t tsc) {
-    return ptrail_builder_add_elf(&code->loader->builder, code->process, module->system_path,
-                                  module->elf, module->load_address, tsc);
+    return ptrail_builder_map_elf(code->bundle->builder, code->process, whole->module, whole->elf,
+                                  tsc);
 }
 
 static struct ptrail_error *remember_id(struct code_loader *code, const struct ptrail_field *field,
                                         const struct ptrail_module *module) {
+    struct ptrail_map *modules = &code->bundle->modules_by_id;
     uint64_t id;
     PTRAIL_TRY(ptrail_field_number(field, UINT64_MAX, &id));
-    if (ptrail_map_get(&code->modules_by_id, id))
+    if (ptrail_map_get(modules, id))
         return ptrail_field_reject(field, "repeated id");
-    return ptrail_map_put(&code->modules_by_id, id, (void *)module) ? NULL : ptrail_out_of_memory();
+    return ptrail_map_put(modules, id, (void *)module) ? NULL : ptrail_out_of_memory();
+}
+
+static struct ptrail_error *read_module_facts(struct ptrail_bundle *bundle,
+                                              const struct ptrail_field *field,
+                                              struct ptrail_module *module) {
+    const char *debug_file;
+    PTRAIL_TRY(ptrail_member_flag(field, "mayHaveChanged", &module->may_have_changed));
+    PTRAIL_TRY(ptrail_member_optional_string(field, "debugFile", &debug_file));
+    if (debug_file && !(module->debug_file = ptrail_path_resolve(
+                            &bundle->loader->arena, bundle->loader->folder, debug_file)))
+        return ptrail_out_of_memory();
+    const struct ptrail_field names = ptrail_field_member(field, "names");
+    uint64_t index;
+    if (!names.value)
+        return NULL;
+    PTRAIL_TRY(ptrail_field_number(&names, UINT64_MAX, &index));
+    if (index >= bundle->names.count)
+        return ptrail_field_reject(&names, "expected the index of a table of \"names\"");
+    module->symbols = bundle->names.items[index];
+    return NULL;
 }
 
 /* `problem`, unless null, is why the module was missing already when the bundle was saved. */
@@ -83,30 +98,31 @@ static struct ptrail_error *add_module(struct code_loader *code, const struct pt
     const struct ptrail_field id = ptrail_field_member(field, "id");
     struct ptrail_found *found;
     PTRAIL_TRY(ptrail_loader_find(code->loader, wanted, &found));
-    if (found->elf && !id.value) {
-        const struct whole_module whole = {wanted->system_path, found->elf, load_address};
-        PTRAIL_TRY(ptrail_field_blame(field, map_whole(code, &whole, 0)));
-        return PTRAIL_PUSH(&code->whole_modules, whole) ? NULL : ptrail_out_of_memory();
-    }
     struct ptrail_module description = {.system_path = wanted->system_path,
                                         .uuid = wanted->build_id,
                                         .problem =
                                             problem && !wanted->file ? problem : found->problem,
-                                        .load_address = load_address,
-                                        .is_whole = !id.value};
+                                        .load_address = load_address};
     if (found->elf) {
         /* With no file at hand, all that was known is where its first byte would lie. */
-        if (problem)
+        if (problem && id.value)
             ptrail_elf_load_address(found->elf, load_address, 0, UINT64_MAX, &load_address);
         description = ptrail_module_of_elf(wanted->system_path, found->elf, load_address);
     } else {
         PTRAIL_TRY(report_missing(code->loader, field, found, description.problem));
     }
-    const struct ptrail_module *module;
+    description.is_whole = !id.value;
+    PTRAIL_TRY(read_module_facts(code->bundle, field, &description));
+    struct whole_module added = {.elf = found->elf};
     PTRAIL_TRY(
-        ptrail_field_blame(field, ptrail_builder_add_module(&code->loader->builder, code->process,
-                                                            &description, &module)));
-    return id.value ? remember_id(code, &id, module) : NULL;
+        ptrail_field_blame(field, ptrail_builder_add_module(code->bundle->builder, code->process,
+                                                            &description, &added.module)));
+    if (id.value)
+        return remember_id(code, &id, added.module);
+    if (!added.elf)
+        return NULL;
+    PTRAIL_TRY(ptrail_field_blame(field, map_whole(code, &added, 0)));
+    return PTRAIL_PUSH(&code->whole_modules, added) ? NULL : ptrail_out_of_memory();
 }
 
 static struct ptrail_error *load_module(struct code_loader *code,
@@ -115,7 +131,11 @@ static struct ptrail_error *load_module(struct code_loader *code,
     struct ptrail_wanted wanted = {0};
     const char *file, *problem;
     uint64_t load_address;
+    bool is_only_for_lldb;
     PTRAIL_TRY(ptrail_field_object(field));
+    PTRAIL_TRY(ptrail_member_flag(field, "isOnlyForLldb", &is_only_for_lldb));
+    if (is_only_for_lldb)
+        return NULL;
     PTRAIL_TRY(ptrail_member_string(field, "systemPath", &wanted.system_path));
     PTRAIL_TRY(ptrail_member_optional_string(field, "file", &file));
     PTRAIL_TRY(ptrail_member_address(field, "loadAddress", &load_address));
@@ -153,10 +173,10 @@ static struct ptrail_error *load_mapping(struct code_loader *code, const struct 
     PTRAIL_TRY(ptrail_member_number(field, "offset", UINT64_MAX, &mapping.offset));
     const struct ptrail_field id = ptrail_field_member(field, "module");
     PTRAIL_TRY(ptrail_field_number(&id, UINT64_MAX, &module));
-    if (!(mapping.module = ptrail_map_get(&code->modules_by_id, module)))
+    if (!(mapping.module = ptrail_map_get(&code->bundle->modules_by_id, module)))
         return ptrail_field_reject(&id, "expected the id of a module");
     return ptrail_field_blame(
-        field, ptrail_builder_map(&code->loader->builder, code->process, mapping, tsc));
+        field, ptrail_builder_map(code->bundle->builder, code->process, mapping, tsc));
 }
 
 static struct ptrail_error *load_epoch(struct code_loader *code, const struct ptrail_field *epoch,
@@ -173,7 +193,7 @@ static struct ptrail_error *load_epoch(struct code_loader *code, const struct pt
         return ptrail_field_reject(epoch, "expected an index into \"spaces\"");
     const struct ptrail_field space = ptrail_field_element(spaces, index);
     PTRAIL_TRY(ptrail_field_array(&space, SIZE_MAX, &count));
-    PTRAIL_TRY(ptrail_builder_unmap_all(&code->loader->builder, code->process, *tsc));
+    PTRAIL_TRY(ptrail_builder_unmap_all(code->bundle->builder, code->process, *tsc));
     for (size_t i = 0; i < code->whole_modules.count; i++)
         PTRAIL_TRY(map_whole(code, &code->whole_modules.items[i], *tsc));
     for (size_t i = 0; i < count; i++) {
@@ -183,18 +203,30 @@ static struct ptrail_error *load_epoch(struct code_loader *code, const struct pt
     return NULL;
 }
 
+static struct ptrail_error *load_history(struct code_loader *code,
+                                         const struct ptrail_field *field) {
+    const char *path;
+    struct ptrail_data *file;
+    PTRAIL_TRY(ptrail_bundle_open(code->bundle, field, true, &path, &file));
+    struct ptrail_error *error = ptrail_bundle_load_history(code->bundle, file, code->process);
+    ptrail_data_release(file);
+    return error ? ptrail_field_blame(field, ptrail_error_prefix(error, "%s: ", path)) : NULL;
+}
+
 static struct ptrail_error *load_code(struct code_loader *code, const struct ptrail_field *owner) {
     const struct ptrail_field modules = ptrail_field_member(owner, "modules"),
                               others = ptrail_field_member(owner, "otherModules"),
                               spaces = ptrail_field_member(owner, "spaces"),
-                              epochs = ptrail_field_member(owner, "epochs");
-
+                              epochs = ptrail_field_member(owner, "epochs"),
+                              history = ptrail_field_member(owner, "codeHistory");
+    ptrail_map_deinit(&code->bundle->modules_by_id);
     PTRAIL_TRY(load_modules(code, &modules));
     if (others.value)
         PTRAIL_TRY(load_modules(code, &others));
-    size_t count = 0;
-    if (epochs.value)
-        PTRAIL_TRY(ptrail_field_array(&epochs, SIZE_MAX, &count));
+    if (history.value)
+        return load_history(code, &history);
+    size_t count;
+    PTRAIL_TRY(ptrail_field_optional_array(&epochs, SIZE_MAX, &count));
     uint64_t tsc = 0;
     for (size_t i = 0; i < count; i++) {
         const struct ptrail_field epoch = ptrail_field_element(&epochs, i);
@@ -205,24 +237,19 @@ static struct ptrail_error *load_code(struct code_loader *code, const struct ptr
     return NULL;
 }
 
-static void deinit(struct code_loader *code) {
-    free(code->whole_modules.items);
-    ptrail_map_deinit(&code->modules_by_id);
-}
-
-struct ptrail_error *ptrail_bundle_load_code(struct ptrail_loader *loader,
+struct ptrail_error *ptrail_bundle_load_code(struct ptrail_bundle *bundle,
                                              const struct ptrail_field *owner, size_t process) {
-    struct code_loader code = {loader, process};
+    struct code_loader code = {bundle, bundle->loader, process};
     struct ptrail_error *error = load_code(&code, owner);
-    deinit(&code);
+    free(code.whole_modules.items);
     return error;
 }
 
-struct ptrail_error *ptrail_bundle_load_kernel_code(struct ptrail_loader *loader,
+struct ptrail_error *ptrail_bundle_load_kernel_code(struct ptrail_bundle *bundle,
                                                     const struct ptrail_field *kernel,
                                                     size_t process) {
     if (ptrail_field_member(kernel, "modules").value)
-        return ptrail_bundle_load_code(loader, kernel, process);
+        return ptrail_bundle_load_code(bundle, kernel, process);
     struct ptrail_wanted wanted = {0};
     uint64_t load_address = DEFAULT_KERNEL_ADDRESS;
     if (ptrail_field_member(kernel, "loadAddress").value)
@@ -230,10 +257,10 @@ struct ptrail_error *ptrail_bundle_load_kernel_code(struct ptrail_loader *loader
     const char *file;
     PTRAIL_TRY(ptrail_member_string(kernel, "file", &file));
     wanted.system_path = basename(file);
-    if (!(wanted.file = ptrail_path_resolve(&loader->arena, loader->folder, file)))
+    if (!(wanted.file = ptrail_path_resolve(&bundle->loader->arena, bundle->loader->folder, file)))
         return ptrail_out_of_memory();
-    struct code_loader code = {loader, process};
+    struct code_loader code = {bundle, bundle->loader, process};
     struct ptrail_error *error = add_module(&code, kernel, &wanted, load_address, NULL);
-    deinit(&code);
+    free(code.whole_modules.items);
     return error;
 }

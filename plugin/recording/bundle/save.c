@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "recording/bundle/bundle.h"
 #include "recording/bundle/saver.h"
+#include "recording/bundle/value_file.h"
 #include "recording/switches.h"
 
 #include <inttypes.h>
@@ -19,8 +20,14 @@ static void save_numbered_file(struct ptrail_saver *saver, const char *key, cons
     ptrail_json_string(&saver->json, key, ptrail_saver_file(saver, top, name, data));
 }
 
+static void save_coverage(struct ptrail_saver *saver, const struct ptrail_buffer *buffer) {
+    if (buffer->coverage)
+        ptrail_json_string(&saver->json, "coverage", ptrail_coverage_words[buffer->coverage]);
+}
+
 static void save_buffer(struct ptrail_saver *saver, const char *top, uint64_t id,
                         const struct ptrail_buffer *buffer) {
+    save_coverage(saver, buffer);
     if (buffer->gaps.count) {
         ptrail_json_begin_array(&saver->json, "gaps");
         for (size_t i = 0; i < buffer->gaps.count; i++)
@@ -81,16 +88,23 @@ static void save_cpus(struct ptrail_saver *saver, bool compact) {
     ptrail_json_end_array(&saver->json);
 }
 
-/* As in LLDB, untraced threads are left out. It could not decode the others beside them. */
-static void save_thread(struct ptrail_saver *saver, const struct ptrail_recorded_thread *thread) {
-    bool has_own_buffer = saver->recording->kind == PTRAIL_PER_THREAD;
-    if (has_own_buffer && !thread->buffer.data)
-        return;
+/* LLDB could not decode the other threads beside one that has no trace. */
+static bool suits_lldb(const struct ptrail_saver *saver,
+                       const struct ptrail_recorded_thread *thread) {
+    return thread->buffer.data || saver->recording->kind != PTRAIL_PER_THREAD;
+}
+
+static void save_thread(struct ptrail_saver *saver, const struct ptrail_recorded_thread *thread,
+                        size_t index) {
     ptrail_json_begin_object(&saver->json, NULL);
-    if (has_own_buffer)
+    if (thread->buffer.data && saver->recording->kind == PTRAIL_PER_THREAD)
         save_buffer(saver, "threads", thread->tid, &thread->buffer);
-    if (thread->name)
-        ptrail_json_string(&saver->json, "name", thread->name);
+    else
+        save_coverage(saver, &thread->buffer);
+    ptrail_saver_ending(saver, &thread->ending);
+    if (!suits_lldb(saver, thread))
+        ptrail_json_number(&saver->json, "index", index);
+    ptrail_saver_text(saver, "name", thread->name);
     ptrail_json_number(&saver->json, "tid", thread->tid);
     ptrail_json_end_object(&saver->json);
 }
@@ -116,6 +130,22 @@ static bool chain_threads(struct ptrail_saver *saver, struct thread_chains *chai
     return true;
 }
 
+/* Gives how many threads of the process belong in the other list. */
+static size_t save_thread_list(struct ptrail_saver *saver, const struct thread_chains *chains,
+                               size_t process, bool for_lldb) {
+    size_t index = 0, other_count = 0;
+    ptrail_json_begin_array(&saver->json, for_lldb ? "threads" : "otherThreads");
+    for (size_t i = chains->first[process]; i != SIZE_MAX; i = chains->next[i], index++) {
+        const struct ptrail_recorded_thread *thread = &saver->recording->threads.items[i];
+        if (suits_lldb(saver, thread) == for_lldb)
+            save_thread(saver, thread, index);
+        else
+            other_count++;
+    }
+    ptrail_json_end_array(&saver->json);
+    return other_count;
+}
+
 static void save_processes(struct ptrail_saver *saver) {
     const struct ptrail_recording *recording = saver->recording;
     struct thread_chains chains;
@@ -126,11 +156,13 @@ static void save_processes(struct ptrail_saver *saver) {
         const struct ptrail_process *process = &recording->processes.items[i];
         ptrail_json_begin_object(&saver->json, NULL);
         ptrail_saver_code(saver, process);
+        ptrail_saver_ending(saver, &process->ending);
+        ptrail_saver_text(saver, "name", process->name);
+        if (process->parent_pid)
+            ptrail_json_number(&saver->json, "parentPid", process->parent_pid);
         ptrail_json_number(&saver->json, "pid", process->pid);
-        ptrail_json_begin_array(&saver->json, "threads");
-        for (size_t thread = chains.first[i]; thread != SIZE_MAX; thread = chains.next[thread])
-            save_thread(saver, &recording->threads.items[thread]);
-        ptrail_json_end_array(&saver->json);
+        if (save_thread_list(saver, &chains, i, true))
+            save_thread_list(saver, &chains, i, false);
         ptrail_json_string(&saver->json, "triple", process->triple);
         ptrail_json_end_object(&saver->json);
     }
@@ -170,14 +202,27 @@ static void save_clock(struct ptrail_saver *saver) {
     ptrail_json_end_object(&saver->json);
 }
 
-static void save_root(struct ptrail_saver *saver, bool compact) {
+/* Memory holds secrets, so the values of an earlier bundle must not stay behind in this one. */
+static void save_values(struct ptrail_saver *saver) {
+    const struct ptrail_value_log *log = saver->recording->values;
+    struct ptrail_data *file = NULL;
+    if (saver->options.with_values && log && !log->problem && !saver->error) {
+        ptrail_saver_check(saver, ptrail_value_file_write(log, &saver->options.progress, &file));
+        ptrail_json_string(&saver->json, "values", PTRAIL_VALUE_FILE_NAME);
+    }
+    ptrail_saver_check(saver,
+                       ptrail_staging_add(&saver->staging, PTRAIL_VALUE_FILE_NAME, file, true));
+    ptrail_data_release(file);
+}
+
+static void save_root(struct ptrail_saver *saver) {
     const struct ptrail_recording *recording = saver->recording;
     ptrail_json_begin_object(&saver->json, NULL);
     save_cpu_model(saver);
     if (recording->kind == PTRAIL_PER_THREAD)
         ptrail_json_null(&saver->json, "cpus");
     else
-        save_cpus(saver, compact);
+        save_cpus(saver, saver->options.compact);
     if (recording->kind == PTRAIL_KERNEL) {
         ptrail_json_begin_object(&saver->json, "kernel");
         ptrail_saver_kernel_code(saver, &recording->processes.items[0]);
@@ -187,9 +232,11 @@ static void save_root(struct ptrail_saver *saver, bool compact) {
         ptrail_json_null(&saver->json, "kernel");
         save_processes(saver);
     }
-    ptrail_json_number(&saver->json, "ptrailVersion", PTRAIL_BUNDLE_VERSION);
+    ptrail_saver_facts(saver);
+    ptrail_json_number(&saver->json, "ptrailVersion", saver->version);
     save_clock(saver);
     ptrail_json_string(&saver->json, "type", "intel-pt");
+    save_values(saver);
     ptrail_json_end_object(&saver->json);
 }
 
@@ -205,7 +252,7 @@ static struct ptrail_error *stage_description(struct ptrail_saver *saver) {
         return ptrail_error_prefix(error, "the recording is too intricate for a bundle: ");
     struct ptrail_data *data;
     PTRAIL_TRY(ptrail_data_copy(text, size, &data));
-    error = ptrail_staging_add(&saver->staging, PTRAIL_DESCRIPTION_NAME, data);
+    error = ptrail_staging_add(&saver->staging, PTRAIL_DESCRIPTION_NAME, data, false);
     ptrail_data_release(data);
     return error;
 }
@@ -225,13 +272,13 @@ static struct ptrail_error *resolve_folder(struct ptrail_saver *saver, const cha
 }
 
 static struct ptrail_error *write_files(struct ptrail_saver *saver, const char *typed,
-                                        const struct ptrail_progress *progress,
                                         char **description_path) {
     char *folder = NULL, *path;
     PTRAIL_TRY(resolve_folder(saver, typed, &folder));
     if (asprintf(&path, "%s/%s", folder, PTRAIL_DESCRIPTION_NAME) < 0)
         return ptrail_out_of_memory();
-    struct ptrail_error *error = ptrail_staging_commit(&saver->staging, folder, progress);
+    struct ptrail_error *error =
+        ptrail_staging_commit(&saver->staging, folder, &saver->options.progress);
     if (error || !description_path)
         free(path);
     else
@@ -239,22 +286,29 @@ static struct ptrail_error *write_files(struct ptrail_saver *saver, const char *
     return error;
 }
 
+static void warn_of_system_debug_files(struct ptrail_saver *saver) {
+    const char *modules = ptrail_writer_text(&saver->system_debug_files);
+    if (ptrail_saver_has(saver, modules) && *modules)
+        ptrail_saver_warn(saver, "left out the system's debug files for %s", modules);
+}
+
 struct ptrail_error *ptrail_recording_save(const struct ptrail_recording *recording,
                                            const char *folder,
                                            const struct ptrail_save_options *options,
                                            char **description_path) {
-    struct ptrail_saver saver = {.recording = recording, .json = {&saver.text, true}};
-
-    save_root(&saver, options && options->compact);
+    struct ptrail_saver saver = {.recording = recording,
+                                 .json = {&saver.text, true},
+                                 .version = PTRAIL_BUNDLE_FIRST_VERSION};
+    if (options)
+        saver.options = *options;
+    save_root(&saver);
+    warn_of_system_debug_files(&saver);
     if (!saver.error)
         saver.error = stage_description(&saver);
     if (!saver.error)
-        saver.error =
-            write_files(&saver, folder, options ? &options->progress : NULL, description_path);
-    ptrail_writer_deinit(&saver.text);
-    ptrail_map_deinit(&saver.paths);
-    ptrail_map_deinit(&saver.module_files);
-    ptrail_staging_deinit(&saver.staging);
-    ptrail_arena_deinit(&saver.arena);
+        saver.error = write_files(&saver, folder, description_path);
+    for (size_t i = 0; !saver.error && saver.options.warn && i < saver.warnings.count; i++)
+        saver.options.warn(saver.options.context, saver.warnings.items[i]);
+    ptrail_saver_deinit(&saver);
     return saver.error;
 }

@@ -4,83 +4,123 @@
  * and was mapped last. The rest goes under keys that LLDB ignores. */
 #include "recording/bundle/saver.h"
 
+#include "base/text.h"
 #include "recording/elf.h"
 
-static const char *save_module_file(struct ptrail_saver *saver,
-                                    const struct ptrail_module *module) {
-    const char *path = ptrail_map_get(&saver->module_files, module->index);
-    if (path)
-        return path;
+/* A process with more than this has a history in place of spaces and of files for its bare code. */
+enum { MOST_LISTED_EPOCHS = 8, MOST_BARE_MODULES = 16 };
+
+struct owner {
+    const struct ptrail_process *process;
+    bool has_history;
+};
+
+/* Paths in the bundle. */
+struct module_files {
+    const char *code, *debug;
+};
+
+static const char *save_bare_code(struct ptrail_saver *saver, const struct ptrail_module *module) {
+    const struct ptrail_elf_segment all = {.size = module->data->size};
     struct ptrail_data *wrapped = NULL;
-    if (module->is_elf || ptrail_saver_check(saver, ptrail_elf_wrap(module->data, &wrapped)))
-        path = ptrail_saver_file(saver, "modules", module->system_path,
-                                 module->is_elf ? module->data : wrapped);
+    const char *path = NULL;
+    if (ptrail_saver_check(saver, ptrail_elf_wrap(module->data, &all, 1, &wrapped)))
+        path = ptrail_saver_file(saver, "modules", module->system_path, wrapped);
     ptrail_data_release(wrapped);
-    if (path)
-        ptrail_saver_has(saver, ptrail_map_put(&saver->module_files, module->index, (void *)path));
     return path;
 }
 
-/* Whether the loader maps a module rightly with no help from `spaces`. */
-static bool is_plain(const struct ptrail_process *process, const struct ptrail_module *module) {
-    return module->is_whole && process->epochs.count == 1;
+/* One file is a module in each place where a process has mapped it, and is saved once. */
+static struct module_files save_files(struct ptrail_saver *saver,
+                                      const struct ptrail_module *module) {
+    uint64_t key = ptrail_text_hash((uintptr_t)module->data, module->system_path);
+    struct module_files *files = ptrail_map_get(&saver->module_files, key);
+    if (files)
+        return *files;
+    files = ptrail_arena_allocate(&saver->arena, sizeof *files);
+    if (!ptrail_saver_has(saver, files))
+        return (struct module_files){0};
+    files->code = module->is_elf
+                      ? ptrail_saver_file(saver, "modules", module->system_path, module->data)
+                      : save_bare_code(saver, module);
+    if (ptrail_saver_has(saver, ptrail_map_put(&saver->module_files, key, files)))
+        files->debug = ptrail_saver_debug_files(saver, module, files->code);
+    return *files;
 }
 
-static void save_module(struct ptrail_saver *saver, const struct ptrail_process *process,
+/* Whether the loader maps a module rightly with no help from `spaces` or a history. */
+static bool is_plain(const struct owner *owner, const struct ptrail_module *module) {
+    return module->is_whole && owner->process->epochs.count == 1 && !owner->has_history;
+}
+
+static void save_module(struct ptrail_saver *saver, const struct owner *owner,
                         const struct ptrail_module *module) {
     ptrail_json_begin_object(&saver->json, NULL);
-    if (module->data)
-        ptrail_json_string(&saver->json, "file", save_module_file(saver, module));
-    if (!is_plain(process, module))
+    if (module->data) {
+        struct module_files files = save_files(saver, module);
+        ptrail_saver_text(saver, "debugFile", files.debug);
+        ptrail_json_string(&saver->json, "file", files.code);
+    }
+    if (!is_plain(owner, module))
         ptrail_json_number(&saver->json, "id", module->index);
     ptrail_saver_hex(saver, "loadAddress", module->load_address);
+    ptrail_saver_flag(saver, "mayHaveChanged", module->may_have_changed);
     if (!module->data)
         ptrail_json_string(&saver->json, "missing", module->problem ? module->problem : "");
+    if (module->symbols)
+        ptrail_json_number(&saver->json, "names", ptrail_saver_names(saver, module->symbols));
     ptrail_json_string(&saver->json, "systemPath", module->system_path);
-    if (module->uuid)
-        ptrail_json_string(&saver->json, "uuid", module->uuid);
+    ptrail_saver_text(saver, "uuid", module->uuid);
     ptrail_json_end_object(&saver->json);
 }
 
-static size_t save_module_list(struct ptrail_saver *saver, const char *key,
-                               const struct ptrail_process *process,
+/* Gives how many modules belong in the other list. */
+static size_t save_module_list(struct ptrail_saver *saver, const struct owner *owner,
                                const struct ptrail_map *mapped_last, bool for_lldb) {
-    size_t count = 0;
-    ptrail_json_begin_array(&saver->json, key);
-    for (size_t i = 0; i < process->modules.count; i++) {
-        const struct ptrail_module *module = process->modules.items[i];
-        bool suits_lldb = module->data &&
-                          (is_plain(process, module) || ptrail_map_get(mapped_last, module->index));
-        if (suits_lldb == for_lldb) {
-            save_module(saver, process, module);
-            count++;
-        }
+    size_t other_count = 0;
+    for (size_t i = 0; i < owner->process->modules.count; i++) {
+        const struct ptrail_module *module = owner->process->modules.items[i];
+        if (owner->has_history && ptrail_module_is_bare(module))
+            continue;
+        bool suits_lldb =
+            module->data && (is_plain(owner, module) || ptrail_map_get(mapped_last, module->index));
+        if (suits_lldb == for_lldb)
+            save_module(saver, owner, module);
+        else
+            other_count++;
     }
-    ptrail_json_end_array(&saver->json);
-    return count;
+    return other_count;
 }
 
-static void save_modules(struct ptrail_saver *saver, const struct ptrail_process *process) {
+static void save_modules(struct ptrail_saver *saver, const struct owner *owner) {
+    const struct ptrail_process *process = owner->process;
     const struct ptrail_space *last = process->epochs.items[process->epochs.count - 1].space;
     struct ptrail_map mapped_last = {0};
     for (const struct ptrail_mapping *mapping = ptrail_space_next(last, 0); mapping;
          mapping = ptrail_space_next(last, mapping->end))
         ptrail_saver_has(saver, ptrail_map_put(&mapped_last, mapping->module->index, saver));
-    size_t count = save_module_list(saver, "modules", process, &mapped_last, true);
-    if (count < process->modules.count)
-        save_module_list(saver, "otherModules", process, &mapped_last, false);
+    ptrail_json_begin_array(&saver->json, "modules");
+    size_t other_count = save_module_list(saver, owner, &mapped_last, true);
+    if (owner->has_history)
+        ptrail_saver_images(saver, last);
+    ptrail_json_end_array(&saver->json);
+    if (other_count) {
+        ptrail_json_begin_array(&saver->json, "otherModules");
+        save_module_list(saver, owner, &mapped_last, false);
+        ptrail_json_end_array(&saver->json);
+    }
     ptrail_map_deinit(&mapped_last);
 }
 
-static void save_space(struct ptrail_saver *saver, const struct ptrail_process *process,
+static void save_space(struct ptrail_saver *saver, const struct owner *owner,
                        const struct ptrail_space *space) {
     ptrail_json_begin_array(&saver->json, NULL);
     for (const struct ptrail_mapping *mapping = ptrail_space_next(space, 0); mapping;
          mapping = ptrail_space_next(space, mapping->end)) {
         const struct ptrail_module *module = mapping->module;
-        if (is_plain(process, module))
+        if (is_plain(owner, module))
             continue;
-        bool is_wrapped = module->data && !module->is_elf;
+        bool is_wrapped = ptrail_module_is_bare(module);
         ptrail_json_begin_object(&saver->json, NULL);
         ptrail_saver_hex(saver, "end", mapping->end);
         ptrail_json_number(&saver->json, "module", module->index);
@@ -92,7 +132,8 @@ static void save_space(struct ptrail_saver *saver, const struct ptrail_process *
     ptrail_json_end_array(&saver->json);
 }
 
-static void save_epochs(struct ptrail_saver *saver, const struct ptrail_process *process) {
+static void save_epochs(struct ptrail_saver *saver, const struct owner *owner) {
+    const struct ptrail_process *process = owner->process;
     const struct ptrail_epoch *epochs = process->epochs.items;
     size_t *places = ptrail_arena_allocate(&saver->arena, process->epochs.count * sizeof *places);
     if (!ptrail_saver_has(saver, places))
@@ -104,7 +145,7 @@ static void save_epochs(struct ptrail_saver *saver, const struct ptrail_process 
         places[i] = earlier ? *earlier : saved.count;
         if (!earlier &&
             ptrail_saver_has(saver, ptrail_map_put(&saved, epochs[i].space->index, &places[i])))
-            save_space(saver, process, epochs[i].space);
+            save_space(saver, owner, epochs[i].space);
     }
     ptrail_json_end_array(&saver->json);
     ptrail_map_deinit(&saved);
@@ -118,22 +159,32 @@ static void save_epochs(struct ptrail_saver *saver, const struct ptrail_process 
     ptrail_json_end_array(&saver->json);
 }
 
-void ptrail_saver_code(struct ptrail_saver *saver, const struct ptrail_process *process) {
-    save_modules(saver, process);
-    bool all_plain = true;
+static struct owner owner_of(const struct ptrail_process *process) {
+    size_t bare_count = 0;
     for (size_t i = 0; i < process->modules.count; i++)
-        all_plain &= is_plain(process, process->modules.items[i]);
-    if (!all_plain)
-        save_epochs(saver, process);
+        bare_count += ptrail_module_is_bare(process->modules.items[i]);
+    return (struct owner){process, process->epochs.count > MOST_LISTED_EPOCHS ||
+                                       bare_count > MOST_BARE_MODULES};
 }
 
-/* LLDB reads one image. Our own keys follow only if that is not the whole story. */
+void ptrail_saver_code(struct ptrail_saver *saver, const struct ptrail_process *process) {
+    const struct owner owner = owner_of(process);
+    save_modules(saver, &owner);
+    bool all_plain = true;
+    for (size_t i = 0; i < process->modules.count; i++)
+        all_plain &= is_plain(&owner, process->modules.items[i]);
+    if (owner.has_history)
+        ptrail_saver_history(saver, process);
+    else if (!all_plain)
+        save_epochs(saver, &owner);
+}
+
+/* LLDB reads one image, and ptrail the keys that follow it. */
 void ptrail_saver_kernel_code(struct ptrail_saver *saver, const struct ptrail_process *process) {
     static const struct ptrail_module none = {0};
     const struct ptrail_module *image = process->modules.count ? process->modules.items[0] : &none;
     ptrail_json_string(&saver->json, "file",
-                       image->data ? save_module_file(saver, image) : "vmlinux");
+                       image->data ? save_files(saver, image).code : "vmlinux");
     ptrail_saver_hex(saver, "loadAddress", image->load_address);
-    if (!image->data || process->modules.count > 1 || !is_plain(process, image))
-        ptrail_saver_code(saver, process);
+    ptrail_saver_code(saver, process);
 }

@@ -25,8 +25,8 @@ struct commit {
 };
 
 struct ptrail_error *ptrail_staging_add(struct ptrail_staging *staging, const char *path,
-                                        struct ptrail_data *data) {
-    if (!PTRAIL_PUSH(&staging->files, (struct ptrail_staged_file){.path = path, .data = data}))
+                                        struct ptrail_data *data, bool is_private) {
+    if (!PTRAIL_PUSH(&staging->files, (struct ptrail_staged_file){path, data, is_private}))
         return ptrail_out_of_memory();
     ptrail_data_retain(data);
     return NULL;
@@ -90,8 +90,10 @@ compare_with_existing(struct commit *commit, const struct ptrail_staged_file *fi
         return NULL;
     struct stat status;
     const char *name = basename(file->path);
-    *is_same = !fstatat(parent, name, &status, AT_SYMLINK_NOFOLLOW) && S_ISREG(status.st_mode) &&
-               (uint64_t)status.st_size == file->data->size;
+    *is_same =
+        !fstatat(parent, name, &status, AT_SYMLINK_NOFOLLOW) && S_ISREG(status.st_mode) &&
+        (uint64_t)status.st_size == file->data->size &&
+        !(file->is_private && (status.st_mode & (S_IRWXG | S_IRWXO) || status.st_uid != geteuid()));
     int existing = *is_same ? openat(parent, name, O_RDONLY | O_CLOEXEC | O_NOFOLLOW) : -1;
     close(parent);
     if (!(*is_same = existing >= 0))
@@ -134,7 +136,8 @@ static struct ptrail_error *write_hidden(struct commit *commit, struct ptrail_st
     if (!fits_file_size_limit(file->data->size))
         return fail_to_write(commit, file);
     struct hidden_names names = hidden_names(commit, file);
-    int descriptor = openat(commit->hidden, names.fresh, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
+    int descriptor = openat(commit->hidden, names.fresh, O_WRONLY | O_CREAT | O_CLOEXEC,
+                            file->is_private ? 0600 : 0666);
     if (descriptor < 0)
         return fail_to_write(commit, file);
     file->is_written = true;
@@ -150,11 +153,11 @@ static bool move_in(const struct commit *commit, struct ptrail_staged_file *file
     if (!fstatat(parent, name, &status, AT_SYMLINK_NOFOLLOW) && !S_ISDIR(status.st_mode) &&
         !(file->is_old_moved = !renameat(parent, name, commit->hidden, names.old)))
         return false;
-    return file->is_placed = !renameat(commit->hidden, names.fresh, parent, name);
+    return !file->data || (file->is_placed = !renameat(commit->hidden, names.fresh, parent, name));
 }
 
 static struct ptrail_error *place(struct commit *commit, struct ptrail_staged_file *file) {
-    if (!file->is_written)
+    if (file->data && !file->is_written)
         return NULL;
     int parent = open_parent(commit, file->path, true);
     if (parent < 0 && errno == ENOTDIR)
@@ -188,9 +191,11 @@ static struct ptrail_error *write_and_place(struct commit *commit) {
     struct ptrail_staged_file *files = commit->staging->files.items;
     size_t count = commit->staging->files.count;
     for (size_t i = 0; i < count; i++)
-        commit->total_bytes += files[i].data->size;
+        commit->total_bytes += files[i].data ? files[i].data->size : 0;
     struct ptrail_error *error = NULL;
     for (size_t i = 0; !error && i < count; i++) {
+        if (!files[i].data)
+            continue;
         error = write_hidden(commit, &files[i]);
         commit->done_bytes += files[i].data->size;
     }

@@ -112,7 +112,7 @@ static void errors_name_the_file_the_field_and_the_cause(void **state) {
         {"{}", "missing value at traceBundle.type"},
         {"{'type': 'etm'}", "no trace plug-in matches the specified type: \"etm\""},
         {"{'type': 'intel-pt', 'processes': []}", "missing value at traceBundle.cpuInfo"},
-        {"{'type': 'intel-pt', 'ptrailVersion': 2}", "newer ptrail, in format version 2"},
+        {"{'type': 'intel-pt', 'ptrailVersion': 3}", "newer ptrail, in format version 3"},
         {BUNDLE(""), "\"processes\" is required when \"kernel\" is not provided when parsing"},
         {BUNDLE(CPUS), "\"tscPerfZeroConversion\" is required when \"cpus\" is provided"},
         {BUNDLE("'kernel': {}"), "\"cpus\" is required when \"kernel\" is provided"},

@@ -8,7 +8,7 @@ static const char *input, *libraries;
 void fuzz_prepare(void) {
     static const struct sample_perf styles[] = {
         {.clock = {.tsc_ctc_numerator = 100, .tsc_ctc_denominator = 1}},
-        {.is_per_cpu = true},
+        {.is_per_cpu = true, .filters = "filter 0x1/0x1@/a"},
         {.is_per_cpu = true, .traces_kernel = true, .skips_user = true},
     };
     input = scratch_path("bundle/trace.json");
@@ -20,6 +20,10 @@ void fuzz_prepare(void) {
         ptrail_recording_release(recording);
         add_file_as_seed(input);
     }
+    struct ptrail_recording *live = sample_live_recording(1, 20);
+    assert_ok(ptrail_recording_save(live, scratch_path("bundle"), NULL, NULL));
+    ptrail_recording_release(live);
+    add_file_as_seed(input);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {

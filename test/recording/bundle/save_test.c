@@ -1,5 +1,6 @@
 #include "recording/builder.h"
 #include "recording/bundle/save.h"
+#include "recording/value_log.h"
 #include "support/check.h"
 #include "support/sample_elf.h"
 #include "support/sample_recording.h"
@@ -50,6 +51,8 @@ static void every_kind_of_recording_reopens_the_same_with_its_sources_gone(void 
     static const struct sample_perf styles[] = {
         {.clock = {true, 1076264588, 31, UINT64_MAX - 7, 100, 2, 3, 20}},
         {.lacks_tsc = true, .lacks_times = true},
+        {.filters = "filter 0x1000/0x2@/absent/first.so,stop 0x10/0x1", .is_attached = true},
+        {.is_per_cpu = true, .is_snapshots = true},
         {.is_per_cpu = true, .is_system_wide = true, .traces_kernel = true},
         {.is_per_cpu = true, .traces_kernel = true, .skips_user = true},
     };
@@ -77,6 +80,78 @@ static void code_with_no_file_is_saved_as_elf(void **state) {
     assert_string_equal(list_instructions(saved, 1), list_instructions(script.recording, 1));
     ptrail_recording_release(saved);
     trace_script_deinit(&script);
+}
+
+static void endings_coverage_names_and_any_history_of_code_are_kept(void **state) {
+    (void)state;
+    for (uint64_t seed = 1; seed < 14; seed++) {
+        struct ptrail_recording *recording = sample_live_recording(seed, seed * seed);
+        assert_ok(ptrail_recording_save(recording, folder, NULL, NULL));
+        assert_folder_holds(recording);
+        ptrail_recording_release(recording);
+    }
+}
+
+static void the_version_rises_only_for_what_the_first_release_would_misread(void **state) {
+    (void)state;
+    struct ptrail_recording *recordings[] = {
+        load_sample((struct sample_perf){0}), sample_live_recording(1, 5),
+        load_sample((struct sample_perf){.filters = "stop 0x1/0x1"}), sample_live_recording(1, 50)};
+    for (size_t i = 0; i < PTRAIL_COUNT_OF(recordings); i++) {
+        assert_ok(ptrail_recording_save(recordings[i], folder, NULL, NULL));
+        assert_non_null(strstr(read_file(in_folder("trace.json"), NULL),
+                               scratch_format("\"ptrailVersion\": %zu,", 1 + i / 2)));
+        ptrail_recording_release(recordings[i]);
+    }
+}
+
+static void generated_code_takes_few_files_and_room_for_what_changed(void **state) {
+    (void)state;
+    enum { CHANGES = 5000, BYTES_EACH = 200 };
+    struct ptrail_recording *recording = sample_live_recording(1, CHANGES);
+    assert_ok(ptrail_recording_save(recording, folder, NULL, NULL));
+    glob_t files;
+    size_t total = 0;
+    assert_int_equal(glob(in_folder("*/*"), 0, NULL, &files), 0);
+    for (size_t i = 0; i < files.gl_pathc; i++) {
+        struct stat status;
+        assert_int_equal(stat(files.gl_pathv[i], &status), 0);
+        total += (size_t)status.st_size;
+    }
+    assert_in_range(files.gl_pathc, 1, 20);
+    assert_in_range(total, CHANGES, CHANGES * BYTES_EACH);
+    globfree(&files);
+    ptrail_recording_release(recording);
+}
+
+static void values_are_private_and_stay_only_if_asked_for(void **state) {
+    (void)state;
+    struct ptrail_recording *recording = sample_live_recording(1, 1);
+    assert_ok(ptrail_value_log_create(&recording->values));
+    struct ptrail_value_log *log = recording->values;
+    assert_ok(ptrail_data_adopt(calloc(1, PTRAIL_VALUE_CHUNK_SIZE), PTRAIL_VALUE_CHUNK_SIZE,
+                                &log->chunks));
+    assert_ok(ptrail_data_copy("", 0, &log->layouts));
+    log->memory = ptrail_data_retain(log->layouts);
+    const struct ptrail_save_options with_values = {.with_values = true};
+    const char *file = in_folder("values.ptrail");
+    for (int round = 0; round < 2; round++) {
+        struct stat status;
+        assert_ok(ptrail_recording_save(recording, folder, &with_values, NULL));
+        assert_int_equal(stat(file, &status), 0);
+        assert_int_equal(status.st_mode & 0777, 0600);
+        assert_int_equal(chmod(file, 0644), 0);
+    }
+    for (int is_damaged = 0; is_damaged < 2; is_damaged++) {
+        struct ptrail_recording *saved = load_recording(folder, NULL);
+        assert_int_equal(!saved->values, is_damaged);
+        assert_int_equal(count_warnings(saved, "has no values"), is_damaged);
+        ptrail_recording_release(saved);
+        write_text(file, "damage");
+    }
+    assert_ok(ptrail_recording_save(recording, folder, NULL, NULL));
+    assert_int_equal(count_matches(file), 0);
+    ptrail_recording_release(recording);
 }
 
 static void a_missing_module_can_be_supplied_after_saving(void **state) {
@@ -266,6 +341,10 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(every_kind_of_recording_reopens_the_same_with_its_sources_gone),
         TEST(code_with_no_file_is_saved_as_elf),
+        TEST(endings_coverage_names_and_any_history_of_code_are_kept),
+        TEST(the_version_rises_only_for_what_the_first_release_would_misread),
+        TEST(generated_code_takes_few_files_and_room_for_what_changed),
+        TEST(values_are_private_and_stay_only_if_asked_for),
         TEST(a_missing_module_can_be_supplied_after_saving),
         TEST(compact_keeps_only_the_switches_that_bound_our_threads),
         TEST(no_name_leads_out_of_the_folder_or_onto_another_file),

@@ -7,6 +7,7 @@ void fuzz_prepare(void) {
         {0},
         {.lacks_times = true, .is_pipe = true},
         {.is_snapshots = true},
+        {.traces_kernel = true, .filters = "filter 0x1000/0x2@/a,b,stop 0x10/0x1"},
         {.is_per_cpu = true, .packing = SAMPLE_COMPRESSED},
         {.is_per_cpu = true, .is_pipe = true, .packing = SAMPLE_COMPRESSED_PADDED},
         {.is_per_cpu = true, .is_system_wide = true, .traces_kernel = true},
