@@ -44,6 +44,9 @@ def search : Command<"thread trace search", "Find where a function, a line or an
     Numbers<"", "address", "address", "Find the instruction at this address.">,
     Flag<"u", "unusual", "Find exceptions, longjmps, signals, stack switches, aborted "
                          "transactions, mismatched returns and jumps to unmapped addresses.">,
+    Text<"w", "write", "variable or address", "Find the writes to this memory by all threads, with the old and the new value.">,
+    Number<"", "size", "bytes", "With --write, how many bytes to look at. For a variable the default is its size.">,
+    Text<"", "condition", "expression", "Keep only the hits at which this holds. It may use registers and variables.">,
     CountOption<"20", "Stop after this many hits.">,
     AllOption,
     ForwardsOption,

@@ -1,6 +1,8 @@
 /* thread trace dump info */
 #include "base/json_writer.h"
 #include "commands/framework/threads.h"
+#include "commands/values/values.h"
+#include "trace/trace.h"
 
 #include <inttypes.h>
 
@@ -18,6 +20,24 @@ static const struct {
     [PTRAIL_COVERAGE_GIVEN_UP] = {"given up", "its trace was given up to make room for newer "
                                               "threads; a higher --total-size-limit keeps it"},
 };
+
+/* How far back a thread's registers and memory are known. */
+struct values_reach {
+    bool is_recorded;
+    uint64_t first_id; /* the item count if they reach none of its instructions */
+};
+
+static struct ptrail_error *find_values_reach(struct ptrail_invocation *invocation,
+                                              struct ptrail_thread *thread,
+                                              struct values_reach *reach) {
+    struct ptrail_values *values;
+    if (ptrail_values_absence(ptrail_trace_recording(invocation->trace)))
+        return NULL;
+    PTRAIL_TRY(ptrail_invocation_values(invocation, &values));
+    PTRAIL_TRY(ptrail_values_first_id(values, thread, &reach->first_id));
+    reach->is_recorded = true;
+    return NULL;
+}
 
 static uint64_t sum(const uint64_t *counts, size_t length) {
     uint64_t total = 0;
@@ -122,7 +142,8 @@ static void write_cpus(struct ptrail_writer *out, const struct ptrail_statistics
 
 /* `problem` is null if `statistics` is filled in. */
 static void write_text(struct ptrail_writer *out, const struct ptrail_chosen_thread *thread,
-                       const struct ptrail_statistics *statistics, const char *problem) {
+                       const struct ptrail_statistics *statistics, struct values_reach values,
+                       const char *problem) {
     ptrail_write_char(out, '\n');
     ptrail_write_thread_heading(out, thread);
     if (!thread->traced) {
@@ -141,6 +162,10 @@ static void write_text(struct ptrail_writer *out, const struct ptrail_chosen_thr
     write_count(out, 2, "Total number of trace items", statistics->items);
     if (coverages[thread->coverage].text)
         ptrail_write_format(out, "  History: %s\n", coverages[thread->coverage].text);
+    if (values.is_recorded && values.first_id < statistics->items)
+        ptrail_write_format(out, "  Values: from item %" PRIu64 "\n", values.first_id);
+    else if (values.is_recorded)
+        ptrail_write_text(out, "  Values: none, as they were overwritten\n");
     write_memory(out, statistics);
     write_timing(out, statistics);
     write_events(out, statistics);
@@ -235,7 +260,8 @@ static void write_json_global(struct ptrail_json *json,
 }
 
 static void write_json(struct ptrail_writer *out, const struct ptrail_chosen_thread *thread,
-                       const struct ptrail_statistics *statistics, const char *problem) {
+                       const struct ptrail_statistics *statistics, struct values_reach values,
+                       const char *problem) {
     struct ptrail_json json = {out, true};
     ptrail_json_begin_object(&json, NULL);
     ptrail_json_string(&json, "traceTechnology", "intel-pt");
@@ -243,6 +269,8 @@ static void write_json(struct ptrail_writer *out, const struct ptrail_chosen_thr
     ptrail_json_number(&json, "tid", thread->tid);
     if (thread->traced || thread->coverage == PTRAIL_COVERAGE_GIVEN_UP)
         ptrail_json_string(&json, "history", coverages[thread->coverage].name);
+    if (values.is_recorded && values.first_id < statistics->items)
+        ptrail_json_number(&json, "firstValuesId", values.first_id);
     if (thread->has_exited)
         ptrail_json_bool(&json, "exited", true);
     if (!problem)
@@ -265,9 +293,13 @@ struct ptrail_error *ptrail_run_dump_info(struct ptrail_invocation *invocation,
         struct ptrail_error *error = thread->traced
                                          ? ptrail_thread_statistics(thread->traced, &statistics)
                                          : ptrail_fail("thread not traced");
+        struct values_reach values = {0};
+        if (!error) /* damaged values cost nothing else */
+            ptrail_invocation_complain(invocation,
+                                       find_values_reach(invocation, thread->traced, &values));
         if (error == ptrail_interrupted() || error == ptrail_out_of_memory())
             return error;
-        (options->json ? write_json : write_text)(&invocation->out, thread, &statistics,
+        (options->json ? write_json : write_text)(&invocation->out, thread, &statistics, values,
                                                   error ? ptrail_error_message(error) : NULL);
         ptrail_error_destroy(error);
     }

@@ -16,6 +16,15 @@ struct ptrail_error *ptrail_invocation_history(struct ptrail_invocation *invocat
     return NULL;
 }
 
+struct ptrail_error *ptrail_prepare_threads(struct ptrail_invocation *invocation,
+                                            const struct ptrail_chosen_threads *threads) {
+    struct ptrail_history *history;
+    PTRAIL_TRY(ptrail_invocation_history(invocation, &history));
+    for (size_t i = 0; i < threads->count; i++)
+        PTRAIL_TRY(ptrail_walk_prepare(history, threads->items[i].traced));
+    return NULL;
+}
+
 struct ptrail_error *ptrail_invocation_position(struct ptrail_invocation *invocation,
                                                 struct ptrail_thread *thread, bool has_id,
                                                 uint64_t id, struct ptrail_position *position) {

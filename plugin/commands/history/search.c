@@ -1,6 +1,7 @@
 #include "commands/history/arrivals.h"
 #include "commands/history/history.h"
 #include "commands/history/hits.h"
+#include "commands/values/filter.h"
 #include "trace/trace.h"
 
 #include <stdlib.h>
@@ -12,6 +13,7 @@ struct searcher {
     struct ptrail_search *searches; /* one for each of the merge's inputs, and so for each thread */
     struct ptrail_points points;
     struct ptrail_arrivals *arrivals; /* with --from, it finds the hits */
+    struct ptrail_hit_filter filter;
     struct ptrail_merge merge;
     struct ptrail_describer describer;
 };
@@ -103,14 +105,24 @@ static struct ptrail_error *open_searches(struct searcher *searcher) {
 }
 
 static struct ptrail_error *find_hit(void *context, size_t input, const struct ptrail_hit **hit) {
-    const struct searcher *searcher = context;
+    struct searcher *searcher = context;
     struct ptrail_search *search = &searcher->searches[input];
-    return searcher->arrivals ? ptrail_arrivals_next(searcher->arrivals, input, search, hit)
-                              : ptrail_search_next(search, hit);
+    for (bool keeps = false; !keeps;) {
+        PTRAIL_TRY(searcher->arrivals ? ptrail_arrivals_next(searcher->arrivals, input, search, hit)
+                                      : ptrail_search_next(search, hit));
+        if (!*hit)
+            break;
+        struct ptrail_candidate candidate = {search->thread, (*hit)->id,
+                                             (*hit)->point && (*hit)->point->is_entry};
+        PTRAIL_TRY(ptrail_hit_filter_keeps(&searcher->filter, &candidate, &keeps));
+    }
+    return NULL;
 }
 
-static struct ptrail_error *next_hit(void *merge, const struct ptrail_timed_hit **hit) {
-    return ptrail_merge_next(merge, hit);
+static struct ptrail_error *next_hit(void *context, const struct ptrail_timed_hit **hit) {
+    struct searcher *searcher = context;
+    PTRAIL_TRY(ptrail_merge_next(&searcher->merge, hit));
+    return *hit ? NULL : ptrail_hit_filter_check(&searcher->filter);
 }
 
 static struct ptrail_error *search(struct searcher *searcher) {
@@ -119,9 +131,11 @@ static struct ptrail_error *search(struct searcher *searcher) {
     PTRAIL_TRY(options->from ? ptrail_arrivals_open(&searcher->describer, options,
                                                     &searcher->threads, &searcher->arrivals)
                              : find_points(searcher));
+    PTRAIL_TRY(ptrail_hit_filter_init(&searcher->filter, searcher->invocation, options->condition));
+    PTRAIL_TRY(ptrail_prepare_threads(searcher->invocation, &searcher->threads));
     PTRAIL_TRY(open_searches(searcher));
     struct ptrail_hit_stream stream = {
-        next_hit, .context = &searcher->merge,
+        next_hit, .context = searcher,
         .line = searcher->arrivals ? ptrail_arrivals_line(searcher->arrivals) : NULL};
     return ptrail_write_hits(&searcher->describer, options, &searcher->threads, stream);
 }
@@ -132,6 +146,10 @@ struct ptrail_error *ptrail_run_search(struct ptrail_invocation *invocation,
                     options->address.count + options->unusual;
     if (options->from && (sought != 1 || !options->line.count))
         return ptrail_fail("--from goes with one --line, and with nothing else to look for");
+    if (options->write && sought)
+        return ptrail_fail("--write goes with nothing else to look for");
+    if (options->has_size && !options->write)
+        return ptrail_fail("--size goes with --write");
     if (!sought)
         return ptrail_fail(
             "say what to look for, with --name, --regex, --line, --address or --unusual");
@@ -146,6 +164,7 @@ struct ptrail_error *ptrail_run_search(struct ptrail_invocation *invocation,
     for (size_t i = 0; i < searcher.merge.count; i++)
         ptrail_search_deinit(&searcher.searches[i]);
     ptrail_merge_deinit(&searcher.merge);
+    ptrail_hit_filter_deinit(&searcher.filter);
     ptrail_points_deinit(&searcher.points);
     ptrail_describer_deinit(&searcher.describer);
     return error;

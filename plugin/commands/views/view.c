@@ -24,6 +24,7 @@ struct ptrail_error *ptrail_view_run(struct ptrail_invocation *invocation, const
 struct ptrail_error *ptrail_view_choose_threads(struct ptrail_view *view,
                                                 struct ptrail_texts words) {
     PTRAIL_TRY(ptrail_choose_traced_threads(view->invocation, words, &view->threads));
+    PTRAIL_TRY(ptrail_prepare_threads(view->invocation, &view->threads));
     return ptrail_find_omissions(view->invocation, &view->threads, &view->omissions);
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/map.h"
 #include "symbols/lines/extents.h"
+#include "symbols/names.h"
 
 #include <stdlib.h>
 
@@ -148,6 +149,19 @@ static size_t name_fit(const char *bare, const char *typed) {
     return typed && memmem(typed, strlen(typed), bare, length) ? length : 0;
 }
 
+/* An inlined call may have no code left at the address at which it is said to begin. */
+static const struct ptrail_source_function *find_by_name(const struct ptrail_line_table *table,
+                                                         const char *typed) {
+    size_t length;
+    const char *base = ptrail_name_base(typed, &length);
+    for (size_t i = 0; length && i < table->functions.count; i++) {
+        const char *name = table->functions.items[i].name;
+        if (!strncmp(name, base, length) && (!name[length] || name[length] == '<'))
+            return &table->functions.items[i];
+    }
+    return NULL;
+}
+
 const struct ptrail_source_function *
 ptrail_line_table_function(const struct ptrail_line_table *table, uint64_t address,
                            const char *name) {
@@ -158,6 +172,10 @@ ptrail_line_table_function(const struct ptrail_line_table *table, uint64_t addre
             (!best || name_fit(scope->name, name) > name_fit(best->name, name)))
             best = scope;
     }
+    const struct ptrail_source_function *named =
+        name && (!best || !name_fit(best->name, name)) ? find_by_name(table, name) : NULL;
+    if (named)
+        return named;
     if (best)
         return &table->functions.items[best->function];
     /* GCC does not say where a lambda is declared. */

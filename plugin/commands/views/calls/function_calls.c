@@ -40,6 +40,7 @@ static struct ptrail_error *show(struct ptrail_view *view, const void *values) {
     PTRAIL_TRY(ptrail_choose_traced_thread(invocation, &thread));
     view->threads = (struct ptrail_chosen_threads){&thread, 1, false};
     ptrail_warn_of_coverage(invocation, &view->threads);
+    PTRAIL_TRY(ptrail_prepare_threads(invocation, &view->threads));
     PTRAIL_TRY(ptrail_find_omissions(invocation, &view->threads, &view->omissions));
     view->json.pretty = options->pretty_json;
 
