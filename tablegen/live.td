@@ -6,7 +6,7 @@ def recorder : ChoiceSetting<"recorder", ["auto", "hardware", "emulator"], [{
 
 class BufferSizeOption<string name> : Size<"s", name, [{
     The size of each buffer, which keeps the newest packets: a power of 2 from 4KiB on. By default
-    1MiB, or as much as the locked-memory limit allows.}]> {
+    64MiB in the emulator. On hardware it is 1MiB, or as much as the locked-memory limit allows.}]> {
   let Field = "size";
 }
 def TscOption : Flag<"t", "tsc", "Record the time, which every --time option needs.">;
@@ -14,11 +14,17 @@ def PsbPeriodOption : Number<"p", "psb-period", "period", [{
     Write a synchronization point about every 2^(period + 11) bytes. Decoding can begin only at
     one, and with --tsc each tells the time.}]>;
 
+def FilterOption : Functions<"f", "filter", [{
+    Trace only this module or function, so that a small buffer covers a long time. It may be given
+    several times.}]> {
+  let Placeholder = "module or function";
+}
+
 defvar ProcessTraceOptions = [
-  BufferSizeOption<"buffer-size">, TscOption, PsbPeriodOption,
+  BufferSizeOption<"buffer-size">, TscOption, PsbPeriodOption, FilterOption,
   Size<"l", "total-size-limit", [{
-      The most that all buffers may take together; a new thread that would exceed it stops the
-      process, and is not traced. By default 500MiB, or what the present threads need.}]>,
+      The most that all buffers may take together. The emulator counts the memory that they use,
+      and hardware their sizes; a new thread that finds no room is not traced. By default 500MiB, or what the present threads need.}]>,
   Flag<"c", "per-cpu-tracing", [{
       Keep a buffer for each CPU instead of each thread, which suits programs with many threads.
       Implies --tsc. The emulator cannot do this.}]>,
@@ -33,7 +39,7 @@ def thread_start : Command<"thread trace start", "Start tracing threads."> {
     Without Intel PT hardware, the process must have been started with 'process trace launch'.
 
     (lldb) thread trace start --size 16MiB --tsc 1 2}];
-  let Options = [BufferSizeOption<"size">, TscOption, PsbPeriodOption];
+  let Options = [BufferSizeOption<"size">, TscOption, PsbPeriodOption, FilterOption];
   let Takes = ManyThreads;
   let Needs = NeedsProcess;
 }
@@ -61,17 +67,37 @@ def process_stop : Command<"process trace stop",
   let Needs = NeedsProcess;
 }
 
+// The names of the streams are macros in C.
+class StreamOption<string letter, string name, string help> : Path<letter, name, help> {
+  let Field = name # "_path";
+}
+
 def process_launch : Command<"process trace launch",
                              "Launch the program, and trace it from its first instruction."> {
   let Description = [{
     Works like 'process launch' with 'process trace start', on any x86-64 Linux machine: where there
-    is no Intel PT, the program runs in the QEMU emulator, whose timing is not the real CPU's. The
+    is no Intel PT, the program runs in the emulator, whose timing is not the real CPU's. The
     setting plugin.trace.intel-pt.recorder overrides that choice.
 
     Arguments replace the setting target.run-args, and no shell expands them.
 
     (lldb) process trace launch --tsc -- --port 8080}];
-  let Options = ProcessTraceOptions;
+  let Options = !listconcat(ProcessTraceOptions, [
+    Size<"", "values-size", [{
+        The most memory for the values of the past, which only the emulator records. By default
+        512MiB. It is used only as it fills.}]>,
+    Flag<"", "no-values", "Record no values, which makes the program run faster.">,
+    StreamOption<"i", "stdin", "Read the program's standard input from this file.">,
+    StreamOption<"o", "stdout", "Write its standard output to this file.">,
+    StreamOption<"e", "stderr", "Write its standard error to this file.">,
+    Flag<"n", "no-stdio", "Give it no terminal, and /dev/null for each stream that has no file.">,
+    Texts<"E", "environment", "name=value",
+          "Set a variable in its environment. It may be given several times.">,
+    Path<"w", "working-dir", "Run it in this folder.">,
+    Text<"A", "disable-aslr", "boolean",
+         "Whether its addresses are the same in every run, as they always are in the emulator.">,
+    Flag<"", "stop-at-entry", "Stop before its first instruction.">,
+    Flag<"m", "stop-at-user-entry", "Stop where its own code begins, as at main.">]);
   let Takes = Arguments<"[-- <argument>...]", -1, "path">;
   let Needs = NeedsTarget;
 }

@@ -1,131 +1,186 @@
 /* `process trace launch`. */
-#include "base/text.h"
-#include "capture/emulator/emulator.h"
-#include "capture/hardware/hardware.h"
-#include "commands/live/live.h"
+#include "commands/live/launch.h"
 
-#include <sys/un.h>
+#include "base/text.h"
+#include "capture/cpuinfo.h"
+#include "capture/emulator/valgrind.h"
+#include "capture/emulator/value_channel.h"
+#include "capture/hardware/hardware.h"
+#include "capture/system_file.h"
+
+#include <stdlib.h>
 
 static struct ptrail_error *launch_natively(struct ptrail_invocation *invocation,
-                                            struct ptrail_capture_options *options) {
-    if (!invocation->host->live->launch_to_entry(invocation->context, invocation->arguments))
+                                            struct ptrail_launch *launch, bool stops_at_entry) {
+    const struct ptrail_live_host *host = invocation->host->live;
+    if (!host->launch_to_entry(invocation->context, launch->line))
         return NULL;
-    struct ptrail_error *error = ptrail_live_start_process(invocation, options);
+    struct ptrail_error *error = ptrail_live_start_process(invocation, &launch->capturing);
     if (error)
         return ptrail_error_prefix(error, "the process is stopped at its entry, and not traced: ");
     PTRAIL_TRY(ptrail_writer_flush(&invocation->out));
-    invocation->host->live->resume(invocation->context);
+    if (!stops_at_entry)
+        host->resume(invocation->context);
     return NULL;
 }
 
-/* The present process keeps its trace if the user chooses not to kill it. */
-static struct ptrail_error *run_in_qemu(struct ptrail_invocation *invocation,
-                                        struct ptrail_capture *capture) {
-    struct ptrail_live *live;
-    struct ptrail_error *error = ptrail_live_get(invocation, &live);
-    if (error) {
+static struct ptrail_error *prepare_capture(struct ptrail_invocation *invocation,
+                                            struct ptrail_launch *launch,
+                                            struct ptrail_capture **capture) {
+    struct ptrail_launch_facts facts =
+        invocation->host->live->launch_facts(invocation->context, &invocation->arena);
+    const char *emulator =
+        ptrail_path_resolve(&invocation->arena, facts.folder, PTRAIL_EMULATOR_NAME);
+    if (!emulator || !facts.program)
+        return ptrail_out_of_memory();
+    struct ptrail_recorder *recorder;
+    PTRAIL_TRY(ptrail_valgrind_check(emulator, facts.program));
+    PTRAIL_TRY(ptrail_valgrind_create(emulator, &recorder));
+    PTRAIL_TRY(ptrail_capture_create(recorder, capture));
+    PTRAIL_TRY(ptrail_valgrind_record_values(recorder, launch->values_size));
+    launch->capturing.is_at_launch = true;
+    return ptrail_capture_start_process(*capture, &(struct ptrail_inferior){0}, &launch->capturing);
+}
+
+/* Gives the target a new process, which has yet to be launched. */
+static struct ptrail_error *connect(struct ptrail_invocation *invocation,
+                                    const struct ptrail_launch *launch, struct ptrail_live *live) {
+    const struct ptrail_live_host *host = invocation->host->live;
+    struct ptrail_relay_options options = {ptrail_capture_recorder(live->capture),
+                                           host->make_relay_client(invocation->context),
+                                           launch->unattended};
+    int socket;
+    PTRAIL_TRY(ptrail_relay_create(&options, &live->relay, &socket));
+    PTRAIL_TRY(host->connect_to_relay(invocation->context, socket));
+    live->process = host->current_stop(invocation->context).process;
+    ptrail_live_publish(invocation, live);
+    if (launch->unattended.set_up)
+        return NULL;
+    ptrail_live_announce(invocation, live->capture, "the process", &launch->capturing);
+    if (launch->capturing.tsc)
+        ptrail_write_text(&invocation->out,
+                          "Its timing is emulated, and not that of a native run.\n");
+    return ptrail_writer_flush(&invocation->out);
+}
+
+/* The present process is ended only once the new one is known to be possible. */
+struct ptrail_error *ptrail_launch_emulated(struct ptrail_invocation *invocation,
+                                            struct ptrail_launch *launch) {
+    const struct ptrail_live_host *host = invocation->host->live;
+    struct ptrail_capture *capture = NULL;
+    struct ptrail_live *live = NULL;
+    struct ptrail_error *error = prepare_capture(invocation, launch, &capture);
+    if (!error && host->end_process(invocation->context))
+        error = ptrail_live_get(invocation, &live);
+    if (!live) {
         ptrail_capture_destroy(capture);
         return error;
     }
-    struct ptrail_live before = *live;
-    struct ptrail_recorder *recorder = ptrail_capture_recorder(capture);
-    *live = (struct ptrail_live){capture, true, before.process, true};
+    ptrail_live_forget(invocation, live);
     ptrail_target_drop_trace(invocation->target);
-    ptrail_live_publish(invocation, live);
-
-    bool is_launched = invocation->host->live->launch_in_qemu(
-        invocation->context, invocation->arguments, ptrail_emulator_plugin_option(recorder));
-    /* A breakpoint's commands may have killed the process, and its capture with it. */
-    if (live->capture == capture)
-        ptrail_emulator_adopt_process(recorder);
-    if (is_launched) {
-        ptrail_capture_destroy(before.capture);
-    } else {
-        ptrail_capture_destroy(live->capture);
-        *live = before;
-        ptrail_live_publish(invocation, live);
-    }
-    return ptrail_live_get(invocation, &live);
-}
-
-/* LLDB would say no more than "No such file or directory". */
-static struct ptrail_error *check_socket_folder(const char *folder) {
-    if (!folder ||
-        strlen(folder) + sizeof "/qemu-12345678.socket" <= sizeof(struct sockaddr_un){0}.sun_path)
-        return NULL;
-    return ptrail_fail("the path %s is too long to hold the socket between LLDB and QEMU; set "
-                       "TMPDIR to a shorter one",
-                       folder);
-}
-
-static struct ptrail_error *launch_emulated(struct ptrail_invocation *invocation,
-                                            const struct ptrail_launch_facts *facts,
-                                            struct ptrail_capture_options *options) {
-    const char *qemu = facts->qemu ? facts->qemu : PTRAIL_QEMU_PROGRAM;
-    const char *plugin =
-        ptrail_path_resolve(&invocation->arena, facts->folder, PTRAIL_QEMU_PLUGIN_NAME);
-    if (!plugin)
-        return ptrail_out_of_memory();
-    PTRAIL_TRY(check_socket_folder(facts->temporary_folder));
-    PTRAIL_TRY(ptrail_emulator_check(qemu, plugin, facts->program));
-    struct ptrail_recorder *recorder;
-    struct ptrail_capture *capture;
-    PTRAIL_TRY(ptrail_emulator_create(plugin, &recorder));
-    PTRAIL_TRY(ptrail_capture_create(recorder, &capture));
-    struct ptrail_error *error =
-        ptrail_capture_start_process(capture, &(struct ptrail_inferior){0}, options);
-    if (!error) {
-        ptrail_live_announce(invocation, capture, "the process", options);
-        if (options->tsc)
-            ptrail_write_text(&invocation->out,
-                              "Its timing is emulated, and not that of a native run.\n");
-        error = ptrail_writer_flush(&invocation->out);
-    }
-    if (!error)
-        return run_in_qemu(invocation, capture);
-    ptrail_capture_destroy(capture);
+    *live = (struct ptrail_live){
+        .capture = capture, .is_local = true, .has_values = launch->values_size};
+    error = connect(invocation, launch, live);
+    if (error || !host->launch(invocation->context, launch->line))
+        ptrail_live_forget(invocation, live);
     return error;
 }
 
-static struct ptrail_error *choose_emulator(const struct ptrail_invocation *invocation,
-                                            enum ptrail_launch_place place, bool *emulates) {
+static bool cpu_has_intel_pt(void) {
+    char *cpuinfo = NULL;
+    ptrail_error_destroy(ptrail_system_file_read("/proc/cpuinfo", &cpuinfo));
+    bool has_it = ptrail_cpuinfo_has_flag(cpuinfo, "intel_pt");
+    free(cpuinfo);
+    return has_it;
+}
+
+static struct ptrail_error *choose_emulator(struct ptrail_invocation *invocation, bool is_remote,
+                                            bool *emulates) {
     uint64_t choice = invocation->session->settings.recorder;
-    if (place == PTRAIL_LAUNCH_REMOTE && choice == PTRAIL_RECORDER_EMULATOR)
+    *emulates = choice == PTRAIL_RECORDER_EMULATOR;
+    if (is_remote && *emulates)
         return ptrail_fail("the emulator runs only on this machine, but the target's is another");
-    if (place == PTRAIL_LAUNCH_IN_QEMU && choice == PTRAIL_RECORDER_HARDWARE)
-        return ptrail_fail("the hardware cannot trace a program on the qemu-user platform");
-    *emulates = place == PTRAIL_LAUNCH_IN_QEMU || choice == PTRAIL_RECORDER_EMULATOR;
-    if (*emulates || place == PTRAIL_LAUNCH_REMOTE)
+    struct ptrail_error *lack = is_remote || *emulates ? NULL : ptrail_hardware_check();
+    if (!lack)
         return NULL;
-    struct ptrail_error *lack = ptrail_hardware_check();
-    if (lack && choice == PTRAIL_RECORDER_HARDWARE)
+    if (choice == PTRAIL_RECORDER_HARDWARE)
         return ptrail_error_prefix(lack, "Tracing is not supported. ");
-    *emulates = lack;
+    if (cpu_has_intel_pt())
+        ptrail_write_format(&invocation->out,
+                            "This CPU has Intel PT, but the slower emulator must be used: %s\n",
+                            ptrail_error_message(lack));
     ptrail_error_destroy(lack);
+    *emulates = true;
     return NULL;
+}
+
+/* Values are tied to the trace by counting its instructions, so they need all of them. */
+static struct ptrail_error *choose_values_size(const struct ptrail_process_launch_options *options,
+                                               bool emulates, uint64_t *size) {
+    const char *obstacle =
+        options->no_values      ? "--no-values is given too"
+        : options->filter.count ? "values cannot be recorded with --filter"
+        : !emulates
+            ? "only the emulator records values; set plugin.trace.intel-pt.recorder to emulator"
+            : NULL;
+    if (obstacle && options->has_values_size)
+        return ptrail_fail("--values-size has no use, as %s", obstacle);
+    *size = options->has_values_size ? options->values_size
+            : obstacle               ? 0
+                                     : PTRAIL_DEFAULT_VALUES_SIZE;
+    return NULL;
+}
+
+/* Adds an option of the debugger's own launch, if it was given. A flag has no value. */
+static struct ptrail_error *pass_on(struct ptrail_invocation *invocation, bool is_given,
+                                    const char *name, const char *value,
+                                    struct ptrail_texts *words) {
+    if (is_given)
+        PTRAIL_TRY(ptrail_texts_add(words, name, &invocation->arena));
+    return is_given && value ? ptrail_texts_add(words, value, &invocation->arena) : NULL;
+}
+
+static struct ptrail_error *pass_on_options(struct ptrail_invocation *invocation,
+                                            const struct ptrail_process_launch_options *given,
+                                            struct ptrail_texts *words) {
+    const char *const valued[][2] = {{"--stdin", given->stdin_path},
+                                     {"--stdout", given->stdout_path},
+                                     {"--stderr", given->stderr_path},
+                                     {"--working-dir", given->working_dir},
+                                     {"--disable-aslr", given->disable_aslr}};
+    for (size_t i = 0; i < PTRAIL_COUNT_OF(valued); i++)
+        PTRAIL_TRY(pass_on(invocation, valued[i][1], valued[i][0], valued[i][1], words));
+    for (size_t i = 0; i < given->environment.count; i++)
+        PTRAIL_TRY(pass_on(invocation, true, "--environment", given->environment.items[i], words));
+    PTRAIL_TRY(pass_on(invocation, given->no_stdio, "--no-stdio", NULL, words));
+    PTRAIL_TRY(pass_on(invocation, given->stop_at_entry, "--stop-at-entry", NULL, words));
+    return pass_on(invocation, given->stop_at_user_entry, "--stop-at-user-entry", NULL, words);
 }
 
 struct ptrail_error *
 ptrail_run_process_launch(struct ptrail_invocation *invocation,
                           const struct ptrail_process_launch_options *options) {
-    /* Both structs are generated from one list of options. */
-    struct ptrail_process_start_options start;
-    _Static_assert(sizeof start == sizeof *options, "launch takes the options of start");
-    memcpy(&start, options, sizeof start);
-    struct ptrail_capture_options capturing;
-    PTRAIL_TRY(ptrail_live_process_options(&start, &capturing));
-
-    struct ptrail_launch_facts facts;
-    PTRAIL_TRY(
-        invocation->host->live->launch_facts(invocation->context, &invocation->arena, &facts));
+    struct ptrail_launch_facts facts =
+        invocation->host->live->launch_facts(invocation->context, &invocation->arena);
     if (!facts.program)
         return ptrail_fail("no file in target, create a debug target using the 'target create' "
                            "command");
     if (facts.triple && strncmp(facts.triple, "x86_64", strlen("x86_64")) != 0)
         return ptrail_fail("only x86-64 programs can be traced, and this one is for %s",
                            facts.triple);
+    /* The options of start come first in the list that both structs are generated from. */
+    struct ptrail_process_start_options start;
+    _Static_assert(offsetof(struct ptrail_process_start_options, disable_cgroup_filtering) ==
+                       offsetof(struct ptrail_process_launch_options, disable_cgroup_filtering),
+                   "launch takes the options of start");
+    memcpy(&start, options, sizeof start);
+    struct ptrail_launch launch = {.line.arguments = invocation->arguments};
+    PTRAIL_TRY(ptrail_live_process_options(invocation, &start, &launch.capturing));
+    PTRAIL_TRY(pass_on_options(invocation, options, &launch.line.options));
+    launch.capturing.is_at_launch = true;
     bool emulates = false;
-    PTRAIL_TRY(choose_emulator(invocation, facts.place, &emulates));
-    return emulates ? launch_emulated(invocation, &facts, &capturing)
-                    : launch_natively(invocation, &capturing);
+    PTRAIL_TRY(choose_emulator(invocation, facts.is_remote, &emulates));
+    PTRAIL_TRY(choose_values_size(options, emulates, &launch.values_size));
+    return emulates ? ptrail_launch_emulated(invocation, &launch)
+                    : launch_natively(invocation, &launch, options->stop_at_entry);
 }

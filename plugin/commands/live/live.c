@@ -1,16 +1,19 @@
 #include "commands/live/live.h"
 
 #include <inttypes.h>
+#include <signal.h>
 
 static void deinit_live(void *state) {
     struct ptrail_live *live = state;
+    ptrail_relay_destroy(live->relay);
     ptrail_capture_destroy(live->capture);
+    ptrail_arena_deinit(&live->last_look_arena);
     *live = (struct ptrail_live){0};
 }
 
 static const struct ptrail_state_kind live_kind = {sizeof(struct ptrail_live), deinit_live};
 
-static void forget(struct ptrail_invocation *invocation, struct ptrail_live *live) {
+void ptrail_live_forget(struct ptrail_invocation *invocation, struct ptrail_live *live) {
     if (!live->capture)
         return;
     deinit_live(live);
@@ -23,11 +26,8 @@ struct ptrail_error *ptrail_live_get(struct ptrail_invocation *invocation,
     if (!state)
         return ptrail_out_of_memory();
     uint32_t process = invocation->host->live->current_stop(invocation->context).process;
-    /* Breakpoint commands and stop hooks can run before the launch returns. */
-    if (state->is_launching && process != state->process)
-        state->is_launching = false;
-    else if (process != state->process)
-        forget(invocation, state);
+    if (process != state->process)
+        ptrail_live_forget(invocation, state);
     state->process = process;
     *live = state;
     return NULL;
@@ -37,19 +37,68 @@ static bool is_alive(const struct ptrail_invocation *invocation) {
     return invocation->host->process_state(invocation->context) >= PTRAIL_PROCESS_RUNNING;
 }
 
-struct ptrail_error *ptrail_live_look(struct ptrail_invocation *invocation,
-                                      struct ptrail_live *live, struct ptrail_inferior *inferior) {
+static struct ptrail_error *describe(struct ptrail_invocation *invocation,
+                                     const struct ptrail_live *live, struct ptrail_arena *arena,
+                                     struct ptrail_inferior *inferior) {
     size_t count = is_alive(invocation) ? invocation->host->thread_count(invocation->context) : 0;
-    uint64_t *tids = ptrail_arena_allocate(&invocation->arena, (count + 1) * sizeof *tids);
+    uint64_t *tids = ptrail_arena_allocate(arena, (count + 1) * sizeof *tids);
     if (!tids)
         return ptrail_out_of_memory();
     for (size_t i = 0; i < count; i++)
         tids[i] = invocation->host->thread_at(invocation->context, i).tid;
     *inferior = (struct ptrail_inferior){
         .is_alive = count, .is_local = live->is_local, .tids = tids, .tid_count = count};
-    PTRAIL_TRY(invocation->host->live->describe(invocation->context, &invocation->arena,
-                                                !inferior->is_local, inferior));
+    return invocation->host->live->describe(invocation->context, arena, !inferior->is_local,
+                                            inferior);
+}
+
+struct ptrail_error *ptrail_live_look(struct ptrail_invocation *invocation,
+                                      struct ptrail_live *live, struct ptrail_inferior *inferior) {
+    PTRAIL_TRY(describe(invocation, live, &invocation->arena, inferior));
     return ptrail_capture_notice(live->capture, inferior);
+}
+
+static struct ptrail_ending ending_at(const struct ptrail_thread_stop *stop) {
+    bool is_access = stop->signal == SIGSEGV || stop->signal == SIGBUS;
+    /* A signal that a process has sent has no positive code. */
+    bool is_fault =
+        stop->signal_code > 0 && (is_access || stop->signal == SIGILL || stop->signal == SIGFPE);
+    bool has_address = is_fault && is_access && stop->signal_code != SI_KERNEL;
+    return (struct ptrail_ending){.kind =
+                                      stop->signal ? PTRAIL_ENDING_SIGNAL : PTRAIL_ENDING_STOPPED,
+                                  .signal = stop->signal,
+                                  .is_fault = is_fault,
+                                  .has_fault_address = has_address,
+                                  .fault_address = has_address ? stop->signal_address : 0,
+                                  .address = stop->address,
+                                  .description = stop->description,
+                                  .return_addresses = stop->return_addresses,
+                                  .return_address_count = stop->return_address_count};
+}
+
+/* This unwinds every stack, so it is left until a command needs the trace. */
+static struct ptrail_error *add_endings(struct ptrail_invocation *invocation,
+                                        struct ptrail_arena *arena,
+                                        struct ptrail_inferior *inferior) {
+    struct ptrail_ending *endings =
+        ptrail_arena_allocate(arena, (inferior->tid_count + 1) * sizeof *endings);
+    if (!endings)
+        return ptrail_out_of_memory();
+    for (size_t i = 0; i < inferior->tid_count; i++) {
+        struct ptrail_thread_stop stop;
+        PTRAIL_TRY(invocation->host->live->describe_stop(invocation->context, i, arena, &stop));
+        endings[i] = ending_at(&stop);
+    }
+    inferior->endings = endings;
+    return NULL;
+}
+
+/* An expression adds nothing to the trace, so the recording and all that commands keep about it can
+ * stay. Values are the exception, as they are worked out from the memory of the present. */
+static bool is_up_to_date(const struct ptrail_live *live, uint32_t stop, uint64_t changes) {
+    if (!live->is_recorded)
+        return false;
+    return (live->relay && live->changes == changes) || (live->stop == stop && !live->has_values);
 }
 
 static struct ptrail_error *refresh(struct ptrail_invocation *invocation,
@@ -57,13 +106,21 @@ static struct ptrail_error *refresh(struct ptrail_invocation *invocation,
     struct ptrail_live *live;
     PTRAIL_TRY(ptrail_live_get(invocation, &live));
     uint32_t stop = invocation->host->live->current_stop(invocation->context).stop;
-    if (!live->capture || (live->is_current && live->stop == stop))
+    uint64_t changes = live->relay ? ptrail_relay_count_changes(live->relay) : 0;
+    if (!live->capture || is_up_to_date(live, stop, changes))
         return NULL;
     struct ptrail_inferior inferior;
     PTRAIL_TRY(ptrail_live_look(invocation, live, &inferior));
+    PTRAIL_TRY(add_endings(invocation, &invocation->arena, &inferior));
+    if (!inferior.is_alive) {
+        inferior.tids = live->last_look.tids;
+        inferior.endings = live->last_look.endings;
+        inferior.tid_count = live->last_look.tid_count;
+    }
     PTRAIL_TRY(ptrail_capture_snapshot(live->capture, &inferior, fresh));
-    live->is_current = true;
+    live->is_recorded = true;
     live->stop = stop;
+    live->changes = changes;
     for (size_t i = 0; i < (*fresh)->warnings.count; i++)
         ptrail_invocation_warn(invocation, "%s", (*fresh)->warnings.items[i]);
     return NULL;
@@ -71,14 +128,14 @@ static struct ptrail_error *refresh(struct ptrail_invocation *invocation,
 
 void ptrail_live_publish(struct ptrail_invocation *invocation, struct ptrail_live *live) {
     bool is_tracing = live->capture && ptrail_capture_is_tracing(live->capture);
-    live->is_current = false;
+    live->is_recorded = false;
     if (is_tracing)
         invocation->target->refresh = refresh;
     else if (invocation->target->refresh)
         ptrail_target_drop_trace(invocation->target);
     invocation->host->live->set_watching(
         invocation->context,
-        is_tracing && !ptrail_capture_recorder(live->capture)->methods->report_code);
+        is_tracing && ptrail_capture_recorder(live->capture)->methods->read_tsc);
 }
 
 void ptrail_live_announce(struct ptrail_invocation *invocation,
@@ -96,25 +153,53 @@ void ptrail_live_announce(struct ptrail_invocation *invocation,
 /* An error here comes up again, and is shown, at the next command that needs the trace. */
 struct ptrail_error *ptrail_live_notice(struct ptrail_session *session,
                                         struct ptrail_context *context,
-                                        struct ptrail_target *target) {
+                                        struct ptrail_target *target, uint64_t starting_tid) {
     struct ptrail_invocation invocation;
     struct ptrail_live *live = NULL;
     struct ptrail_inferior inferior;
     ptrail_invocation_init(&invocation, session, context, target);
     struct ptrail_error *error = ptrail_live_get(&invocation, &live);
     if (!error && live->capture)
-        error = ptrail_live_look(&invocation, live, &inferior);
+        error = describe(&invocation, live, &invocation.arena, &inferior);
+    inferior.starting_tid = starting_tid;
+    if (!error && live->capture)
+        error = ptrail_capture_notice(live->capture, &inferior);
     ptrail_error_destroy(ptrail_invocation_finish(&invocation, error));
     return live && live->capture ? ptrail_capture_take_refusal(live->capture) : NULL;
 }
 
 void ptrail_live_tidy(struct ptrail_session *session, struct ptrail_context *context,
-                      struct ptrail_target *target, bool has_ended) {
+                      struct ptrail_target *target, bool is_lost) {
     struct ptrail_invocation invocation;
     struct ptrail_live *live = NULL;
     ptrail_invocation_init(&invocation, session, context, target);
     struct ptrail_error *error = ptrail_live_get(&invocation, &live);
-    if (!error && has_ended)
-        forget(&invocation, live);
+    if (!error && is_lost)
+        ptrail_live_forget(&invocation, live);
+    ptrail_error_destroy(ptrail_invocation_finish(&invocation, error));
+}
+
+static struct ptrail_error *look_for_last_time(struct ptrail_invocation *invocation,
+                                               struct ptrail_live *live) {
+    if (live->relay)
+        ptrail_relay_expect_kill(live->relay);
+    struct ptrail_inferior inferior;
+    PTRAIL_TRY(describe(invocation, live, &live->last_look_arena, &inferior));
+    PTRAIL_TRY(ptrail_capture_notice(live->capture, &inferior));
+    PTRAIL_TRY(add_endings(invocation, &live->last_look_arena, &inferior));
+    live->last_look = inferior;
+    return NULL;
+}
+
+void ptrail_live_take_last_look(struct ptrail_session *session, struct ptrail_context *context,
+                                struct ptrail_target *target) {
+    if (!target->refresh || session->host->process_state(context) != PTRAIL_PROCESS_STOPPED)
+        return;
+    struct ptrail_invocation invocation;
+    struct ptrail_live *live = NULL;
+    ptrail_invocation_init(&invocation, session, context, target);
+    struct ptrail_error *error = ptrail_live_get(&invocation, &live);
+    if (!error && live->capture)
+        error = look_for_last_time(&invocation, live);
     ptrail_error_destroy(ptrail_invocation_finish(&invocation, error));
 }

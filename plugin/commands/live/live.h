@@ -8,16 +8,26 @@
 
 struct ptrail_live {
     struct ptrail_capture *capture; /* null until tracing is first started */
+    struct ptrail_relay *relay;     /* only under the emulator */
     bool is_local;
-    uint32_t process; /* that the capture belongs to; during a launch, the one before */
-    bool is_launching;
-    bool is_current; /* the last recording still holds, if the process is at `stop` */
+    uint32_t process; /* that the capture belongs to */
+    bool has_values;
+
+    /* When the last recording was made, if there is one. */
+    bool is_recorded;
     uint32_t stop;
+    uint64_t changes; /* see relay.h */
+
+    /* How the threads stood when the process was killed. */
+    struct ptrail_inferior last_look;
+    struct ptrail_arena last_look_arena;
 };
 
 /* The target's state, with no capture that belongs to an earlier process. */
 struct ptrail_error *ptrail_live_get(struct ptrail_invocation *invocation,
                                      struct ptrail_live **live);
+/* Ends all tracing, and kills a process in the emulator. */
+void ptrail_live_forget(struct ptrail_invocation *invocation, struct ptrail_live *live);
 /* Describes the process, in memory of the invocation's, and lets the capture take note of it. */
 struct ptrail_error *ptrail_live_look(struct ptrail_invocation *invocation,
                                       struct ptrail_live *live, struct ptrail_inferior *inferior);
@@ -32,7 +42,12 @@ void ptrail_live_announce(struct ptrail_invocation *invocation,
                           const struct ptrail_capture *capture, const char *subject,
                           const struct ptrail_capture_options *options);
 
-struct ptrail_error *ptrail_live_process_options(const struct ptrail_process_start_options *given,
+/* Sets the options' filters to the code that `names` stand for. */
+struct ptrail_error *ptrail_live_resolve_filters(struct ptrail_invocation *invocation,
+                                                 struct ptrail_texts names,
+                                                 struct ptrail_capture_options *options);
+struct ptrail_error *ptrail_live_process_options(struct ptrail_invocation *invocation,
+                                                 const struct ptrail_process_start_options *given,
                                                  struct ptrail_capture_options *options);
 
 #endif

@@ -95,6 +95,7 @@ struct ptrail_error *ptrail_run_thread_start(struct ptrail_invocation *invocatio
                                                options->psb_period};
     if (options->has_size)
         PTRAIL_TRY(ptrail_capture_check_size(options->size));
+    PTRAIL_TRY(ptrail_live_resolve_filters(invocation, options->filter, &capturing));
     struct ptrail_chosen_threads threads;
     PTRAIL_TRY(ptrail_choose_threads(invocation, invocation->arguments, &threads));
     uint64_t *tids = ptrail_arena_allocate(&invocation->arena, (threads.count + 1) * sizeof *tids);
@@ -143,7 +144,8 @@ struct ptrail_error *ptrail_live_start_process(struct ptrail_invocation *invocat
     return NULL;
 }
 
-struct ptrail_error *ptrail_live_process_options(const struct ptrail_process_start_options *given,
+struct ptrail_error *ptrail_live_process_options(struct ptrail_invocation *invocation,
+                                                 const struct ptrail_process_start_options *given,
                                                  struct ptrail_capture_options *options) {
     if (given->has_size)
         PTRAIL_TRY(ptrail_capture_check_size(given->size));
@@ -156,13 +158,13 @@ struct ptrail_error *ptrail_live_process_options(const struct ptrail_process_sta
         .total_size_limit = PTRAIL_MAX(given->total_size_limit, given->has_total_size_limit),
         .per_cpu = given->per_cpu_tracing,
         .all_cgroups = given->disable_cgroup_filtering};
-    return NULL;
+    return ptrail_live_resolve_filters(invocation, given->filter, options);
 }
 
 struct ptrail_error *ptrail_run_process_start(struct ptrail_invocation *invocation,
                                               const struct ptrail_process_start_options *options) {
     struct ptrail_capture_options capturing;
-    PTRAIL_TRY(ptrail_live_process_options(options, &capturing));
+    PTRAIL_TRY(ptrail_live_process_options(invocation, options, &capturing));
     return ptrail_live_start_process(invocation, &capturing);
 }
 

@@ -1,29 +1,22 @@
 #include "lldb/host/launch.h"
 
+#include "lldb/internals/launch.h"
 #include "lldb/internals/live.h"
 
-#include <lldb/API/SBCommandInterpreter.h>
-#include <lldb/API/SBEnvironment.h>
-#include <lldb/API/SBHostOS.h>
-#include <lldb/API/SBProcess.h>
-#include <lldb/API/SBStringList.h>
-#include <lldb/API/SBStructuredData.h>
+#include <lldb/API/SBBroadcaster.h>
+#include <lldb/API/SBEvent.h>
+#include <lldb/API/SBListener.h>
+#include <lldb/API/SBPlatform.h>
 
 #include <climits>
 #include <cstring>
 #include <dlfcn.h>
 #include <libgen.h>
+#include <thread>
+#include <unistd.h>
 
 namespace ptrail {
 namespace {
-
-constexpr const char *QEMU_SETTINGS = "platform.plugin.qemu-user.";
-
-std::string textOf(const lldb::SBStructuredData &value) {
-    std::string text(value.GetStringValue(nullptr, 0), '\0');
-    value.GetStringValue(text.data(), text.size() + 1);
-    return text;
-}
 
 // Found while the plug-in loads, since its path may be relative to the working directory.
 const std::string pluginFolder = [] {
@@ -33,62 +26,34 @@ const std::string pluginFolder = [] {
                                                                                 : ".";
 }();
 
-std::string launchLine(const char *options, ptrail_texts arguments) {
-    std::string line = std::string(options) + " --";
-    for (size_t index = 0; index < arguments.count; index++)
-        line += ' ' + quoted(arguments.items[index]);
-    return line;
+std::string asTyped(ptrail_launch_line line) {
+    std::string text;
+    for (size_t index = 0; index < line.options.count; index++)
+        text += quoted(line.options.items[index]) + ' ';
+    text += "--";
+    for (size_t index = 0; index < line.arguments.count; index++)
+        text += ' ' + quoted(line.arguments.items[index]);
+    return text;
 }
 
-// A text, list or dictionary setting, in the form that `settings set` takes.
-std::string asTyped(const lldb::SBStructuredData &value) {
-    lldb::SBStringList keys;
-    std::string line = textOf(value);
-    bool hasKeys = value.GetKeys(keys);
-    for (size_t index = 0; index < value.GetSize(); index++) {
-        const char *key = keys.GetStringAtIndex(index);
-        std::string word = hasKeys ? key + ('=' + textOf(value.GetValueForKey(key)))
-                                   : textOf(value.GetItemAtIndex(index));
-        line += quoted(word.c_str()) + ' ';
-    }
-    return line;
+bool isAlive(lldb::SBProcess process) {
+    lldb::StateType state = process.GetState();
+    return state != lldb::eStateInvalid && state != lldb::eStateExited &&
+           state != lldb::eStateDetached && state != lldb::eStateUnloaded;
 }
 
-// Changes a setting of the qemu-user platform for as long as it lives.
-class QemuSetting {
-public:
-    QemuSetting(lldb::SBDebugger &debugger, const char *name)
-        : m_debugger(debugger), m_name(QEMU_SETTINGS + std::string(name)),
-          m_usual(asTyped(debugger.GetSetting(m_name.c_str()))) {}
-    QemuSetting(const QemuSetting &) = delete;
-    ~QemuSetting() { set(m_usual); }
+// The relay's thread must be able to serve the past while the command waits for a stop.
+bool runUnlocked(ptrail_context *context, const char *name, const std::string &line) {
+    context->lock.unlock();
+    bool hasSucceeded = runProcessCommand(context->debugger, name, line, context->result);
+    context->lock.lock();
+    return hasSucceeded;
+}
 
-    void extend(const std::string &words) { set(m_usual + words); }
-    void set(const std::string &value) {
-        lldb::SBCommandReturnObject ignored;
-        if (value.empty())
-            m_debugger.GetCommandInterpreter().HandleCommand(("settings clear " + m_name).c_str(),
-                                                             ignored);
-        else
-            lldb::SBDebugger::SetInternalVariable(m_name.c_str(), value.c_str(),
-                                                  m_debugger.GetInstanceName());
-    }
-
-private:
-    lldb::SBDebugger &m_debugger;
-    const std::string m_name, m_usual;
+struct RelayClient {
+    lldb::SBTarget target;
+    FILE *errors;
 };
-
-// LLDB hands QEMU the program's own variables as one list, which QEMU splits at every comma. Those
-// that QEMU has itself pass through whole.
-std::string variablesWithCommas(lldb::SBTarget &target) {
-    lldb::SBStringList variables = target.GetEnvironment().GetEntries();
-    std::string words;
-    for (size_t index = 0; index < variables.GetSize(); index++)
-        if (strchr(variables.GetStringAtIndex(index), ','))
-            words += quoted(variables.GetStringAtIndex(index)) + ' ';
-    return words;
-}
 
 } // namespace
 
@@ -97,59 +62,85 @@ const char *copyPath(const lldb::SBFileSpec &file, ptrail_arena *arena) {
     return file.GetPath(path, sizeof path) ? ptrail_arena_copy_string(arena, path) : nullptr;
 }
 
-ptrail_error *launchFacts(ptrail_context *context, ptrail_arena *arena,
-                          ptrail_launch_facts *facts) {
+ptrail_launch_facts launchFacts(ptrail_context *context, ptrail_arena *arena) {
     const char *platform = context->target.GetPlatform().GetName();
-    std::string_view name = platform ? platform : "host";
-    bool isConnected = context->target.GetProcess().GetState() == lldb::eStateConnected;
-    std::string qemu = textOf(
-        context->debugger.GetSetting((QEMU_SETTINGS + std::string("emulator-path")).c_str()));
-    *facts = {name == "qemu-user"              ? PTRAIL_LAUNCH_IN_QEMU
-              : name == "host" && !isConnected ? PTRAIL_LAUNCH_LOCAL
-                                               : PTRAIL_LAUNCH_REMOTE,
-              copyPath(context->target.GetExecutable(), arena),
-              context->target.GetTriple(),
-              qemu.empty() ? nullptr : ptrail_arena_copy_string(arena, qemu.c_str()),
-              copyPath(lldb::SBHostOS::GetLLDBPath(lldb::ePathTypeLLDBTempSystemDir), arena),
-              pluginFolder.c_str()};
-    return qemu.empty() || facts->qemu ? nullptr : ptrail_out_of_memory();
+    return {(platform && strcmp(platform, "host") != 0) ||
+                context->target.GetProcess().GetState() == lldb::eStateConnected,
+            copyPath(context->target.GetExecutable(), arena), context->target.GetTriple(),
+            pluginFolder.c_str()};
 }
 
-// The platform is needed only to start the process, so it is put back at once.
-bool launchInQemu(ptrail_context *context, ptrail_texts arguments, const char *pluginOption) {
-    lldb::SBDebugger &debugger = context->debugger;
-    lldb::SBPlatform platform = context->target.GetPlatform(), qemu("qemu-user");
-    if (!qemu.IsValid()) {
-        context->result.SetError(
-            "this LLDB lacks the qemu-user platform, which the emulator needs");
-        return false;
+// Only LLDB's own launch can ask the user, so it is given one that fails just after that.
+bool endProcess(ptrail_context *context) {
+    lldb::SBProcess process = context->target.GetProcess();
+    if (!isAlive(process))
+        return true;
+    lldb::SBCommandReturnObject ignored;
+    runProcessCommand(context->debugger, "launch", "--no-stdio --working-dir /dev/null", ignored);
+    if (context->target.GetProcess().GetUniqueID() != process.GetUniqueID())
+        return true;
+    context->result.SetStatus(lldb::eReturnStatusFailed);
+    return false;
+}
+
+ptrail_relay_client makeRelayClient(ptrail_context *context) {
+    return {[](void *client) {
+                return followsChildren(static_cast<RelayClient *>(client)->target.GetProcess());
+            },
+            [](void *client, const char *path) {
+                setProgram(static_cast<RelayClient *>(client)->target.GetProcess(), path);
+            },
+            [](void *client, const char *message) {
+                if (FILE *errors = static_cast<RelayClient *>(client)->errors) {
+                    fprintf(errors, "warning: %s\n", message);
+                    fflush(errors);
+                }
+            },
+            [](void *client) { delete static_cast<RelayClient *>(client); },
+            new RelayClient{context->target, context->debugger.GetErrorFileHandle()}};
+}
+
+ptrail_error *connectToRelay(ptrail_context *context, int socket) {
+    lldb::SBListener listener = context->debugger.GetListener();
+    lldb::SBError error;
+    lldb::SBProcess process = context->target.ConnectRemote(
+        listener, ("fd://" + std::to_string(socket)).c_str(), "gdb-remote", error);
+    if (error.Fail()) {
+        close(socket);
+        return ptrail_fail("cannot connect to the emulator: %s", error.GetCString());
     }
-    QemuSetting architecture(debugger, "architecture"), options(debugger, "emulator-args"),
-        variables(debugger, "emulator-env-vars");
-    architecture.set("x86_64");
-    options.extend("-plugin " + quoted(pluginOption));
-    variables.extend(variablesWithCommas(context->target));
-    if (strcmp(platform.GetName(), "qemu-user") != 0)
-        setPlatform(context->target, qemu);
-    bool isLaunched =
-        runProcessCommand(debugger, "launch", launchLine("", arguments), context->result);
-    if (isLaunched)
-        markAsLaunched(context->target.GetProcess());
-    else
-        discardOutput(context->result);
-    setPlatform(context->target, platform);
-    return isLaunched;
+    adaptToRelay(process, socket);
+    keepThreadIndexes(process);
+    // The state changes when its event is read, by LLDB's event thread if there is one.
+    for (lldb::SBEvent event; process.GetState() == lldb::eStateUnloaded;)
+        if (!listener.GetNextEventForBroadcaster(process.GetBroadcaster(), event))
+            std::this_thread::sleep_for(std::chrono::microseconds(100));
+    return nullptr;
+}
+
+bool launch(ptrail_context *context, ptrail_launch_line line) {
+    if (runUnlocked(context, "launch", asTyped(line)))
+        return true;
+    discardOutput(context->result);
+    // It would take the next `run`.
+    if (lldb::SBProcess process = context->target.GetProcess();
+        process.GetState() == lldb::eStateConnected)
+        process.Destroy();
+    return false;
 }
 
 // In synchronous mode, nobody else hears of the stop at the entry.
-bool launchToEntry(ptrail_context *context, ptrail_texts arguments) {
+bool launchToEntry(ptrail_context *context, ptrail_launch_line line) {
     lldb::SBDebugger &debugger = context->debugger;
     bool wasAsync = debugger.GetAsync();
     debugger.SetAsync(false);
-    bool isLaunched = runProcessCommand(debugger, "launch",
-                                        launchLine("--stop-at-entry", arguments), context->result);
+    bool isLaunched = runUnlocked(context, "launch", "--stop-at-entry " + asTyped(line));
     debugger.SetAsync(wasAsync);
     return isLaunched;
+}
+
+bool resume(ptrail_context *context) {
+    return runUnlocked(context, "continue", "");
 }
 
 } // namespace ptrail

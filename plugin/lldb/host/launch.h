@@ -13,9 +13,13 @@ namespace ptrail {
 // Null if there is no such file, or if memory runs out.
 const char *copyPath(const lldb::SBFileSpec &file, ptrail_arena *arena);
 
-ptrail_error *launchFacts(ptrail_context *context, ptrail_arena *arena, ptrail_launch_facts *facts);
-bool launchInQemu(ptrail_context *context, ptrail_texts arguments, const char *pluginOption);
-bool launchToEntry(ptrail_context *context, ptrail_texts arguments);
+ptrail_launch_facts launchFacts(ptrail_context *context, ptrail_arena *arena);
+bool endProcess(ptrail_context *context);
+ptrail_relay_client makeRelayClient(ptrail_context *context);
+ptrail_error *connectToRelay(ptrail_context *context, int socket);
+bool launch(ptrail_context *context, ptrail_launch_line line);
+bool launchToEntry(ptrail_context *context, ptrail_launch_line line);
+bool resume(ptrail_context *context);
 
 } // namespace ptrail
 

@@ -7,19 +7,37 @@
 #include <lldb/API/SBMemoryRegionInfo.h>
 #include <lldb/API/SBMemoryRegionInfoList.h>
 #include <lldb/API/SBModule.h>
+#include <lldb/API/SBModuleSpec.h>
 #include <lldb/API/SBSection.h>
+#include <lldb/API/SBSymbolContextList.h>
 
 #include <algorithm>
+#include <climits>
+#include <csignal>
 #include <cstring>
 
 namespace ptrail {
 namespace {
 
+// glibc calls it at the start of every thread, and exports it, so it is found even where libc is
+// stripped.
+constexpr const char *THREAD_START = "__ctype_init";
+constexpr size_t MAX_RETURN_ADDRESSES = 1000;
+
 using Code = std::vector<ptrail_inferior_code>;
+
+// Null if memory runs out.
+template <class Item> const Item *copyToArena(const std::vector<Item> &items, ptrail_arena *arena) {
+    auto *copy =
+        static_cast<Item *>(ptrail_arena_allocate(arena, (items.size() + 1) * sizeof(Item)));
+    if (copy)
+        std::copy(items.begin(), items.end(), copy);
+    return copy;
+}
 
 ptrail_stop_identity currentStop(ptrail_context *context) {
     lldb::SBProcess process = context->target.GetProcess();
-    return {process.GetUniqueID(), process.GetStopID(true)};
+    return {process.GetUniqueID(), process.GetStopID(false)};
 }
 
 bool isInFile(ptrail_context *context) {
@@ -72,14 +90,104 @@ ptrail_error *describe(ptrail_context *context, ptrail_arena *arena, bool withCo
     Code code;
     listSegments(context->target, arena, code);
     listOtherCode(process, code);
-    auto *copy = static_cast<ptrail_inferior_code *>(
-        ptrail_arena_allocate(arena, (code.size() + 1) * sizeof(ptrail_inferior_code)));
-    if (!copy)
-        return ptrail_out_of_memory();
-    std::copy(code.begin(), code.end(), copy);
-    inferior->code = copy;
+    inferior->code = copyToArena(code, arena);
     inferior->code_count = code.size();
-    return nullptr;
+    return inferior->code ? nullptr : ptrail_out_of_memory();
+}
+
+void describeSignal(lldb::SBThread &thread, ptrail_thread_stop *stop) {
+    stop->signal = static_cast<int>(thread.GetStopReasonDataAtIndex(0));
+    siginfo_t info{};
+    lldb::SBError ignored;
+    thread.GetSiginfo().GetData().ReadRawData(ignored, 0, &info, sizeof info);
+    stop->signal_code = info.si_code;
+    stop->signal_address = reinterpret_cast<uintptr_t>(info.si_addr);
+}
+
+// A real frame comes as its inlined calls and then itself, and the first of these has its address.
+std::vector<uint64_t> returnAddresses(lldb::SBThread &thread) {
+    std::vector<uint64_t> addresses;
+    lldb::SBFrame inner = thread.GetFrameAtIndex(0), frame;
+    for (uint32_t index = 1; (frame = thread.GetFrameAtIndex(index)).IsValid(); index++) {
+        if (addresses.size() == MAX_RETURN_ADDRESSES) {
+            addresses.push_back(0);
+            break;
+        }
+        if (frame.IsArtificial())
+            continue;
+        if (!inner.IsInlined())
+            addresses.push_back(frame.GetPC());
+        inner = frame;
+    }
+    return addresses;
+}
+
+ptrail_error *describeStop(ptrail_context *context, size_t position, ptrail_arena *arena,
+                           ptrail_thread_stop *stop) {
+    lldb::SBThread thread = context->target.GetProcess().GetThreadAtIndex(position);
+    *stop = {};
+    // SIGSTOP is how the debugger interrupts a process.
+    if (thread.GetStopReason() == lldb::eStopReasonSignal &&
+        thread.GetStopReasonDataAtIndex(0) != SIGSTOP)
+        describeSignal(thread, stop);
+    lldb::addr_t next = thread.GetFrameAtIndex(0).GetPC();
+    stop->address = next == LLDB_INVALID_ADDRESS ? 0 : next;
+    char reason[512] = "";
+    thread.GetStopDescription(reason, sizeof reason);
+    if (*reason && !(stop->description = ptrail_arena_copy_string(arena, reason)))
+        return ptrail_out_of_memory();
+    std::vector<uint64_t> addresses = returnAddresses(thread);
+    stop->return_addresses = copyToArena(addresses, arena);
+    stop->return_address_count = addresses.size();
+    return stop->return_addresses ? nullptr : ptrail_out_of_memory();
+}
+
+using AddCode = void (*)(void *list, ptrail_file_range code);
+
+void addCode(lldb::SBModule module, uint64_t offset, uint64_t size, AddCode add, void *list) {
+    char path[PATH_MAX];
+    if (size && module.GetPlatformFileSpec().GetPath(path, sizeof path))
+        add(list, {path, offset, size});
+}
+
+void addCode(lldb::SBAddress start, uint64_t size, AddCode add, void *list) {
+    addCode(start.GetModule(), start.GetSection().GetFileOffset() + start.GetOffset(), size, add,
+            list);
+}
+
+// A library that the program has yet to load can be named by its path.
+lldb::SBModule findModule(lldb::SBTarget &target, const char *name) {
+    lldb::SBFileSpec file(name, true);
+    lldb::SBModule module = target.FindModule(lldb::SBFileSpec(name, false));
+    if (module.IsValid() || !strchr(name, '/') || !file.Exists())
+        return module;
+    lldb::SBModuleSpec specification;
+    specification.SetFileSpec(file);
+    return lldb::SBModule(specification);
+}
+
+void findCode(ptrail_context *context, const char *name, AddCode add, void *list) {
+    lldb::SBModule module = findModule(context->target, name);
+    for (size_t position = 0; position < module.GetNumSections(); position++)
+        if (lldb::SBSection segment = module.GetSectionAtIndex(position);
+            segment.GetPermissions() & lldb::ePermissionsExecutable)
+            addCode(module, segment.GetFileOffset(), segment.GetFileByteSize(), add, list);
+    if (module.IsValid())
+        return;
+    lldb::SBSymbolContextList found = context->target.FindFunctions(name);
+    for (uint32_t index = 0; index < found.GetSize(); index++) {
+        lldb::SBSymbolContext match = found.GetContextAtIndex(index);
+        lldb::SBBlock block =
+            match.GetBlock().IsInlined() ? lldb::SBBlock() : match.GetFunction().GetBlock();
+        for (uint32_t range = 0; range < block.GetNumRanges(); range++)
+            addCode(block.GetRangeStartAddress(range),
+                    block.GetRangeEndAddress(range).GetFileAddress() -
+                        block.GetRangeStartAddress(range).GetFileAddress(),
+                    add, list);
+        if (lldb::SBSymbol symbol = match.GetSymbol();
+            !match.GetFunction().IsValid() && symbol.GetType() == lldb::eSymbolTypeCode)
+            addCode(symbol.GetStartAddress(), symbol.GetSize(), add, list);
+    }
 }
 
 ptrail_remote_link remoteLink(ptrail_context *context) {
@@ -90,29 +198,28 @@ ptrail_stop_notices stopNotices(ptrail_context *context) {
     return makeStopNotices(context->target.GetProcess());
 }
 
-// glibc calls the first at the start of every thread, and exports it, so it is found even where
-// libc is stripped. The dynamic loader calls the second around each change of libraries.
+// The dynamic loader calls the second around each change of libraries.
 void setWatching(ptrail_context *context, bool isOn) {
     if (isOn)
-        watchFunctions(context->target, {"__ctype_init", "_dl_debug_state"});
+        watchFunctions(context->target,
+                       {THREAD_START, "_dl_debug_state", "execve", "execveat", "fexecve"});
     else
         unwatchFunctions(context->target);
 }
 
-bool resume(ptrail_context *context) {
-    return runProcessCommand(context->debugger, "continue", "", context->result);
-}
-
 } // namespace
 
-std::string watchedFunctionEntered(const lldb::SBTarget &target) {
+std::string watchedFunctionEntered(const lldb::SBTarget &target, lldb::SBThread thread) {
     lldb::SBDebugger debugger = target.GetDebugger();
     std::shared_ptr<Session> session = Session::find(debugger.GetID());
     if (!session)
         return {};
     lldb::SBCommandReturnObject ignored;
     ptrail_context context(*session, {debugger, target, {}, ignored, ""});
-    ptrail_error *refusal = ptrail_live_notice(&session->core, &context, session->stateOf(target));
+    const char *function = thread.GetFrameAtIndex(0).GetSymbol().GetName();
+    bool isStarting = function && strstr(function, THREAD_START);
+    ptrail_error *refusal = ptrail_live_notice(&session->core, &context, session->stateOf(target),
+                                               isStarting ? thread.GetThreadID() : 0);
     std::string reason = refusal ? ptrail_error_message(refusal) : "";
     ptrail_error_destroy(refusal);
     // LLDB announces a stop at an internal breakpoint without its reason.
@@ -122,19 +229,28 @@ std::string watchedFunctionEntered(const lldb::SBTarget &target) {
 }
 
 bool watchProcessEndings(lldb::SBDebugger &debugger, const std::shared_ptr<Session> &session) {
-    auto tidyAfter = [&](const char *command, bool endsProcess) {
-        auto execute = [session, endsProcess](const Invocation &invocation) {
+    auto tidyAfter = [&](const char *command, bool losesProcess) {
+        auto execute = [session, losesProcess](const Invocation &invocation) {
             invocation.runOriginal(invocation.line, invocation.result);
             // The process's state cannot tell, as it changes only when someone reads the event.
             if (!invocation.result.Succeeded())
                 return;
             ptrail_context context(*session, invocation);
             if (ptrail_target *target = session->stateOf(invocation.target))
-                ptrail_live_tidy(&session->core, &context, target, endsProcess);
+                ptrail_live_tidy(&session->core, &context, target, losesProcess);
         };
         return wrapCommand(debugger, command, {execute});
     };
-    return tidyAfter("process kill", true) && tidyAfter("process detach", true) &&
+    auto kill = [session](const Invocation &invocation) {
+        {
+            ptrail_context context(*session, invocation);
+            if (ptrail_target *target = session->stateOf(invocation.target);
+                target && !*invocation.line)
+                ptrail_live_take_last_look(&session->core, &context, target);
+        }
+        invocation.runOriginal(invocation.line, invocation.result);
+    };
+    return wrapCommand(debugger, "process kill", {kill}) && tidyAfter("process detach", true) &&
            tidyAfter("process launch", false);
 }
 
@@ -142,11 +258,16 @@ const ptrail_live_host liveHost = {
     .current_stop = currentStop,
     .is_in_file = isInFile,
     .describe = describe,
+    .describe_stop = describeStop,
+    .find_code = findCode,
     .make_remote_link = remoteLink,
     .make_stop_notices = stopNotices,
     .set_watching = setWatching,
     .launch_facts = launchFacts,
-    .launch_in_qemu = launchInQemu,
+    .end_process = endProcess,
+    .make_relay_client = makeRelayClient,
+    .connect_to_relay = connectToRelay,
+    .launch = launch,
     .launch_to_entry = launchToEntry,
     .resume = resume,
 };

@@ -20,9 +20,9 @@ namespace {
 constexpr const char *WATCH_KIND = "ptrail";
 
 bool onBreakpoint(void *, StoppointCallbackContext *context, lldb::user_id_t, lldb::user_id_t) {
-    std::string reason =
-        watchedFunctionEntered(lldb::SBTarget(context->exe_ctx_ref.m_target_wp.lock()));
     lldb::ThreadSP thread = context->exe_ctx_ref.m_thread_wp.lock();
+    std::string reason = watchedFunctionEntered(
+        lldb::SBTarget(context->exe_ctx_ref.m_target_wp.lock()), lldb::SBThread(thread));
     if (!reason.empty() && thread && thread->m_stop_info_sp)
         thread->m_stop_info_sp->m_description = reason;
     return !reason.empty();
@@ -56,11 +56,6 @@ void makeInternal(Target &target, const lldb::BreakpointSP &breakpoint) {
 
 void setPlatform(lldb::SBTarget &target, const lldb::SBPlatform &platform) {
     target.m_opaque_sp->SetPlatform(platform.m_opaque_sp);
-}
-
-void markAsLaunched(const lldb::SBProcess &process) {
-    if (lldb::ProcessSP object = process.m_opaque_wp.lock())
-        object->SetShouldDetach(false);
 }
 
 bool runProcessCommand(lldb::SBDebugger &debugger, const char *name, const std::string &line,

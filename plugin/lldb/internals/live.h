@@ -9,8 +9,6 @@
 namespace ptrail {
 
 void setPlatform(lldb::SBTarget &target, const lldb::SBPlatform &platform);
-// LLDB takes a process under QEMU for one that it has attached to, and would leave it running.
-void markAsLaunched(const lldb::SBProcess &process);
 
 // Runs a subcommand of `process` as if it had been typed in place of the command that owns
 // `result`. Only so does batch mode learn of a crash, and does the user get asked before a process
@@ -25,7 +23,7 @@ void discardOutput(lldb::SBCommandReturnObject &result);
 void watchFunctions(lldb::SBTarget &target, std::vector<const char *> names);
 void unwatchFunctions(lldb::SBTarget &target);
 // Gives a reason to stop after all, or else nothing.
-std::string watchedFunctionEntered(const lldb::SBTarget &target);
+std::string watchedFunctionEntered(const lldb::SBTarget &target, lldb::SBThread thread);
 
 } // namespace ptrail
 

@@ -1,5 +1,6 @@
 /* The program that session.py debugs. Its argument chooses what it does. */
 #define _GNU_SOURCE
+#include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
@@ -10,7 +11,8 @@
 
 #define VISIBLE __attribute__((noinline, noclone))
 
-volatile long counts[4];
+volatile long counts[4], watched[64];
+pid_t child;
 
 VISIBLE void ready(void) {
     __asm__ volatile("");
@@ -50,6 +52,10 @@ static void hang(int signal) {
         count(0);
 }
 
+static void note_sender(int signal, siginfo_t *info, void *context) {
+    counts[0] = info->si_value.sival_int;
+}
+
 static void start(int number, void *(*work)(void *), pthread_t *threads) {
     for (long i = 0; i < number; i++)
         pthread_create(&threads[i], NULL, work, (void *)i);
@@ -86,8 +92,33 @@ int main(int argc, char **argv) {
         for (int descriptor = 3; descriptor < 1024; descriptor++)
             close(descriptor);
     } else if (!strcmp(argv[1], "exec")) {
-        execl("/no/such/program", "program", NULL);
-        execlp("touch", "touch", "touched", NULL);
+        if (execl("/no/such/program", "program", NULL) && errno == ENOENT)
+            execvp(argv[2], argv + 2);
+    } else if (!strcmp(argv[1], "fork")) {
+        if (!fork())
+            execvp(argv[2], argv + 2);
+        wait(&status);
+        status = WIFEXITED(status) ? WEXITSTATUS(status) : 100 + WTERMSIG(status);
+    } else if (!strcmp(argv[1], "daemon")) {
+        if (!(child = fork()) && setsid() > 0)
+            wait_for_ever(NULL);
+    } else if (!strcmp(argv[1], "crash")) {
+        sigset_t all;
+        sigfillset(&all);
+        sigprocmask(SIG_BLOCK, &all, NULL);
+        count(1L << 40);
+    } else if (!strcmp(argv[1], "jump")) {
+        ((void (*volatile)(void))0x40)();
+    } else if (!strcmp(argv[1], "catch")) {
+        sigaction(SIGUSR1, &(struct sigaction){.sa_sigaction = note_sender, .sa_flags = SA_SIGINFO},
+                  NULL);
+        sigqueue(getpid(), SIGUSR1, (union sigval){9});
+        status = (int)counts[0];
+    } else if (!strcmp(argv[1], "watch")) {
+        ready();
+        for (int i = 0; i < 8; i++)
+            watched[8 * i] = i + 1;
+        status = (int)watched[1];
     } else if (!strcmp(argv[1], "raise")) {
         status = raise(atoi(argv[2])) ? 1 : 6;
     } else if (!strcmp(argv[1], "rounds")) {

@@ -53,11 +53,20 @@ class Session:
     def function(self, name):
         return self.target.FindFunctions(name)[0].function.addr.GetLoadAddress(self.target)
 
+    def variable(self, name):
+        return self.target.FindFirstGlobalVariable(name).GetLoadAddress()
+
+    def hits(self, name):
+        result = lldb.SBCommandReturnObject()
+        self.debugger.GetCommandInterpreter().HandleCommand(
+            f"thread trace search -j -n {name}", result
+        )
+        return json.loads(result.GetOutput())
+
     def progress(self):
         """Memory is read past LLDB, which would cache it."""
-        address = self.target.FindFirstGlobalVariable("counts").GetLoadAddress()
         with open(f"/proc/{self.pid}/mem", "rb", buffering=0) as memory:
-            counts = os.pread(memory.fileno(), 32, address)
+            counts = os.pread(memory.fileno(), 32, self.variable("counts"))
         return [counts[i : i + 8] for i in range(0, 32, 8)]
 
     def await_state(self, *states):
@@ -166,37 +175,113 @@ def check_children_stay_out_of_the_trace(session):
     assert session.process.GetExitStatus() == 7
 
 
-def check_exited_threads_are_kept_while_there_is_room(session):
-    session.launch("rounds 100", "-s 64k -l 2m")
-    assert "warning" not in session.run("trace save saved")
-    threads = json.loads(Path("saved/trace.json").read_text())["processes"][0]["threads"]
-    assert len(threads) == 32
+def check_an_exec_stops_and_keeps_the_history(session):
+    session.launch("exec ./busy rounds 1")
+    thread = session.stopped_thread(lldb.eStopReasonExec)
+    assert len(session.hits("execl")) == 1
+    session.run("continue")
+    assert thread.GetProcess().GetSelectedThread().frame[0].name == "ready"
+    assert len(session.hits("main")) == 2
 
 
-def check_each_thread_past_the_limit_stops_the_process(session):
-    session.launch("crowd", "-s 4k -l 12k")
-    for _ in range(2):
-        thread = session.stopped_thread(lldb.eStopReasonProcessorTrace)
-        assert f"Thread {thread.id} can't be traced as" in thread.GetStopDescription(200)
-        assert session.addresses(session.process.GetThreadByIndexID(1), "-c 1")
+def check_an_exec_need_not_stop(session):
+    session.run("settings set target.process.stop-on-exec false")
+    session.launch("exec env A=1 sh -c 'exec ./busy catch'")
+    session.run("settings clear target.process.stop-on-exec")
+    assert session.stopped_thread(lldb.eStopReasonSignal).frame[1].name == "main"
+    assert session.target.GetExecutable().basename == "busy"
+
+
+def check_the_debugger_can_follow_a_child(session):
+    session.run("settings set target.process.follow-fork-mode child")
+    session.launch("fork ./busy raise 0")
+    session.run("settings clear target.process.follow-fork-mode")
+    session.stopped_thread(lldb.eStopReasonExec)
+    session.run("continue")
+    assert session.stopped_thread(lldb.eStopReasonBreakpoint).id == session.process.id
+    parent = int(Path(f"/proc/{session.process.id}/stat").read_text().split()[3])
+    assert parent != os.getpid() and len(session.hits("raise")) == 1
+    session.run("continue")
+    assert session.process.GetExitStatus() == 6
+    eventually(lambda: is_gone(parent))
+
+
+def check_the_crash_of_a_child_is_reported(session):
+    with open("errors", "w") as errors:
+        session.debugger.SetErrorFileHandle(errors, False)
+        session.launch("fork ./busy crash")
         session.run("continue")
+        assert session.process.GetExitStatus() == 100 + signal.SIGSEGV
+        eventually(lambda: "(busy) crashed with SIGSEGV" in Path("errors").read_text())
+
+
+def check_kill_leaves_no_child(session):
+    session.launch("daemon")
+    child = session.target.FindFirstGlobalVariable("child").signed
+    assert not is_gone(child)
+    session.run("kill")
+    eventually(lambda: is_gone(child))
+
+
+def check_functions_can_be_called_at_a_crash(session):
+    for kind in "crash", "jump":
+        session.launch(kind)
+        thread = session.stopped_thread(lldb.eStopReasonSignal)
+        address = 0x40 if kind == "jump" else session.variable("counts") + (8 << 40)
+        assert f"(fault address={address:#x})" in thread.GetStopDescription(200)
+        before = session.run("thread trace dump instructions -j -e -c 20")
+        assert f"= {session.pid}" in session.run("expression (int)getpid()")
+        assert session.run("thread trace dump instructions -j -e -c 20") == before
+        session.run("continue")
+        assert session.process.GetExitStatus() == signal.SIGSEGV
+
+
+def check_a_signal_arrives_as_it_was_sent_unless_withheld(session):
+    for calls, passes, status in (False, True, 9), (True, True, 9), (False, False, 0):
+        session.launch("catch")
+        session.stopped_thread(lldb.eStopReasonSignal)
+        session.process.GetUnixSignals().SetShouldSuppress(signal.SIGUSR1, not passes)
+        if calls:
+            session.run("expression (int)getpid()")
+        session.run("continue")
+        session.run("continue")
+        assert session.process.GetExitStatus() == status, (calls, passes)
+
+
+def check_there_can_be_many_watchpoints(session):
+    session.launch("watch")
+    for index in range(8):
+        session.run(f"watchpoint set variable -w write watched[{8 * index}]")
+    session.run("watchpoint set variable -w read watched[1]")
+    for number in range(1, 10):
+        session.run("continue")
+        thread = session.stopped_thread(lldb.eStopReasonWatchpoint)
+        assert thread.GetStopReasonDataAtIndex(0) == number
+        values = session.target.FindFirstGlobalVariable("watched")
+        assert sum(bool(value.signed) for value in values) == min(number, 8)
+    session.run("continue")
     session.stopped_thread(lldb.eStopReasonBreakpoint)
 
 
-def check_an_exec_stops_the_program_and_then_ends_it(session):
-    session.launch("exec")
-    assert "/touch: 'detach'" in session.stopped_thread(
-        lldb.eStopReasonProcessorTrace
-    ).GetStopDescription(400)
-    assert "syscall" in session.run("thread trace dump instructions -c 1")
+def check_an_asynchronous_launch_stops_at_a_breakpoint(session):
+    session.debugger.SetAsync(True)
+    session.launch("sleep")
+    session.await_state(lldb.eStateStopped)
+    assert session.stopped_thread(lldb.eStopReasonBreakpoint).frame[0].name == "ready"
+
+
+def check_a_signal_can_be_sent_to_a_running_program(session):
+    session.launch("spin")
+    session.debugger.SetAsync(True)
     session.run("continue")
-    assert "cannot follow the exec of" in session.process.GetExitDescription()
-    eventually(lambda: is_gone(session.pid))
-    assert not Path("touched").exists()
+    session.await_state(lldb.eStateRunning)
+    session.run("process signal SIGTERM")
+    session.await_state(lldb.eStateExited)
+    assert session.process.GetExitStatus() == signal.SIGTERM
 
 
 def check_a_detached_program_can_exec(session):
-    session.launch("exec")
+    session.launch("exec touch touched")
     session.run("process detach")
     eventually(Path("touched").exists)
 
@@ -204,7 +289,7 @@ def check_a_detached_program_can_exec(session):
 def check_a_program_can_stop_itself(session):
     for raised in signal.SIGSTOP, signal.SIGTSTP:
         session.launch(f"raise {raised.value}")
-        assert "SIGSTOP" in session.stopped_thread(lldb.eStopReasonSignal).GetStopDescription(100)
+        assert raised.name in session.stopped_thread(lldb.eStopReasonSignal).GetStopDescription(99)
         session.run("continue")
         session.run("continue")
         assert session.process.GetExitStatus() == 6
@@ -222,11 +307,13 @@ def check_a_detached_program_runs_to_its_end(session):
     eventually(Path("slept").exists)
 
 
-def check_kill(session):
-    session.launch("spin")
-    session.run("thread trace dump instructions")
+def check_kill_keeps_the_trace_and_the_crash(session):
+    session.launch("crash")
+    before = session.run("thread trace backtrace").splitlines()
     session.run("kill")
-    eventually(lambda: is_gone(session.pid) and not held_files())
+    assert is_gone(session.pid)
+    after = session.run("thread trace backtrace").splitlines()
+    assert after[1:] == before[1:] and "SIGSEGV" in after[0], after
 
 
 def check_a_native_run_frees_the_trace(session):
@@ -246,15 +333,14 @@ def check_target_delete(session):
 def held_files():
     links = [os.path.realpath(entry) for entry in Path("/proc/self/fd").iterdir()]
     links += Path("/proc/self/maps").read_text().splitlines()
-    folder = lldb.SBHostOS.GetLLDBPath(lldb.ePathTypeLLDBTempSystemDir).fullpath
-    links += os.listdir(folder)
-    return [link for link in links if any(s in link for s in ("memfd:ptrail", "pidfd", ".socket"))]
+    return [link for link in links if "memfd:ptrail" in link or "socket:" in link]
 
 
 def __lldb_init_module(*_):
     try:
         for name, check in list(globals().items()):
-            if name.startswith("check_"):
+            if name.startswith("check_") and os.environ.get("ONLY", "") in name:
+                print(name, flush=True)
                 session = Session()
                 check(session)
                 lldb.SBDebugger.Destroy(session.debugger)

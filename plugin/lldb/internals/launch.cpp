@@ -1,0 +1,125 @@
+// Built with -fno-access-control.
+//
+// LLDB's class for gdb-remote processes cannot be derived from, since neither its header nor its
+// symbols ship. So a process behind the relay gets a copy of that class's table of virtual
+// functions, in which three are ours.
+#include "lldb/internals/launch.h"
+
+#include <lldb/Host/ProcessLaunchInfo.h>
+#include <lldb/Interpreter/OptionValueEnumeration.h>
+#include <lldb/Interpreter/OptionValueProperties.h>
+#include <lldb/Target/Process.h>
+#include <lldb/Utility/ProcessInfo.h>
+
+#include <array>
+#include <climits>
+#include <unistd.h>
+
+using namespace lldb_private;
+
+namespace ptrail {
+namespace {
+
+struct Relayed {
+    int socket;
+    lldb::SBFileSpec program;
+};
+
+struct Registry {
+    std::mutex mutex;
+    std::map<const Process *, Relayed> processes;
+};
+
+// Never destroyed: a process may outlive static destructors.
+Registry &registry() {
+    static auto *instance = new Registry;
+    return *instance;
+}
+
+Status (*usualLaunch)(Process *, Module *, ProcessLaunchInfo &);
+bool (*usualProcessInfo)(Process *, ProcessInstanceInfo &);
+void (*usualFinalize)(Process *, bool);
+
+// LLDB has opened a terminal for the program, but only its platform would go on to read it. With
+// that one gone, the process opens and reads its own.
+Status launchWithOwnTerminal(Process *process, Module *program, ProcessLaunchInfo &info) {
+    int &terminal = info.GetPTY().m_primary_fd;
+    char path[PATH_MAX];
+    if (terminal >= 0 && !ptsname_r(terminal, path, sizeof path)) {
+        lldb::SBFileSpec device(path, false);
+        for (FileAction &action : info.m_file_actions)
+            if (lldb::SBFileSpec(action.m_file_spec) == device)
+                action.m_action = FileAction::eFileActionNone;
+        close(std::exchange(terminal, -1));
+    }
+    return usualLaunch(process, program, info);
+}
+
+bool describeWithProgram(Process *process, ProcessInstanceInfo &info) {
+    bool isKnown = usualProcessInfo(process, info);
+    std::lock_guard guard(registry().mutex);
+    if (auto found = registry().processes.find(process); found != registry().processes.end())
+        info.m_executable = found->second.program.ref();
+    return isKnown;
+}
+
+void finalizeAndClose(Process *process, bool isDestructing) {
+    usualFinalize(process, isDestructing);
+    std::lock_guard guard(registry().mutex);
+    if (auto relayed = registry().processes.extract(process))
+        close(relayed.mapped().socket);
+}
+
+// In the Itanium ABI, two words stand before the functions. LLDB 22 has fewer than 200 of those.
+constexpr size_t PREFIX_WORDS = 2;
+using Table = std::array<void *, PREFIX_WORDS + 400>;
+
+// A pointer to a virtual member holds one more than its offset in the table.
+template <class Member, class Function>
+void replace(Table &table, Member member, Function *&usual, Function *ours) {
+    uintptr_t offset;
+    memcpy(&offset, &member, sizeof offset);
+    void *&slot = table.at(PREFIX_WORDS + (offset - 1) / sizeof(void *));
+    usual = reinterpret_cast<Function *>(std::exchange(slot, reinterpret_cast<void *>(ours)));
+}
+
+Table adaptedTable(void **functions) {
+    Table table;
+    std::copy_n(functions - PREFIX_WORDS, table.size(), table.begin());
+    replace(table, &Process::DoLaunch, usualLaunch, launchWithOwnTerminal);
+    replace(table, &Process::GetProcessInfo, usualProcessInfo, describeWithProgram);
+    replace(table, &Process::Finalize, usualFinalize, finalizeAndClose);
+    return table;
+}
+
+} // namespace
+
+void adaptToRelay(const lldb::SBProcess &process, int socket) {
+    lldb::ProcessSP object = process.GetSP();
+    void **&functions = *reinterpret_cast<void ***>(object.get());
+    static Table table = adaptedTable(functions);
+    std::lock_guard guard(registry().mutex);
+    registry().processes[object.get()] = {socket, {}};
+    functions = table.data() + PREFIX_WORDS;
+}
+
+void setProgram(const lldb::SBProcess &process, const char *path) {
+    lldb::ProcessSP object = process.GetSP();
+    std::lock_guard guard(registry().mutex);
+    if (auto found = registry().processes.find(object.get()); found != registry().processes.end())
+        found->second.program = lldb::SBFileSpec(path, false);
+}
+
+// The SB API reads a setting through the command interpreter, which is not safe on another thread.
+bool followsChildren(const lldb::SBProcess &process) {
+    lldb::ProcessSP object = process.GetSP();
+    if (!object)
+        return false;
+    for (const Property &property : object->m_collection_sp->m_properties)
+        if (property.m_name == "follow-fork-mode")
+            return static_cast<OptionValueEnumeration &>(*property.m_value_sp).m_current_value ==
+                   eFollowChild;
+    return false;
+}
+
+} // namespace ptrail

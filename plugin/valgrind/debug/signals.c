@@ -1,0 +1,213 @@
+#include "valgrind/debug/signals.h"
+
+#include "valgrind/debug/core.h"
+#include "valgrind/debug/debug.h"
+#include "valgrind/debug/registers.h"
+#include "valgrind/debug/threads.h"
+
+#include <pub_tool_aspacemgr.h>
+#include <pub_tool_libcproc.h>
+#include <pub_tool_machine.h>
+
+enum { SYSCALL_INSTRUCTION_SIZE = 2, CODE_OF_PROTECTION_FAULT = 0x80, LARGEST_ERRNO = 4095 };
+
+static ULong passed_signals;
+static bool passes_harmless;
+static vki_sigset_t mask_before_fault;
+static void (*core_handler)(Int signal, vki_siginfo_t *info, struct vki_ucontext *context);
+
+static ULong bit_of(Int signal) {
+    return 1ULL << (signal - 1);
+}
+
+void signals_pass(ULong signals) {
+    passed_signals = signals;
+}
+
+void signals_pass_harmless(void) {
+    passes_harmless = true;
+}
+
+static bool is_passed(Int signal) {
+    if (!passes_harmless)
+        return (passed_signals & bit_of(signal)) != 0;
+    ULong harmless = bit_of(VKI_SIGCHLD) | bit_of(VKI_SIGCONT) | bit_of(VKI_SIGURG) |
+                     bit_of(VKI_SIGWINCH) | bit_of(VKI_SIGTSTP) | bit_of(VKI_SIGTTIN) |
+                     bit_of(VKI_SIGTTOU);
+    vki_sigaction_fromK_t action;
+    VG_(do_sys_sigaction)(signal, NULL, &action);
+    return harmless & bit_of(signal) || action.ksa_handler != VKI_SIG_DFL;
+}
+
+/* Valgrind's handler is for threads that must exit, and goes back to the scheduler without a word
+ * to the system call. For any other thread, the call is wound up first. */
+static void on_core_signal(Int signal, vki_siginfo_t *info, struct vki_ucontext *context) {
+    ThreadId tid = thread_with_lwp(VG_(gettid)());
+    if (tid && !VG_(is_exiting)(tid)) {
+        Word rax = (Word)context->uc_mcontext.rax;
+        bool has_failed = rax < 0 && rax >= -LARGEST_ERRNO;
+        SysRes result = {._isError = has_failed, ._val = (UWord)(has_failed ? -rax : rax)};
+        VG_(acquire_BigLock)(tid, "interrupted");
+        VG_(fixup_guest_state_after_syscall_interrupted)(tid, context->uc_mcontext.rip, result,
+                                                         false, context);
+        thread_at(tid)->is_in_syscall = false;
+        thread_at(tid)->interrupted.restarts = true;
+        VG_(release_BigLock)(tid, CORE_THREAD_YIELDS, "interrupted");
+    }
+    core_handler(signal, info, context);
+}
+
+void signals_start(void) {
+    vki_sigaction_toK_t action;
+    VG_(sigaction)(CORE_SIGNAL, NULL, &action);
+    core_handler = (__typeof__(core_handler))(void (*)(void))action.ksa_handler;
+    action.ksa_handler = (__vki_sighandler_t)(void (*)(void))on_core_signal;
+    VG_(sigaction)(CORE_SIGNAL, &action, NULL);
+}
+
+static void send_to(const struct debug_thread *thread, Int signal) {
+    SYSTEM_CALL(tgkill, VG_(getpid)(), thread->lwp, signal);
+}
+
+void signals_interrupt_syscall(ThreadId tid) {
+    send_to(thread_at(tid), CORE_SIGNAL);
+}
+
+static bool is_let_through(struct debug_thread *thread, Int signal) {
+    if (!debug_is_attached() || is_passed(signal))
+        return true;
+    if (thread->signal_let_through != signal || !thread->runs_to_let_through)
+        return false;
+    thread->runs_to_let_through = 0;
+    return true;
+}
+
+static void let_through(struct debug_thread *thread, Int signal) {
+    thread->signal_let_through = signal;
+    thread->runs_to_let_through = 2;
+}
+
+static bool is_synchronous(Int signal) {
+    return signal == VKI_SIGSEGV || signal == VKI_SIGBUS || signal == VKI_SIGILL ||
+           signal == VKI_SIGFPE || signal == VKI_SIGTRAP;
+}
+
+/* Whether an instruction raised it, and will do so again. */
+static bool is_fault(const vki_siginfo_t *info) {
+    return is_synchronous(info->si_signo) && info->si_signo != VKI_SIGTRAP && info->si_code > 0;
+}
+
+bool signals_admit_fault(ThreadId tid, const vki_siginfo_t *info) {
+    struct debug_thread *thread = thread_at(tid);
+    if (is_let_through(thread, info->si_signo))
+        return true;
+    thread->reason = PTRAIL_STUB_SIGNALLED;
+    thread->last_signal = *info;
+    if (passes_harmless)
+        thread->signal_to_send = info->si_signo;
+    /* Valgrind would deliver a fault that the program blocks, whatever we answer. */
+    vki_sigset_t fault = {{bit_of(info->si_signo)}};
+    VG_(do_sys_sigprocmask)(tid, VKI_SIG_UNBLOCK, &fault, &mask_before_fault);
+    return false;
+}
+
+void signals_end_fault(ThreadId tid) {
+    VG_(do_sys_sigprocmask)(tid, VKI_SIG_SETMASK, &mask_before_fault, NULL);
+}
+
+bool signals_admit(ThreadId tid, const vki_siginfo_t *info) {
+    struct debug_thread *thread = thread_at(tid);
+    Int signal = info->si_signo;
+    /* It was meant for a system call that returned by itself. */
+    if (signal == CORE_SIGNAL)
+        return VG_(is_exiting)(tid);
+    thread->is_in_syscall = false;
+    /* The debugger may have moved the thread meanwhile. If not, the fault comes again. */
+    if (thread_await_turn(tid) && is_fault(info))
+        return false;
+    if (is_let_through(thread, signal) || VG_(is_exiting)(tid))
+        return true;
+    thread->reason = PTRAIL_STUB_SIGNALLED;
+    thread->last_signal = *info;
+    thread->interrupted.restarts = true;
+    thread_stop_if_due(tid);
+    bool arrives = thread->signal_to_send == signal || passes_harmless || !debug_is_attached();
+    if (arrives) {
+        thread->signal_to_send = 0;
+        thread->interrupted.restarts = false;
+    }
+    thread_prepare_to_run(tid);
+    return arrives;
+}
+
+void signals_send(ThreadId tid, Int signal) {
+    struct debug_thread *thread = thread_at(tid);
+    if (!thread->is_in_syscall) {
+        thread->signal_to_send = signal;
+        return;
+    }
+    let_through(thread, signal);
+    send_to(thread, signal);
+}
+
+static void restart_syscall(ThreadId tid, struct interrupted_syscall *syscall) {
+    if (VG_(get_IP)(tid) == syscall->return_address &&
+        (Word)GUEST_REGISTER(tid, guest_RAX) == -VKI_EINTR) {
+        SET_GUEST_REGISTER(tid, guest_RAX, syscall->number);
+        SET_GUEST_REGISTER(tid, guest_RIP, syscall->return_address - SYSCALL_INSTRUCTION_SIZE);
+    }
+    *syscall = (struct interrupted_syscall){0};
+}
+
+void signals_prepare_to_run(ThreadId tid) {
+    struct debug_thread *thread = thread_at(tid);
+    Int signal = thread->signal_to_send;
+    thread->signal_to_send = 0;
+    if (!signal) {
+        if (thread->interrupted.restarts)
+            restart_syscall(tid, &thread->interrupted);
+        return;
+    }
+    let_through(thread, signal);
+    thread->interrupted.restarts = false;
+    bool is_same = signal == thread->last_signal.si_signo;
+    if (is_same && is_fault(&thread->last_signal))
+        return;
+    /* Valgrind would take a synchronous signal with the kernel's details for a fault of its own. */
+    if (is_same && !is_synchronous(signal))
+        SYSTEM_CALL(rt_tgsigqueueinfo, VG_(getpid)(), thread->lwp, signal,
+                    (Word)&thread->last_signal);
+    else
+        send_to(thread, signal);
+    thread->must_poll = true;
+}
+
+/* Valgrind raises these three itself, and then delivers them whatever the debugger says. */
+static bool admits_segmentation_fault(ThreadId tid, Addr address, Int code) {
+    if (!debug_is_attached())
+        return true;
+    vki_siginfo_t info = {.si_signo = VKI_SIGSEGV, .si_code = code};
+    info._sifields._sigfault._addr = (void *)address;
+    if (!VG_(gdbserver_report_signal)(&info, tid))
+        return false;
+    let_through(thread_at(tid), VKI_SIGSEGV);
+    return true;
+}
+
+WRAP(void, vgPlain_synth_fault, ThreadId tid) {
+    if (admits_segmentation_fault(tid, 0, CODE_OF_PROTECTION_FAULT))
+        REAL(vgPlain_synth_fault)(tid);
+}
+
+WRAP(void, vgPlain_synth_fault_mapping, ThreadId tid, Addr address) {
+    if (admits_segmentation_fault(tid, address, VKI_SEGV_MAPERR))
+        REAL(vgPlain_synth_fault_mapping)(tid, address);
+}
+
+WRAP(void, vgPlain_synth_fault_perms, ThreadId tid, Addr address) {
+    /* Addresses that Valgrind only reserves are unmapped to the program. */
+    if (!VG_(am_is_valid_for_client)(address, 1, VKI_PROT_NONE))
+        __wrap_vgPlain_synth_fault_mapping(tid, address);
+    else if (admits_segmentation_fault(tid, address, VKI_SEGV_ACCERR))
+        REAL(vgPlain_synth_fault_perms)(tid, address);
+}
