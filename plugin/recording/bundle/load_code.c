@@ -44,6 +44,12 @@ static struct ptrail_error *read_build_id(struct ptrail_loader *loader,
     return NULL;
 }
 
+/* Other names in brackets stand for a few bytes that nobody can supply, and that may never have
+ * run. */
+static bool is_file(const char *system_path) {
+    return *system_path != '[' || strstr(system_path, "vdso") || strstr(system_path, "kernel");
+}
+
 static struct ptrail_error *report_missing(struct ptrail_loader *loader,
                                            const struct ptrail_field *module,
                                            struct ptrail_found *found, const char *problem) {
@@ -108,7 +114,7 @@ static struct ptrail_error *add_module(struct code_loader *code, const struct pt
         if (problem && id.value)
             ptrail_elf_load_address(found->elf, load_address, 0, UINT64_MAX, &load_address);
         description = ptrail_module_of_elf(wanted->system_path, found->elf, load_address);
-    } else {
+    } else if (!problem || is_file(wanted->system_path)) {
         PTRAIL_TRY(report_missing(code->loader, field, found, description.problem));
     }
     description.is_whole = !id.value;

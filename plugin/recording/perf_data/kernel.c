@@ -63,6 +63,7 @@ static struct ptrail_error *load_copy(struct kernel *kernel) {
         return NULL;
     struct ptrail_module copy =
         ptrail_module_of_elf(wanted.system_path, found->elf, found->elf->base);
+    copy.file = NULL; /* the debugger would learn nothing from it */
     PTRAIL_TRY(ptrail_kallsyms_read(kernel->builder, names, &copy.symbols));
     kernel->builder->recording->kernel_code = PTRAIL_KERNEL_CODE_COPIED;
     return map_image(kernel, found->elf, copy);

@@ -36,6 +36,7 @@ static struct ptrail_recording *load(const char *warning) {
     assert_ok(ptrail_recording_save(recording, scratch_path("bundle"), NULL, NULL));
     struct ptrail_recording *saved = load_recording(scratch_path("bundle"), NULL);
     assert_same_recording(saved, recording);
+    assert_int_equal(count_warnings(saved, "no code"), count_warnings(recording, "no code"));
     ptrail_recording_release(recording);
     return saved;
 }
