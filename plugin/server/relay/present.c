@@ -113,7 +113,8 @@ static bool list_features(struct ptrail_relay_request *request) {
 
 static bool describe_host(struct ptrail_relay_request *request) {
     ptrail_write_text(request->reply, "triple:");
-    ptrail_reply_hex_text(request->reply, "x86_64-unknown-linux-gnu");
+    /* With any vendor but its own, the debugger would take this for another machine. */
+    ptrail_reply_hex_text(request->reply, "x86_64--linux");
     ptrail_write_text(request->reply, ";ptrsize:8;endian:little;");
     return true;
 }
