@@ -21,7 +21,7 @@ void ptrail_builder_deinit(struct ptrail_builder *builder) {
     free(builder->layouts.items);
     ptrail_map_deinit(&builder->modules_by_hash);
     ptrail_map_deinit(&builder->spaces_by_hash);
-    ptrail_map_deinit(&builder->listed_modules);
+    free(builder->marks.items);
     ptrail_recording_release(builder->recording);
     *builder = (struct ptrail_builder){0};
 }
@@ -179,11 +179,17 @@ static struct ptrail_error *intern_module(struct ptrail_builder *builder,
 struct ptrail_error *ptrail_builder_list_module(struct ptrail_builder *builder, size_t process,
                                                 const struct ptrail_module *module) {
     struct ptrail_process *owner = ptrail_builder_process(builder, process);
-    uint64_t key = (uint64_t)process << 32 | module->index;
-    bool is_listed = ptrail_map_get(&builder->listed_modules, key) ||
-                     (ptrail_map_put(&builder->listed_modules, key, builder) &&
-                      PTRAIL_PUSH(&owner->modules, module));
-    return is_listed ? NULL : ptrail_out_of_memory();
+    size_t count = owner->modules.count;
+    if (count && owner->modules.items[count - 1] == module)
+        return NULL;
+    if (count && !owner->modules.capacity) {
+        const struct ptrail_module **own = malloc(count * sizeof *own);
+        if (!own)
+            return ptrail_out_of_memory();
+        owner->modules.items = memcpy(own, owner->modules.items, count * sizeof *own);
+        owner->modules.capacity = count;
+    }
+    return PTRAIL_PUSH(&owner->modules, module) ? NULL : ptrail_out_of_memory();
 }
 
 struct ptrail_error *ptrail_builder_add_module(struct ptrail_builder *builder, size_t process,

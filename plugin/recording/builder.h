@@ -27,11 +27,18 @@ struct ptrail_builder {
     struct ptrail_recording *recording;
     /* The rest is private. */
     PTRAIL_ARRAY(struct ptrail_layout) layouts;
-    struct ptrail_map modules_by_hash, spaces_by_hash, listed_modules;
+    struct ptrail_map modules_by_hash, spaces_by_hash;
     struct ptrail_process kernel; /* the modules and epochs of PTRAIL_ALL_PROCESSES */
     struct ptrail_layout kernel_layout;
     struct ptrail_space_editor editor;
     size_t change_count;
+    /* The code that the last fork passed on, and its modules, which the next may well share. */
+    struct ptrail_space inherited;
+    const struct ptrail_module **inherited_modules;
+    size_t inherited_count;
+    /* For each module, the last pass over a list that met it. */
+    PTRAIL_ARRAY(size_t) marks;
+    size_t pass;
 };
 
 static inline struct ptrail_process *ptrail_builder_process(struct ptrail_builder *builder,
@@ -90,7 +97,7 @@ struct ptrail_module ptrail_module_of_elf(const char *system_path, const struct 
 struct ptrail_error *ptrail_builder_add_module(struct ptrail_builder *builder, size_t process,
                                                const struct ptrail_module *description,
                                                const struct ptrail_module **module);
-/* Lists a module that the recording has already. */
+/* Lists a module that the recording has already. Repeats are dropped when it is finished. */
 struct ptrail_error *ptrail_builder_list_module(struct ptrail_builder *builder, size_t process,
                                                 const struct ptrail_module *module);
 /* Maps as much as the module has bytes for. If that replaces other code, a new epoch begins. */

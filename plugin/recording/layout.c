@@ -43,8 +43,8 @@ static struct ptrail_error *end_epoch(struct ptrail_builder *builder, struct ptr
     return PTRAIL_PUSH(&owner->epochs, epoch) ? NULL : ptrail_out_of_memory();
 }
 
-static struct ptrail_error *count_change(struct ptrail_builder *builder) {
-    if (++builder->change_count <= PTRAIL_MAX_MAPPINGS)
+static struct ptrail_error *count_changes(struct ptrail_builder *builder, size_t count) {
+    if ((builder->change_count += count) <= PTRAIL_MAX_MAPPINGS)
         return NULL;
     return ptrail_fail("code changes too often: a recording can have at most %d mappings over time",
                        PTRAIL_MAX_MAPPINGS);
@@ -55,7 +55,7 @@ struct ptrail_error *ptrail_builder_begin_epoch(struct ptrail_builder *builder, 
     struct ptrail_layout *layout = layout_of(builder, process);
     if (tsc <= layout->from_tsc)
         return NULL;
-    PTRAIL_TRY(count_change(builder));
+    PTRAIL_TRY(count_changes(builder, 1));
     PTRAIL_TRY(end_epoch(builder, layout, ptrail_builder_process(builder, process)));
     layout->from_tsc = tsc;
     return NULL;
@@ -120,7 +120,7 @@ struct ptrail_error *ptrail_builder_map(struct ptrail_builder *builder, size_t p
     mapping = ptrail_mapping_clip(mapping);
     if (mapping.start == mapping.end)
         return NULL;
-    PTRAIL_TRY(count_change(builder));
+    PTRAIL_TRY(count_changes(builder, 1));
     struct ptrail_space *space = &layout_of(builder, process)->space;
     const struct ptrail_mapping *holder = ptrail_space_find(space, mapping.start);
     if (holder && holder->end >= mapping.end && agree(holder, &mapping))
@@ -135,7 +135,7 @@ struct ptrail_error *ptrail_builder_map(struct ptrail_builder *builder, size_t p
 
 struct ptrail_error *ptrail_builder_unmap(struct ptrail_builder *builder, size_t process,
                                           uint64_t start, uint64_t end, uint64_t tsc) {
-    PTRAIL_TRY(count_change(builder));
+    PTRAIL_TRY(count_changes(builder, 1));
     PTRAIL_TRY(ptrail_builder_begin_epoch(builder, process, tsc));
     if (start < end)
         clear(&builder->editor, &layout_of(builder, process)->space, start, end);
@@ -147,17 +147,61 @@ struct ptrail_error *ptrail_builder_unmap_all(struct ptrail_builder *builder, si
     return ptrail_builder_unmap(builder, process, 0, UINT64_MAX, tsc);
 }
 
+static struct ptrail_error *drop_repeats(struct ptrail_builder *builder,
+                                         const struct ptrail_module **modules, size_t *count) {
+    if (!PTRAIL_REACH(&builder->marks, builder->recording->modules.count))
+        return ptrail_out_of_memory();
+    size_t kept = 0;
+    builder->pass++;
+    for (size_t i = 0; i < *count; i++) {
+        size_t *mark = &builder->marks.items[modules[i]->index];
+        if (*mark != builder->pass)
+            modules[kept++] = modules[i];
+        *mark = builder->pass;
+    }
+    *count = kept;
+    return NULL;
+}
+
+static struct ptrail_error *list_inherited(struct ptrail_builder *builder,
+                                           const struct ptrail_space *space) {
+    size_t count = 0;
+    for (const struct ptrail_mapping *mapping = ptrail_space_next(space, 0); mapping;
+         mapping = ptrail_space_next(space, mapping->end))
+        count++;
+    PTRAIL_TRY(count_changes(builder, count));
+    const struct ptrail_module **modules =
+        ptrail_arena_allocate(&builder->recording->arena, count * sizeof *modules);
+    if (!modules)
+        return ptrail_out_of_memory();
+    const struct ptrail_mapping *mapping = NULL;
+    for (size_t i = 0; i < count; i++) {
+        mapping = ptrail_space_next(space, mapping ? mapping->end : 0);
+        modules[i] = mapping->module;
+    }
+    builder->inherited = *space;
+    builder->inherited_modules = modules;
+    builder->inherited_count = count;
+    return drop_repeats(builder, modules, &builder->inherited_count);
+}
+
 struct ptrail_error *ptrail_builder_inherit(struct ptrail_builder *builder, size_t process,
                                             size_t parent, uint64_t tsc) {
-    const struct ptrail_space inherited = layout_of(builder, parent)->space;
+    const struct ptrail_space space = layout_of(builder, parent)->space;
     builder->editor.generation++;
     PTRAIL_TRY(ptrail_builder_begin_epoch(builder, process, tsc));
-    layout_of(builder, process)->space = inherited;
-    for (const struct ptrail_mapping *mapping = ptrail_space_next(&inherited, 0); mapping;
-         mapping = ptrail_space_next(&inherited, mapping->end)) {
-        PTRAIL_TRY(count_change(builder));
-        PTRAIL_TRY(ptrail_builder_list_module(builder, process, mapping->module));
+    layout_of(builder, process)->space = space;
+    if (space.root != builder->inherited.root)
+        PTRAIL_TRY(list_inherited(builder, &space));
+    struct ptrail_process *child = ptrail_builder_process(builder, process);
+    PTRAIL_TRY(count_changes(builder, builder->inherited_count));
+    if (!child->modules.count && builder->inherited_count) {
+        child->modules.items = builder->inherited_modules;
+        child->modules.count = builder->inherited_count;
+        return NULL;
     }
+    for (size_t i = 0; i < builder->inherited_count; i++)
+        PTRAIL_TRY(ptrail_builder_list_module(builder, process, builder->inherited_modules[i]));
     return NULL;
 }
 
@@ -177,7 +221,7 @@ static struct ptrail_error *merge_epochs(struct ptrail_builder *builder,
     const struct ptrail_process *kernel = &builder->kernel;
     struct ptrail_layout layout = {0};
     for (size_t own = 0, shared = 0; layout.from_tsc != UINT64_MAX;) {
-        PTRAIL_TRY(count_change(builder));
+        PTRAIL_TRY(count_changes(builder, 1));
         layout.space.root =
             ptrail_space_tree_join(&builder->editor, user->epochs.items[own].space->root,
                                    kernel->epochs.items[shared].space->root);
@@ -191,10 +235,9 @@ static struct ptrail_error *merge_epochs(struct ptrail_builder *builder,
 
 static struct ptrail_error *add_kernel(struct ptrail_builder *builder, size_t process) {
     struct ptrail_process *merged = ptrail_builder_process(builder, process), user = *merged;
-    for (size_t i = 0; i < builder->kernel.modules.count; i++) {
-        PTRAIL_TRY(count_change(builder));
+    PTRAIL_TRY(count_changes(builder, builder->kernel.modules.count));
+    for (size_t i = 0; i < builder->kernel.modules.count; i++)
         PTRAIL_TRY(ptrail_builder_list_module(builder, process, builder->kernel.modules.items[i]));
-    }
     memset(&merged->epochs, 0, sizeof merged->epochs);
     struct ptrail_error *error = merge_epochs(builder, &user, merged);
     free(user.epochs.items);
@@ -207,10 +250,12 @@ struct ptrail_error *ptrail_builder_finish(struct ptrail_builder *builder,
     if (has_kernel)
         PTRAIL_TRY(end_epoch(builder, &builder->kernel_layout, &builder->kernel));
     for (size_t process = 0; process < builder->layouts.count; process++) {
-        PTRAIL_TRY(end_epoch(builder, layout_of(builder, process),
-                             ptrail_builder_process(builder, process)));
+        struct ptrail_process *owner = ptrail_builder_process(builder, process);
+        PTRAIL_TRY(end_epoch(builder, layout_of(builder, process), owner));
         if (has_kernel)
             PTRAIL_TRY(add_kernel(builder, process));
+        if (owner->modules.capacity)
+            PTRAIL_TRY(drop_repeats(builder, owner->modules.items, &owner->modules.count));
     }
     *recording = ptrail_recording_retain(builder->recording);
     return NULL;

@@ -24,7 +24,8 @@ static void deinit_buffer(struct ptrail_buffer *buffer) {
 }
 
 static void deinit_process(struct ptrail_process *process) {
-    free(process->modules.items);
+    if (process->modules.capacity) /* else forked processes share the list, in the arena */
+        free(process->modules.items);
     free(process->epochs.items);
 }
 

@@ -131,6 +131,9 @@ static void epochs_and_forks_take_memory_only_for_what_changed(void **state) {
     assert_ok(ptrail_builder_finish(&builder, &recording));
     ptrail_builder_deinit(&builder);
     assert_int_equal(recording->processes.items[parent].epochs.count, COUNT + 1);
+    assert_int_equal(recording->processes.items[parent].modules.count, MODULES);
+    assert_ptr_equal(recording->processes.items[1].modules.items,
+                     recording->processes.items[child].modules.items);
     assert_in_range(before_forks, 0, COUNT * BYTES_EACH);
     assert_in_range(recording->arena.total_bytes - before_forks, 0, 1 << 20);
     ptrail_recording_release(recording);
