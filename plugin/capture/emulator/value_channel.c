@@ -105,6 +105,8 @@ static const char *find_problem(const struct ptrail_value_channel *header) {
         return "the program ran more code than their log can describe";
     case PTRAIL_PHASE_ASYNCHRONOUS_IO:
         return "the program uses io_uring or AIO, which let the kernel write to it unseen";
+    case PTRAIL_PHASE_FILTERED:
+        return "they cannot be recorded together with a filter";
     case PTRAIL_PHASE_STOPPED:
     case PTRAIL_PHASE_ENDED:
         if (header->ring_chunks <= PTRAIL_MAX_VALUES_SIZE / PTRAIL_VALUE_CHUNK_SIZE &&

@@ -21,6 +21,7 @@ enum ptrail_value_phase {
     PTRAIL_PHASE_NO_ROOM,
     PTRAIL_PHASE_TOO_MUCH_CODE,
     PTRAIL_PHASE_ASYNCHRONOUS_IO,
+    PTRAIL_PHASE_FILTERED,
 };
 
 struct ptrail_value_channel {

@@ -11,6 +11,7 @@
 enum {
     /* Valgrind reports an argument that is read and then updated as only read. Those are small. */
     LARGEST_UPDATED_ARGUMENT = 4096,
+    GUESSED_SIZE = 512,
     LARGEST_BUFFER = 64 << 20,
     LONGEST_EXIT_MS = 1000,
     MADVISE_DONTNEED = 4,
@@ -22,7 +23,7 @@ struct buffer {
     struct buffer *next;
     Addr start, end;
     Addr written_start, written_end; /* as far as Valgrind knows */
-    bool has_old;
+    bool has_old, is_guessed;
     UChar old[];
 };
 
@@ -51,24 +52,36 @@ static void preserve(ThreadId thread, Addr start, SizeT size) {
     value_memory_preserve(note_of(thread, 0, 0, 0), start, size);
 }
 
-static void watch_buffer(ThreadId thread, Addr start, SizeT size) {
+static void watch_buffer(ThreadId thread, Addr start, SizeT size, bool is_guessed) {
     struct call *call = &calls[thread];
     if (!call->is_watched || !start || !size || start + size < start)
         return;
     for (const struct buffer *other = call->buffers; other; other = other->next)
-        if (other->start <= start && start + size <= other->end)
+        if (!other->is_guessed && other->start <= start && start + size <= other->end)
             return;
     SizeT kept = size <= LARGEST_BUFFER ? size : 0;
     struct buffer *buffer = VG_(malloc)("values.buffer", sizeof *buffer + kept);
     *buffer = (struct buffer){call->buffers, start, start + size, start + size, start};
     buffer->has_old = kept && value_memory_read(start, size, buffer->old);
+    buffer->is_guessed = is_guessed;
     call->buffers = buffer;
+}
+
+/* Valgrind does not know all that each call writes, least of all each ioctl. So what any argument
+ * points to is watched too, until another thread runs. */
+static void guess_buffers(ThreadId thread, const UWord *arguments) {
+    for (Int i = 0; i < 6; i++) {
+        const NSegment *segment = VG_(am_find_nsegment)(arguments[i]);
+        if (segment && segment->hasW && !value_memory_is_shared(arguments[i]))
+            watch_buffer(thread, arguments[i],
+                         VG_MIN(segment->end - arguments[i] + 1, GUESSED_SIZE), true);
+    }
 }
 
 static void will_write(CorePart part, ThreadId thread, const HChar *name, Addr start, SizeT size) {
     (void)name;
     if (value_header && part == Vg_CoreSysCall)
-        watch_buffer(thread, start, size);
+        watch_buffer(thread, start, size, false);
 }
 
 static void will_read(CorePart part, ThreadId thread, const HChar *name, Addr start, SizeT size) {
@@ -83,7 +96,7 @@ static void has_written(CorePart part, ThreadId thread, Addr start, SizeT size) 
     SizeT foreseen = 0;
     for (struct buffer *buffer = calls[thread].buffers; buffer; buffer = buffer->next) {
         Addr from = VG_MAX(start, buffer->start), to = VG_MIN(end, buffer->end);
-        if (from < to) {
+        if (from < to && !buffer->is_guessed) {
             buffer->written_start = VG_MIN(buffer->written_start, from);
             buffer->written_end = VG_MAX(buffer->written_end, to);
             foreseen += to - from;
@@ -122,7 +135,7 @@ static void drop_buffers(struct call *call) {
 static void settle(ThreadId thread) {
     struct call *call = &calls[thread];
     for (struct buffer *buffer = call->buffers; buffer; buffer = buffer->next) {
-        if (buffer->has_old)
+        if (buffer->has_old && !(buffer->is_guessed && call->is_overlapped))
             find_changes(buffer);
         if (buffer->written_start >= buffer->written_end)
             continue;
@@ -144,7 +157,7 @@ static void log_copies(ThreadId thread) {
         struct ptrail_value_note note =
             note_of(thread, PTRAIL_NOTE_BYTES, buffer->start, buffer->end);
         note.cause = PTRAIL_CAUSE_NONE;
-        if (buffer->has_old)
+        if (buffer->has_old && !buffer->is_guessed)
             value_log_note(note, buffer->old);
     }
 }
@@ -182,7 +195,8 @@ XArray *value_kernel_list_unsettled(void) {
         VG_(newXA)(VG_(malloc), "values.ranges", VG_(free), sizeof(struct value_range));
     for (ThreadId thread = 0; thread < VG_N_THREADS; thread++)
         for (const struct buffer *buffer = calls[thread].buffers; buffer; buffer = buffer->next)
-            VG_(addToXA)(ranges, &(struct value_range){buffer->start, buffer->end});
+            if (!buffer->is_guessed)
+                VG_(addToXA)(ranges, &(struct value_range){buffer->start, buffer->end});
     return ranges;
 }
 
@@ -244,6 +258,7 @@ void value_kernel_begin_call(ThreadId thread, UInt number, const UWord *argument
     call->number = number;
     call->is_watched = call->updates_arguments = true;
     switch (number) {
+    case __NR_read:
     case __NR_write:
     case __NR_writev:
     case __NR_pwrite64:
@@ -255,6 +270,12 @@ void value_kernel_begin_call(ThreadId thread, UInt number, const UWord *argument
         break;
     case __NR_futex:
         call->is_watched = !only_waits_or_wakes(arguments[1]);
+        break;
+    case __NR_select:
+    case __NR_pselect6:
+        /* Valgrind rounds the size of the sets down, and the kernel rounds it up. */
+        for (Int set = 1; set <= 3; set++)
+            watch_buffer(thread, arguments[set], VG_ROUNDUP((UInt)arguments[0], 64) / 8, false);
         break;
     case __NR_set_tid_address:
         call->exit_word = arguments[0];
@@ -285,6 +306,7 @@ void value_kernel_begin_call(ThreadId thread, UInt number, const UWord *argument
             preserve(thread, arguments[0], program_break - arguments[0]);
         break;
     default:
+        guess_buffers(thread, arguments);
         break;
     }
 }
@@ -332,11 +354,12 @@ void value_kernel_add_thread(ThreadId thread) {
     calls[thread].exit_word = cloned_exit_word;
 }
 
+/* Valgrind gives the frame's size, but the start of a red zone below it. */
 static void will_push_signal_frame(Addr start, SizeT size, ThreadId thread) {
     if (!value_header)
         return;
     struct ptrail_value_note model = {.tid = value_log_tid(thread), .cause = PTRAIL_CAUSE_SIGNAL};
-    value_memory_preserve(model, start + VG_STACK_REDZONE_SZB, size - VG_STACK_REDZONE_SZB);
+    value_memory_preserve(model, start + VG_STACK_REDZONE_SZB, size);
 }
 
 void value_kernel_track(void) {

@@ -1,7 +1,7 @@
 #include "valgrind/values/values.h"
 
-#include "valgrind/flow.h"
 #include "valgrind/part.h"
+#include "valgrind/trace/flow.h"
 #include "valgrind/values/instrument.h"
 #include "valgrind/values/kernel.h"
 
@@ -51,6 +51,9 @@ static void follow_fork(ThreadId thread, bool is_child) {
 }
 
 static void begin_run(ThreadId thread) {
+    /* The packets would leave out instructions that the log counts. */
+    if (is_logging() && channel->filter_count)
+        value_log_give_up(PTRAIL_PHASE_FILTERED);
     if (!is_logging())
         return;
     value_kernel_catch_up(thread);
