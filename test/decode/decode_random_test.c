@@ -29,16 +29,20 @@ static void the_fast_and_the_plain_walk_equal_the_truth_and_libipt(void **state)
     }
 }
 
-static void a_trace_that_is_cut_anywhere_lists_only_the_truth(void **state) {
+static void a_trace_that_is_cut_anywhere_lists_the_truth_up_to_the_cut(void **state) {
     (void)state;
     for (uint64_t round = 0; round < 20; round++) {
         uint64_t seed = round;
         struct random_style style = random_style(&seed);
         style.instructions = 1000;
         struct random_trace trace = random_trace_make(&seed, style);
-        for (size_t size = 0; size < trace.packets.bytes.count; size++) {
+        for (size_t size = 0; size <= trace.packets.bytes.count; size++) {
             struct ptrail_recording *recording = random_trace_recording(&trace, size);
             struct listing ours = list_with_ptrail(recording, true, 1);
+            size_t passed =
+                PTRAIL_COUNT_UP_TO(trace.progress.items, trace.progress.count, offset, size);
+            assert_true(!passed || ours.instructions.addresses.count >=
+                                       trace.progress.items[passed - 1].instructions);
             struct address_list start = trace.truth;
             start.addresses.count =
                 PTRAIL_MIN(start.addresses.count, ours.instructions.addresses.count);
@@ -90,7 +94,7 @@ static void one_damaged_byte_costs_its_block_alone(void **state) {
             struct listing ours = list_with_ptrail(recording, true, 1);
             const uint64_t *found = ours.instructions.addresses.items;
             size_t count = ours.instructions.addresses.count;
-            assert_true(count >= before + after);
+            assert_true(before && after && count >= before + after);
             assert_memory_equal(found, truth, before * sizeof *found);
             assert_memory_equal(found + count - after, truth + trace.truth.addresses.count - after,
                                 after * sizeof *found);
@@ -126,7 +130,7 @@ static void remembered_shapes_equal_fresh_answers(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_fast_and_the_plain_walk_equal_the_truth_and_libipt),
-        cmocka_unit_test(a_trace_that_is_cut_anywhere_lists_only_the_truth),
+        cmocka_unit_test(a_trace_that_is_cut_anywhere_lists_the_truth_up_to_the_cut),
         cmocka_unit_test(one_damaged_byte_costs_its_block_alone),
         cmocka_unit_test(remembered_shapes_equal_fresh_answers),
     };

@@ -45,7 +45,9 @@ static char *normalise(const char *text) {
 
 static char *list_counts(struct ptrail_thread *thread) {
     struct ptrail_statistics found;
+    struct ptrail_caveats caveats;
     assert_ok(ptrail_thread_statistics(thread, &found));
+    assert_ok(ptrail_thread_caveats(thread, &caveats));
     char *text;
     size_t size;
     FILE *out = open_memstream(&text, &size);
@@ -56,7 +58,7 @@ static char *list_counts(struct ptrail_thread *thread) {
     } counts[] = {
         {"instructions", found.instructions}, {"fatal", found.fatal_errors},
         {"other", found.other_errors},        {"executions", found.executions},
-        {"blocks", found.psb_blocks},         {"unattributed", found.unattributed_psb_blocks}};
+        {"blocks", found.psb_blocks},         {"unattributed", found.unattributed_psb_blocks}, {"uncounted", caveats.uncounted_loops}, {"changeable", caveats.ran_changeable_code}};
     for (size_t i = 0; i < PTRAIL_COUNT_OF(counts); i++)
         if (counts[i].count)
             fprintf(out, "; %s %" PRIu64, counts[i].name, counts[i].count);

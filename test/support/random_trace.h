@@ -19,9 +19,15 @@ struct address_list {
     PTRAIL_ARRAY(uint64_t) addresses;
 };
 
+struct random_progress {
+    uint64_t offset, instructions;
+};
+
 struct random_trace {
     struct encoder code, packets;
     struct address_list truth;
+    /* After each TNT and its deferred targets, the instructions up to its last outcome. */
+    PTRAIL_ARRAY(struct random_progress) progress;
 };
 
 struct random_style random_style(uint64_t *seed);

@@ -1,5 +1,6 @@
 #include "support/trace_script.h"
 
+#include "decode/packets/token_reader.h"
 #include "recording/builder.h"
 #include "support/check.h"
 #include "support/encoder.h"
@@ -17,6 +18,7 @@ struct reader {
 
     struct encoder section;
     uint64_t code_address, code_tsc;
+    bool is_changeable;
     struct ptrail_buffer *buffer; /* null in a section of code */
     struct ptrail_cpu *cpu;
 };
@@ -49,6 +51,10 @@ static void end_section(struct reader *reader) {
     else if (data->size)
         assert_ok(ptrail_builder_add_code(&reader->builder, reader->process, "code", data,
                                           reader->code_address, reader->code_tsc));
+    const struct ptrail_recording *recording = reader->builder.recording;
+    if (reader->is_changeable)
+        recording->modules.items[recording->modules.count - 1]->may_have_changed = true;
+    reader->is_changeable = false;
     ptrail_data_release(data);
     free(reader->section.bytes.items);
     reader->section = (struct encoder){0};
@@ -102,6 +108,19 @@ static bool set_up(struct reader *reader, const char *word) {
     } else if (!strcmp(word, "thresholds")) {
         reader->script->thresholds.loop_check = next_number(reader);
         reader->script->thresholds.give_up = next_number(reader);
+    } else if (!strcmp(word, "filter")) {
+        struct ptrail_filter filter = {.start = next_number(reader)};
+        filter.end = next_number(reader);
+        assert_ok(ptrail_builder_add_filter(&reader->builder, filter));
+    } else if (!strcmp(word, "hidetime")) {
+        recording->hides_time = true;
+    } else if (!strcmp(word, "changeable")) {
+        reader->is_changeable = true;
+    } else if (!strcmp(word, "kernel")) {
+        const char *code = next_word(reader);
+        recording->kernel_code = !strcmp(code, "missing")  ? PTRAIL_KERNEL_CODE_MISSING
+                                 : !strcmp(code, "ondisk") ? PTRAIL_KERNEL_CODE_ON_DISK
+                                                           : PTRAIL_KERNEL_CODE_COPIED;
     } else if (!strcmp(word, "hex")) {
         for (const char *byte; (byte = next_word(reader));)
             encode_bytes(&reader->section, &(uint8_t){(uint8_t)strtoul(byte, NULL, 16)}, 1);
@@ -128,6 +147,7 @@ static bool assemble(struct reader *reader, const char *word) {
         {"jmp", "\xe9", true},
         {"call", "\xe8", true},
         {"jcc", "\x0f\x85", true},
+        {"vmresume", "\x0f\x01\xc3"},
         {"movcr3", "\x0f\x22\xd8"},
     };
     if (!strcmp(word, "jumps")) {
@@ -166,7 +186,7 @@ static bool add_switch(struct reader *reader, const char *word) {
 static bool add_plain_packet(struct reader *reader, const char *word) {
     static const char *const names[] = {
         [ppt_psb] = "psb", [ppt_psbend] = "psbend", [ppt_ovf] = "ovf",     [ppt_pad] = "pad",
-        [ppt_pip] = "pip", [ppt_tsc] = "tsc",       [ppt_tma] = "tma",     [ppt_mtc] = "mtc",
+        [ppt_tsc] = "tsc",       [ppt_tma] = "tma",     [ppt_mtc] = "mtc",
         [ppt_cyc] = "cyc", [ppt_cbr] = "cbr",       [ppt_ptw] = "ptw",     [ppt_tip] = "tip",
         [ppt_fup] = "fup", [ppt_tip_pge] = "pge",   [ppt_tip_pgd] = "pgd",
     };
@@ -214,6 +234,12 @@ static bool add_packet(struct reader *reader, const char *word) {
     } else if (!strcmp(word, "tsx")) {
         const char *change = next_word(reader);
         encode_transaction(section, !strcmp(change, "begin"), !strcmp(change, "abort"));
+    } else if (!strcmp(word, "pip")) {
+        encode_packet(section,
+                      (struct pt_packet){ppt_pip, .payload.pip = {0x1000, next_word(reader) != NULL}});
+    } else if (!strcmp(word, "loops")) {
+        uint64_t tag = (uint64_t)PTRAIL_LOOP_COUNT_TAG << PTRAIL_LOOP_COUNT_BITS;
+        encode_packet(section, (struct pt_packet){ppt_mnt, .payload.mnt = {tag | next_number(reader)}});
     } else if (!strcmp(word, "gap")) {
         return PTRAIL_PUSH(&reader->buffer->gaps, section->bytes.count);
     } else {

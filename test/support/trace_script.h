@@ -4,16 +4,18 @@
  * instruction. An address is a number, a label, or `-` for none.
  *
  * Set-up      process PID | model N | clock MTC-PERIOD TSC-PER-CRYSTAL-TICK NOMINAL-RATIO
- *             thresholds LOOP-CHECK GIVE-UP
+ *             thresholds LOOP-CHECK GIVE-UP | filter START END | hidetime
+ *             kernel missing, ondisk or copied
  * Code        code ADDRESS [FROM-TSC] begins a module of the current process, and then:
- *             nop | pause | ret | syscall | sysret | int3 | ptwrite | movcr3 | jmp* | call*
- *             jmp ADDRESS | call ADDRESS | jcc ADDRESS | jumps COUNT (each to the next) | hex
- * BYTE... Buffers     thread TID | cpu ID begin one; `untraced TID` lists a thread that has none
+ *             nop | pause | ret | syscall | sysret | int3 | ptwrite | movcr3 | vmresume
+ *             jmp* | call* | jmp ADDRESS | call ADDRESS | jcc ADDRESS
+ *             jumps COUNT (each to the next) | hex BYTE... | changeable (it may have changed)
+ * Buffers     thread TID | cpu ID begin one; `untraced TID` lists a thread that has none
  * Switches    in TID TSC | out TID TSC | lost; the pid is the listed thread's, or else the tid
- * Packets     header TSC ADDRESS (a whole PSB+) | psb | psbend | ovf | pad | pip | gap
+ * Packets     header TSC ADDRESS (a whole PSB+) | psb | psbend | ovf | pad | gap
  *             tnt TNT... | longtnt TNT... | tip, pge, pgd or fup ADDRESS [LEAST-BYTES]
  *             tsc N | tma CTC FC | mtc N | cyc N | cbr N | mode BITS | tsx begin, commit or abort
- *             ptw SIZE PAYLOAD [fup] | hex BYTE...
+ *             pip [guest] | ptw SIZE PAYLOAD [fup] | loops COUNT (the emulator's) | hex BYTE...
  *
  * The pid is 1 until `process` says otherwise, and a nanosecond is one TSC tick. */
 #ifndef PTRAIL_TEST_TRACE_SCRIPT_H

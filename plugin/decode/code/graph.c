@@ -5,15 +5,9 @@
 
 enum {
     PAGE_BYTES = 4096,
-    LINE_BYTES = 32,
+    LINE_BYTES = 64,
     /* No instruction of a block begins later than this, so that its offsets fit a byte. */
     LAST_START = UINT8_MAX - PTRAIL_LONGEST_INSTRUCTION,
-};
-
-/* Kept in front of each block. */
-struct links {
-    const struct ptrail_block *neighbour; /* an older one that begins in the same line */
-    _Atomic(const struct ptrail_block *) prefixes;
 };
 
 /* Equal keys mean equal bytes at equal addresses. */
@@ -34,10 +28,6 @@ struct ptrail_page {
     struct ptrail_page *same_hash;
     _Atomic(const struct ptrail_block *) lines[];
 };
-
-static struct links *links_of(const struct ptrail_block *block) {
-    return (struct links *)block - 1;
-}
 
 static const struct ptrail_mapping *find_code(const struct ptrail_space *space, uint64_t address) {
     const struct ptrail_mapping *mapping = ptrail_space_find(space, address);
@@ -105,28 +95,25 @@ static struct page_key key_across_mappings(struct ptrail_code code, uint64_t add
     return (struct page_key){code.space, 0, address, 1, (uint16_t)reach, code.mode};
 }
 
-/* Another worker may have added the same block to the list since `first` was read from it. */
-static struct ptrail_error *add_block(struct ptrail_graph_builder *builder,
-                                      _Atomic(const struct ptrail_block *) *list,
-                                      const struct ptrail_block *first,
-                                      const struct ptrail_block *head, const uint8_t *offsets,
-                                      const struct ptrail_block **block) {
+/* Null if memory runs out. */
+static struct ptrail_block *store_block(struct ptrail_graph_builder *builder,
+                                        const struct ptrail_block *head, const uint8_t *offsets) {
     size_t size = offsetof(struct ptrail_block, offsets) + head->count + 1;
-    struct links *links =
+    struct ptrail_block_links *links =
         ptrail_arena_allocate(&builder->arena, sizeof *links + size + PTRAIL_OFFSETS_SLACK);
     if (!links)
-        return ptrail_out_of_memory();
+        return NULL;
     struct ptrail_block *stored = (struct ptrail_block *)(links + 1);
     *stored = *head;
     stored->index = builder->graph->block_count++;
     memcpy(stored->offsets, offsets, head->count + 1U);
-    links->neighbour = first;
-    while (!atomic_compare_exchange_strong(list, &links->neighbour, stored))
-        for (*block = links->neighbour; *block != first; *block = links_of(*block)->neighbour)
-            if ((*block)->address == head->address && (*block)->count == head->count)
-                return NULL;
-    *block = stored;
-    return NULL;
+    return stored;
+}
+
+static const struct ptrail_block *find_in_line(const struct ptrail_block *block, uint64_t address) {
+    while (block && block->address != address)
+        block = ptrail_block_links(block)->neighbour;
+    return block;
 }
 
 static int64_t read_displacement(const uint8_t *end, unsigned size) {
@@ -167,10 +154,8 @@ static inline struct ptrail_error *block_in_page(struct ptrail_graph_builder *bu
                                                  const struct ptrail_block **block) {
     size_t offset = address - page->key.start;
     _Atomic(const struct ptrail_block *) *line = &page->lines[offset / LINE_BYTES];
-    const struct ptrail_block *first = *line, *found = first;
-    while (found && found->address != address)
-        found = links_of(found)->neighbour;
-    if ((*block = found))
+    const struct ptrail_block *first = *line;
+    if ((*block = find_in_line(first, address)))
         return NULL;
     uint8_t offsets[LAST_START + 2];
     struct ptrail_block head = {.address = address,
@@ -179,14 +164,29 @@ static inline struct ptrail_error *block_in_page(struct ptrail_graph_builder *bu
                                 .mode = (uint8_t)page->key.mode,
                                 .may_have_changed = page->may_have_changed};
     PTRAIL_TRY(measure_block(builder, page->key.reach - offset, &head, offsets));
-    return head.count ? add_block(builder, line, first, &head, offsets, block) : NULL;
+    if (!head.count)
+        return NULL;
+    const struct ptrail_block *stored = store_block(builder, &head, offsets);
+    if (!stored)
+        return ptrail_out_of_memory();
+    /* Another worker may have added the same block meanwhile. */
+    ptrail_block_links(stored)->neighbour = first;
+    while (!atomic_compare_exchange_strong(line, &ptrail_block_links(stored)->neighbour, stored))
+        if ((*block = find_in_line(ptrail_block_links(stored)->neighbour, address)))
+            return NULL;
+    *block = stored;
+    return NULL;
+}
+
+static struct ptrail_recent_page *recent_page(struct ptrail_graph_builder *builder,
+                                              uint64_t address) {
+    return &builder->recent[address / PAGE_BYTES % PTRAIL_COUNT_OF(builder->recent)];
 }
 
 struct ptrail_error *ptrail_graph_block(struct ptrail_graph_builder *builder,
                                         struct ptrail_code code, uint64_t address,
                                         const struct ptrail_block **block) {
-    struct ptrail_recent_page *recent =
-        &builder->recent[address / PAGE_BYTES % PTRAIL_COUNT_OF(builder->recent)];
+    struct ptrail_recent_page *recent = recent_page(builder, address);
     struct ptrail_page *page = recent->page;
     if (recent->space != code.space || page->key.mode != code.mode ||
         address - page->key.start >= page->key.size) {
@@ -206,19 +206,41 @@ struct ptrail_error *ptrail_graph_block(struct ptrail_graph_builder *builder,
     return block_in_page(builder, code.space, page, address, block);
 }
 
+static bool holds(const struct ptrail_page *page, const struct ptrail_block *block) {
+    return (uintptr_t)block->bytes - (uintptr_t)page->bytes < page->key.size;
+}
+
+struct ptrail_error *ptrail_graph_link(struct ptrail_graph_builder *builder,
+                                       struct ptrail_code code, uint64_t address,
+                                       const struct ptrail_block **block) {
+    const struct ptrail_block *from = *block;
+    PTRAIL_TRY(ptrail_graph_block(builder, code, address, block));
+    const struct ptrail_page *page = recent_page(builder, address)->page;
+    if (*block && holds(page, from) && holds(page, *block))
+        atomic_store_explicit(&ptrail_block_links(from)->next[address == from->target], *block,
+                              memory_order_release);
+    return NULL;
+}
+
 struct ptrail_error *ptrail_graph_prefix(struct ptrail_graph_builder *builder,
                                          const struct ptrail_block *block, unsigned count,
                                          const struct ptrail_block **prefix) {
-    const struct ptrail_block *first = links_of(block)->prefixes;
-    for (*prefix = first; *prefix; *prefix = links_of(*prefix)->neighbour)
-        if ((*prefix)->count == count)
-            return NULL;
-    struct ptrail_block head = *block;
-    head.target = 0;
-    head.branch = PTRAIL_BRANCH_NONE;
-    head.role = PTRAIL_ROLE_NONE;
-    head.count = (uint8_t)count;
-    return add_block(builder, &links_of(block)->prefixes, first, &head, block->offsets, prefix);
+    struct ptrail_graph *graph = builder->graph;
+    uint64_t key = (uint64_t)block->index << 8 | count;
+    pthread_mutex_lock(&graph->lock);
+    struct ptrail_block *found = ptrail_map_get(&graph->prefixes, key);
+    if (!found) {
+        struct ptrail_block head = *block;
+        head.target = 0;
+        head.branch = PTRAIL_BRANCH_NONE;
+        head.role = PTRAIL_ROLE_NONE;
+        head.count = (uint8_t)count;
+        found = store_block(builder, &head, block->offsets);
+        found = found && ptrail_map_put(&graph->prefixes, key, found) ? found : NULL;
+    }
+    pthread_mutex_unlock(&graph->lock);
+    *prefix = found;
+    return found ? NULL : ptrail_out_of_memory();
 }
 
 size_t ptrail_graph_builder_bytes(const struct ptrail_graph_builder *builder) {
@@ -243,4 +265,5 @@ void ptrail_graph_builder_deinit(struct ptrail_graph_builder *builder) {
 
 void ptrail_graph_deinit(struct ptrail_graph *graph) {
     ptrail_map_deinit(&graph->pages);
+    ptrail_map_deinit(&graph->prefixes);
 }

@@ -12,8 +12,8 @@
 
 /* What all workers share. A zeroed one is empty, as a zeroed mutex is an unlocked one on Linux. */
 struct ptrail_graph {
-    pthread_mutex_t lock; /* for `pages`; blocks are added to a page without it */
-    struct ptrail_map pages;
+    pthread_mutex_t lock; /* for the maps; blocks are added to a page without it */
+    struct ptrail_map pages, prefixes;
     _Atomic uint32_t block_count;
 };
 
@@ -40,6 +40,35 @@ struct ptrail_graph_builder {
 struct ptrail_error *ptrail_graph_block(struct ptrail_graph_builder *builder,
                                         struct ptrail_code code, uint64_t address,
                                         const struct ptrail_block **block);
+
+/* Kept in front of each block. */
+struct ptrail_block_links {
+    /* The blocks at its end and at its target, once they are known and if they lie in its page. */
+    _Atomic(const struct ptrail_block *) next[2];
+    const struct ptrail_block *neighbour; /* an older one that begins in the same line of the page */
+};
+
+static inline struct ptrail_block_links *ptrail_block_links(const struct ptrail_block *block) {
+    return (struct ptrail_block_links *)block - 1;
+}
+
+/* The slow half of the function below. */
+struct ptrail_error *ptrail_graph_link(struct ptrail_graph_builder *builder,
+                                       struct ptrail_code code, uint64_t address,
+                                       const struct ptrail_block **block);
+
+/* Replaces `*block`, which is null or the block that ran before, by the one at `address`. */
+static inline struct ptrail_error *ptrail_graph_next(struct ptrail_graph_builder *builder,
+                                                     struct ptrail_code code, uint64_t address,
+                                                     const struct ptrail_block **block) {
+    if (!*block || (*block)->branch >= PTRAIL_BRANCH_RETURN)
+        return ptrail_graph_block(builder, code, address, block);
+    const struct ptrail_block *next = ptrail_block_links(*block)->next[address == (*block)->target];
+    if (!next)
+        return ptrail_graph_link(builder, code, address, block);
+    *block = next;
+    return NULL;
+}
 
 /* The first `count` instructions of `block`, at least one and not all, as a block. */
 struct ptrail_error *ptrail_graph_prefix(struct ptrail_graph_builder *builder,

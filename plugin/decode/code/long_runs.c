@@ -2,8 +2,16 @@
 
 #include <stdlib.h>
 
-/* A large compiler needs a third of the limit. */
-enum { FIRST_SLOT_BITS = 8, SLOTS_PER_RUN = 4, MOST_RUNS = 1 << 16, MOST_SLOT_BITS = 18 };
+enum {
+    FIRST_SLOT_BITS = 8,
+    MOST_SLOT_BITS = 19,
+    SLOTS_PER_RUN = 4,
+    HEAD_WORDS = sizeof(struct ptrail_long_run) / sizeof(uint64_t),
+    MOST_RUN_WORDS = 2 * PTRAIL_LONG_RUN_RETURNS + HEAD_WORDS + PTRAIL_LONG_RUN_RUNS / 2,
+    /* 8 MiB. A large compiler needs a quarter of that. */
+    MOST_WORDS = (1 << PTRAIL_LONG_RUN_OFFSET_BITS) - MOST_RUN_WORDS,
+    OFFSET_MASK = (1 << PTRAIL_LONG_RUN_OFFSET_BITS) - 1,
+};
 
 static size_t slot_count(const struct ptrail_long_runs *long_runs) {
     return long_runs->slots ? (size_t)1 << (64 - long_runs->shift) : 0;
@@ -18,75 +26,77 @@ static uint32_t *free_slot(const struct ptrail_long_runs *long_runs, uint64_t ha
     return NULL;
 }
 
-static void enter(struct ptrail_long_runs *long_runs, size_t index) {
-    uint64_t hash = long_runs->hashes.items[index];
-    uint32_t *slot = free_slot(long_runs, hash);
+static void enter(struct ptrail_long_runs *long_runs, uint64_t entry) {
+    uint32_t *slot = free_slot(long_runs, entry);
     if (slot)
-        *slot = ptrail_long_run_tag(hash) | (uint32_t)index;
+        *slot = ptrail_long_run_offset(entry & OFFSET_MASK, entry);
 }
 
 static bool resize(struct ptrail_long_runs *long_runs, unsigned bits) {
-    size_t count = (size_t)1 << bits,
-           slots_size = (count + PTRAIL_LONG_RUN_PROBES) * sizeof(uint32_t);
-    uint32_t *slots = calloc(1, slots_size + count * sizeof *long_runs->seen);
+    size_t count = (size_t)1 << bits;
+    uint32_t *slots = calloc(1, (count + PTRAIL_LONG_RUN_PROBES) * sizeof *slots + count);
     if (!slots)
         return false;
     free(long_runs->slots);
     long_runs->slots = slots;
-    long_runs->seen = (uint16_t *)(slots + count + PTRAIL_LONG_RUN_PROBES);
+    long_runs->seen = (uint8_t *)(slots + count + PTRAIL_LONG_RUN_PROBES);
     long_runs->shift = 64 - bits;
     long_runs->misses = 0;
-    for (size_t i = 1; i < long_runs->runs.count; i++)
-        enter(long_runs, i);
+    for (size_t i = 0; i < long_runs->entries.count; i++)
+        enter(long_runs, long_runs->entries.items[i]);
     return true;
 }
 
-bool ptrail_long_runs_empty(struct ptrail_long_runs *long_runs) {
-    ptrail_long_runs_deinit(long_runs);
-    return PTRAIL_REACH(&long_runs->runs, 0) && PTRAIL_REACH(&long_runs->hashes, 0) &&
-           resize(long_runs, FIRST_SLOT_BITS);
+bool ptrail_long_runs_prepare(struct ptrail_long_runs *long_runs) {
+    if (long_runs->words.count >= MOST_WORDS)
+        ptrail_long_runs_deinit(long_runs);
+    if (long_runs->slots)
+        return true;
+    if (!PTRAIL_REACH(&long_runs->words, MOST_RUN_WORDS))
+        return false;
+    ((struct ptrail_long_run *)(long_runs->words.items + PTRAIL_LONG_RUN_RETURNS))->key = 1;
+    return resize(long_runs, FIRST_SLOT_BITS);
 }
 
 bool ptrail_long_runs_miss(struct ptrail_long_runs *long_runs, uint64_t hash, bool *is_wanted) {
     unsigned bits = 64 - long_runs->shift;
-    bool is_crowded = long_runs->runs.count * SLOTS_PER_RUN > slot_count(long_runs) ||
-                      ++long_runs->misses > 2 * slot_count(long_runs);
-    if (is_crowded && bits < MOST_SLOT_BITS && !resize(long_runs, bits + 2))
+    bool is_crowded = long_runs->entries.count * SLOTS_PER_RUN > slot_count(long_runs) ||
+                      ++long_runs->misses > slot_count(long_runs);
+    if (is_crowded && bits < MOST_SLOT_BITS && !resize(long_runs, bits + (bits < 14 ? 3 : 1)))
         return false;
-    uint16_t *seen = &long_runs->seen[hash >> long_runs->shift], tag = (uint16_t)(hash >> 24);
-    *is_wanted = *seen == tag && free_slot(long_runs, hash);
+    uint8_t *seen = &long_runs->seen[hash >> long_runs->shift], tag = (uint8_t)(hash >> 32) | 1;
+    *is_wanted = *seen == tag && long_runs->words.count < MOST_WORDS && free_slot(long_runs, hash);
     *seen = tag;
     return true;
 }
 
 bool ptrail_long_runs_add(struct ptrail_long_runs *long_runs, uint64_t hash,
-                          const struct ptrail_long_run *run,
-                          const uint32_t numbers[PTRAIL_LONG_RUN_RUNS]) {
-    if (long_runs->runs.count == MOST_RUNS)
-        return ptrail_long_runs_empty(long_runs);
-    if (!PTRAIL_RESERVE(&long_runs->numbers, PTRAIL_LONG_RUN_RUNS) ||
-        !PTRAIL_RESERVE(&long_runs->runs, 1) || !PTRAIL_PUSH(&long_runs->hashes, hash))
+                          const struct ptrail_long_run *run, const uint64_t *popped,
+                          const uint64_t *pushed, const uint32_t *numbers) {
+    size_t offset = long_runs->words.count + run->pops;
+    uint64_t entry = (hash & ~(uint64_t)OFFSET_MASK) | (offset - PTRAIL_LONG_RUN_RETURNS);
+    if (!PTRAIL_RESERVE(&long_runs->words, MOST_RUN_WORDS) ||
+        !PTRAIL_PUSH(&long_runs->entries, entry))
         return false;
-    struct ptrail_long_run *added = &long_runs->runs.items[long_runs->runs.count];
-    *added = *run;
-    added->first_number = (uint32_t)long_runs->numbers.count;
-    memcpy(long_runs->numbers.items + added->first_number, numbers,
-           PTRAIL_LONG_RUN_RUNS * sizeof *numbers);
-    long_runs->numbers.count += run->run_count;
-    enter(long_runs, long_runs->runs.count++);
+    uint64_t *head = long_runs->words.items + offset, *next = head + HEAD_WORDS;
+    for (int i = 0; i < run->pops; i++)
+        head[-1 - i] = popped[i];
+    memcpy(head, run, sizeof *run);
+    memcpy(next, pushed, PTRAIL_LONG_RUN_RETURNS * sizeof *pushed);
+    memcpy(next + run->pushes, numbers, PTRAIL_LONG_RUN_RUNS * sizeof *numbers);
+    long_runs->words.count = offset + HEAD_WORDS + run->pushes + (run->run_count + 1U) / 2;
+    enter(long_runs, entry);
     return true;
 }
 
 size_t ptrail_long_runs_bytes(const struct ptrail_long_runs *long_runs) {
-    return PTRAIL_BYTES(&long_runs->runs) + PTRAIL_BYTES(&long_runs->numbers) +
-           PTRAIL_BYTES(&long_runs->hashes) +
+    return PTRAIL_BYTES(&long_runs->words) + PTRAIL_BYTES(&long_runs->entries) +
            slot_count(long_runs) * (sizeof *long_runs->slots + sizeof *long_runs->seen);
 }
 
 void ptrail_long_runs_deinit(struct ptrail_long_runs *long_runs) {
-    free(long_runs->runs.items);
-    free(long_runs->numbers.items);
-    free(long_runs->hashes.items);
+    free(long_runs->words.items);
+    free(long_runs->entries.items);
     free(long_runs->slots);
     *long_runs = (struct ptrail_long_runs){0};
 }

@@ -189,8 +189,7 @@ struct ptrail_error *ptrail_run_caches_find(struct ptrail_run_caches *caches,
     }
     cache->process = process;
     if ((cache->code.space != code.space && !move(cache, code.space)) ||
-        (!cache->slots && !rebuild_slots(cache)) ||
-        (!cache->long_runs.slots && !ptrail_long_runs_empty(&cache->long_runs)))
+        (!cache->slots && !(ptrail_runs_prepare(runs) && rebuild_slots(cache))))
         return ptrail_out_of_memory();
     *found = cache;
     return NULL;

@@ -8,11 +8,15 @@ struct draft {
     bool has_target;
 };
 
+static bool measure(const struct ptrail_run_effect *effect, uint64_t address, int32_t *distance) {
+    *distance = (int32_t)(address - effect->address);
+    return ptrail_run_address(effect, *distance) == address;
+}
+
 static bool stack_return(struct ptrail_run_effect *effect, const struct ptrail_block *block) {
-    int64_t distance = (int64_t)(ptrail_block_end(block) - effect->address);
-    if (effect->calls == PTRAIL_RUN_CALLS || distance != (int32_t)distance)
+    if (effect->calls == PTRAIL_RUN_CALLS ||
+        !measure(effect, ptrail_block_end(block), &effect->returns[effect->calls++]))
         return false;
-    effect->returns[effect->calls++] = (int32_t)distance;
     effect->deepest = PTRAIL_MAX(effect->deepest, effect->calls);
     return true;
 }
@@ -31,7 +35,7 @@ static bool follow_return(struct draft *draft) {
     if (!take_outcome(draft))
         return false;
     if (effect->calls)
-        effect->next = effect->address + (uint64_t)(int64_t)effect->returns[--effect->calls];
+        effect->next = effect->returns[--effect->calls];
     else
         effect->exit = PTRAIL_RUN_COMPRESSED_RETURN;
     return true;
@@ -48,13 +52,11 @@ static bool follow(struct draft *draft, const struct ptrail_block *block) {
     case PTRAIL_BRANCH_NONE:
     case PTRAIL_BRANCH_JUMP:
     case PTRAIL_BRANCH_CALL:
-        effect->next = ptrail_block_successor(block);
-        return true;
+        return measure(effect, ptrail_block_successor(block), &effect->next);
     case PTRAIL_BRANCH_CONDITIONAL:
         if (draft->bits == PTRAIL_NO_BITS)
             return false;
-        effect->next = take_outcome(draft) ? block->target : ptrail_block_end(block);
-        return true;
+        return measure(effect, take_outcome(draft) ? block->target : ptrail_block_end(block), &effect->next);
     case PTRAIL_BRANCH_RETURN:
         return follow_return(draft);
     case PTRAIL_BRANCH_INDIRECT_JUMP:
@@ -66,10 +68,16 @@ static bool follow(struct draft *draft, const struct ptrail_block *block) {
     }
 }
 
+bool ptrail_runs_prepare(struct ptrail_runs *runs) {
+    return runs->effects.count ||
+           (PTRAIL_REACH(&runs->listed, 0) &&
+            PTRAIL_PUSH(&runs->effects, (struct ptrail_run_effect){.exit = PTRAIL_RUN_NONE}));
+}
+
 static bool make_room(struct ptrail_runs *runs) {
     enum { BLOCKS_AT_ONCE = 32 * PTRAIL_RUN_BLOCKS };
-    if (!PTRAIL_REACH(&runs->effects, 0) || !PTRAIL_REACH(&runs->listed, 0) ||
-        !PTRAIL_RESERVE(&runs->effects, 1) || !PTRAIL_RESERVE(&runs->listed, 1))
+    if (!ptrail_runs_prepare(runs) || !PTRAIL_RESERVE(&runs->effects, 1) ||
+        !PTRAIL_RESERVE(&runs->listed, 1))
         return false;
     if (runs->next_block && runs->next_block <= runs->block_limit)
         return true;
@@ -95,15 +103,15 @@ struct ptrail_error *ptrail_runs_add(struct ptrail_runs *runs, struct ptrail_cod
                                      uint32_t *number) {
     if (!make_room(runs))
         return ptrail_out_of_memory();
-    struct draft draft = {{address, address, .key = (uint8_t)key},
+    struct draft draft = {{address, .key = (uint8_t)key},
                           key & ~(unsigned)PTRAIL_KEY_THEN_TARGET,
                           key & PTRAIL_KEY_THEN_TARGET};
     /* A run ends just after a branch that used the trace, since an event may come after that. */
     struct ptrail_run_effect whole = {address, .key = (uint8_t)key, .exit = PTRAIL_RUN_NONE};
     uint32_t whole_blocks = 0;
+    const struct ptrail_block *block = NULL;
     for (uint32_t blocks = 0; blocks < PTRAIL_RUN_BLOCKS;) {
-        const struct ptrail_block *block;
-        PTRAIL_TRY(ptrail_graph_block(runs->builder, code, draft.effect.next, &block));
+        PTRAIL_TRY(ptrail_graph_next(runs->builder, code, ptrail_run_address(&draft.effect, draft.effect.next), &block));
         if (!block || !follow(&draft, block) ||
             (uint64_t)(draft.effect.instructions - whole.instructions) > give_up)
             break;

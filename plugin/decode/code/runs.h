@@ -5,45 +5,40 @@
 #define PTRAIL_DECODE_CODE_RUNS_H
 
 #include "decode/code/graph.h"
+#include "decode/outcomes.h"
 
-/* A run's key holds up to six outcomes, oldest highest, below a leading 1. */
+/* A run's key holds up to six outcomes. */
 enum {
-    PTRAIL_NO_BITS = 1,
     PTRAIL_RUN_BITS = 6,
     PTRAIL_KEY_THEN_TARGET = 0x80, /* and says if a target is the very next thing in the trace */
-    PTRAIL_RUN_CALLS = 2,
+    PTRAIL_RUN_CALLS = 4,
 };
-
-static inline unsigned ptrail_bit_count(uint64_t bits) {
-    return 63 - (unsigned)__builtin_clzll(bits);
-}
-
-/* Takes the oldest outcome from below the leading 1. */
-static inline bool ptrail_take_bit(uint64_t *bits) {
-    uint64_t oldest = UINT64_C(1) << (ptrail_bit_count(*bits) - 1);
-    bool taken = *bits & oldest;
-    *bits = (*bits & (oldest - 1)) | oldest;
-    return taken;
-}
 
 enum ptrail_run_exit {
     PTRAIL_RUN_DIRECT, /* to `next` */
     PTRAIL_RUN_COMPRESSED_RETURN,
     PTRAIL_RUN_NONE, /* there is no such run: the walker must take the next branch */
-    PTRAIL_RUN_TO_TARGET,
-    PTRAIL_RUN_RETURN_TO_TARGET,
+    /* Only a compressed return is odd, so that clearing one bit makes it direct. */
+    PTRAIL_RUN_TO_TARGET = 4,
+    PTRAIL_RUN_RETURN_TO_TARGET = 6,
 };
 
-/* All that the fast path needs of a run. */
+/* All that the fast path needs of a run. Waiting for memory is most of the cost of a look-up. So runs
+ * lie in the order in which they first ran, and a run's successor is tried before the hash table. */
 struct ptrail_run_effect {
-    uint64_t address, next;
-    int32_t returns[PTRAIL_RUN_CALLS]; /* to stack, as distances from `address` */
+    uint64_t address;
+    int32_t next, returns[PTRAIL_RUN_CALLS]; /* as distances from `address` */
+    uint32_t successor; /* the run that came after it last time */
     uint16_t instructions;
     uint8_t key; /* 0 once its code has been replaced */
     uint8_t used_bits, calls, exit;
-    bool may_have_changed;
     uint8_t deepest; /* the most calls that were open at once within it */
+    bool may_have_changed;
 };
+
+static inline uint64_t ptrail_run_address(const struct ptrail_run_effect *effect, int32_t distance) {
+    return effect->address + (uint64_t)(int64_t)distance;
+}
 
 /* Set `builder` in a zeroed one. Both arrays are by number, and run 0 stands for none. */
 struct ptrail_runs {
@@ -55,6 +50,8 @@ struct ptrail_runs {
     const struct ptrail_block **next_block, **block_limit;
 };
 
+/* Makes sure of run 0. Gives false if memory runs out. */
+bool ptrail_runs_prepare(struct ptrail_runs *runs);
 /* Adds a run, which may move both arrays. No run has more than `give_up` instructions in a row that
  * use no trace. */
 struct ptrail_error *ptrail_runs_add(struct ptrail_runs *runs, struct ptrail_code code,

@@ -175,7 +175,7 @@ static void overflow(struct ptrail_walker *walker, const struct ptrail_token *ev
     struct ptrail_flow *flow = &walker->flow;
     ptrail_emit_mark(walker, PTRAIL_MARK_ERROR, pte_overflow, 0);
     flow->is_enabled = flow->may_be_disabled = true;
-    flow->returns.depth = 0;
+    ptrail_return_stack_clear(&flow->returns);
     flow->expected.address = flow->user_expected.address = 0;
     if (event->has_to) {
         ptrail_recovery_arrive(walker, event->to);

@@ -1,5 +1,5 @@
-/* The hot loop. It parses TNT, TIP, PAD, MTC and CYC packets in place, and takes cached runs for
- * them. It stops before anything else, and leaves the walk as the plain walker would have. */
+/* The hot loop. It reads rows of outcomes, and takes cached runs for them.
+ * It stops before anything else, and leaves the walk as the plain walker would have. */
 #ifndef PTRAIL_DECODE_WALKER_FAST_PATH_H
 #define PTRAIL_DECODE_WALKER_FAST_PATH_H
 

@@ -48,7 +48,7 @@ static bool meets(const struct ptrail_walker *walker, struct ptrail_expectation 
 static void find_returns(struct ptrail_walker *walker, uint64_t address) {
     struct ptrail_flow *flow = &walker->flow;
     if (flow->is_skipping && !meets(walker, flow->expected, address))
-        flow->returns.depth = 0;
+        ptrail_return_stack_clear(&flow->returns);
     if (ptrail_is_kernel_address(address)) {
         if (flow->expected.address && !ptrail_is_kernel_address(flow->expected.address)) {
             flow->user_expected = flow->expected;
@@ -56,7 +56,7 @@ static void find_returns(struct ptrail_walker *walker, uint64_t address) {
             flow->expected.address = 0;
             /* A return in code that was patched must not lead into user code. */
             if (walker->stream->recording->kernel_code == PTRAIL_KERNEL_CODE_ON_DISK)
-                flow->returns.depth = 0;
+                ptrail_return_stack_clear(&flow->returns);
         }
         return;
     }
@@ -125,7 +125,7 @@ static bool takes_back_resumption(struct ptrail_walker *walker, unsigned code) {
     walker->path->item_count = tentative->item_count;
     walker->path->runs.count = tentative->runs;
     walker->path->anchors.count = tentative->anchors;
-    walker->flow.returns.depth = 0;
+    ptrail_return_stack_clear(&walker->flow.returns);
     return true;
 }
 

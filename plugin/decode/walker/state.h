@@ -7,7 +7,8 @@
  *   recovery.c   skips what cannot be followed, and finds the way back
  *   loops.c      adds instructions that used no trace, and knows when they go round
  *   events.c     finds where an event happened, and applies it
- *   fast_path.c  speeds through plain branches and timing packets with the run cache
+ *   take_runs.c  follows a row of outcomes with the run cache
+ *   fast_path.c  speeds through plain branches and timing packets, many rows at a time
  *   walker.c     takes one block or one token at a time, and can handle anything
  *   decoder.c    runs a walker over a chunk */
 #ifndef PTRAIL_DECODE_WALKER_STATE_H

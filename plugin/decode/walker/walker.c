@@ -52,13 +52,13 @@ static void take_return(struct ptrail_walker *walker, struct decision *decision)
     if (!has_bits(walker, decision)) {
         take_target(walker, decision);
         /* Some CPUs put a TIP with no address before a compressed return. */
-        if (decision->failure != pte_noip || !flow->returns.depth || !has_bits(walker, decision)) {
+        if (decision->failure != pte_noip || !ptrail_return_stack_peek(&flow->returns) || !has_bits(walker, decision)) {
             ptrail_return_stack_pop(&flow->returns);
             return;
         }
     }
     bool taken = ptrail_take_bit(&flow->bits);
-    decision->failure = !taken ? pte_bad_retcomp : !flow->returns.depth ? pte_retstack_empty : 0;
+    decision->failure = !taken ? pte_bad_retcomp : !ptrail_return_stack_peek(&flow->returns) ? pte_retstack_empty : 0;
     decision->address = ptrail_return_stack_peek(&flow->returns);
     ptrail_return_stack_pop(&flow->returns);
 }
