@@ -52,13 +52,16 @@ static void take_return(struct ptrail_walker *walker, struct decision *decision)
     if (!has_bits(walker, decision)) {
         take_target(walker, decision);
         /* Some CPUs put a TIP with no address before a compressed return. */
-        if (decision->failure != pte_noip || !ptrail_return_stack_peek(&flow->returns) || !has_bits(walker, decision)) {
+        if (decision->failure != pte_noip || !ptrail_return_stack_peek(&flow->returns) ||
+            !has_bits(walker, decision)) {
             ptrail_return_stack_pop(&flow->returns);
             return;
         }
     }
     bool taken = ptrail_take_bit(&flow->bits);
-    decision->failure = !taken ? pte_bad_retcomp : !ptrail_return_stack_peek(&flow->returns) ? pte_retstack_empty : 0;
+    decision->failure = !taken                                      ? pte_bad_retcomp
+                        : !ptrail_return_stack_peek(&flow->returns) ? pte_retstack_empty
+                                                                    : 0;
     decision->address = ptrail_return_stack_peek(&flow->returns);
     ptrail_return_stack_pop(&flow->returns);
 }
@@ -203,10 +206,12 @@ static void take_block(struct ptrail_walker *walker) {
         miss_enable(walker);
 }
 
-/* As in LLDB, a PSB block's first tick is that of the first timed event before any branch. */
+/* As in LLDB, a PSB block's first tick is that of the first timed event before any branch.
+ * Hidden times make no ticks, and must not move to earlier items, as they give the order. */
 static struct ptrail_moment find_first_tick(const struct ptrail_walker *walker,
                                             const struct ptrail_header *header) {
-    if (header->has_status && walker->reader.position.timer.now.stamps)
+    if ((header->has_status && walker->reader.position.timer.now.stamps) ||
+        walker->stream->recording->hides_time)
         return walker->reader.position.timer.now;
     struct ptrail_token_reader ahead = walker->reader;
     struct ptrail_token token;
