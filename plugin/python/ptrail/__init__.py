@@ -21,6 +21,7 @@ from ctypes import (
     c_double,
     c_int,
     c_int64,
+    c_size_t,
     c_uint8,
     c_uint32,
     c_uint64,
@@ -70,6 +71,21 @@ class _Item(ctypes.Structure):
     )
 
 
+_SCALARS = (
+    *("rax", "rcx", "rdx", "rbx", "rsp", "rbp", "rsi", "rdi"),
+    *(f"r{number}" for number in range(8, 16)),
+    *("rip", "rflags", "fs_base", "gs_base"),
+)
+
+
+class _Registers(ctypes.Structure):
+    _fields_ = (
+        ("known", c_uint32),
+        ("scalars", c_uint64 * len(_SCALARS)),
+        ("vectors", c_uint8 * 32 * 16),
+    )
+
+
 _PLUGIN = str(Path(__file__).resolve().parents[2] / "libptrail.so")
 # A trace serves one thread at a time, so its functions keep Python's lock. The one that waits for
 # a running command must not, as that command may need Python.
@@ -98,6 +114,20 @@ _seek = _declare("cursor_seek", c_bool, c_void_p, c_int64, c_int)
 _read = _declare("cursor_read", c_void_p, c_void_p, c_void_p)
 _time = _declare("cursor_time", c_void_p, c_void_p, c_void_p, c_void_p)
 _cpu = _declare("cursor_cpu", c_void_p, c_void_p, c_void_p)
+_values_create = _declare("values_create", c_void_p, c_void_p, c_void_p)
+_values_destroy = _declare("values_destroy", None, c_void_p)
+_registers_at = _declare("values_registers_at", c_void_p, c_void_p, c_void_p, c_uint64, c_void_p)
+_memory_at = _declare(
+    "values_memory_at",
+    c_void_p,
+    c_void_p,
+    c_void_p,
+    c_uint64,
+    c_uint64,
+    c_size_t,
+    c_void_p,
+    c_void_p,
+)
 
 
 def _text(raw: bytes) -> str:
@@ -121,7 +151,19 @@ class Cursor:
 
     # The position lives here and addresses are fetched by the batch, because a call into C costs
     # as much as a dozen of these methods.
-    __slots__ = ("__weakref__", "_count", "_first", "_handle", "_id", "_ready", "_size", "_stride")
+    __slots__ = (
+        "__weakref__",
+        "_count",
+        "_first",
+        "_handle",
+        "_id",
+        "_ready",
+        "_size",
+        "_stride",
+        "_thread",
+        "_trace",
+        "_values",
+    )
 
     def __init__(self, thread: Any) -> None:
         if not thread.IsValid():
@@ -135,7 +177,8 @@ class Cursor:
         _trace_release(trace)
         _check(error)
         weakref.finalize(self, _destroy, handle)
-        self._handle = handle
+        self._handle, self._trace, self._thread = handle, trace, traced
+        self._values = c_void_p()  # made when it is first needed
         self._count: int = _item_count(handle)
         self._id = self._count - 1
         self._stride = -1
@@ -150,6 +193,13 @@ class Cursor:
             raise Error("the cursor is outside the trace")
         _seek(self._handle, self._id, _FROM_START)
         return self._handle
+
+    def _values_place(self) -> tuple[c_void_p, c_void_p, int]:
+        self._place()
+        if not self._values:
+            _check(_values_create(self._trace, byref(self._values)))
+            weakref.finalize(self, _values_destroy, self._values)
+        return self._values, self._thread, self._id
 
     def _item(self) -> _Item:
         item = _Item()
@@ -256,3 +306,25 @@ class Cursor:
         known, time = c_bool(), (c_double * len(Time._fields))()
         _check(_time(self._place(), byref(known), time))
         return Time(*time) if known else None
+
+    def GetRegisters(self) -> dict[str, int]:
+        """Those that are known, by name, as they were before the item ran."""
+        registers = _Registers()
+        _check(_registers_at(*self._values_place(), byref(registers)))
+        known = {
+            name: registers.scalars[index]
+            for index, name in enumerate(_SCALARS)
+            if registers.known >> index & 1
+        }
+        if registers.known >> len(_SCALARS) & 1:
+            for index, vector in enumerate(registers.vectors):
+                known[f"ymm{index}"] = int.from_bytes(vector, "little")
+        return known
+
+    def ReadMemory(self, address: int, size: int) -> bytes | None:
+        """Memory as it was before the item ran; None unless all of it is known."""
+        if not 0 <= address <= address + size < 1 << 64:
+            raise ValueError(f"there are not {size} bytes at {address:#x}")
+        data, count = ctypes.create_string_buffer(size), c_size_t()
+        _check(_memory_at(*self._values_place(), address, size, data, byref(count)))
+        return data.raw if count.value == size else None

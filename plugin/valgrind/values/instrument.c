@@ -441,7 +441,10 @@ static void log_before(const IRSB *in, Int index) {
 
 static void log_after(const IRStmt *statement) {
     if (statement->tag == Ist_IMark) {
-        begin_instruction(statement->Ist.IMark.addr);
+        /* Valgrind takes the five instructions that make a request of it for one. */
+        for (UInt at = 0;
+             at == 0 || (statement->Ist.IMark.len == VG_CLREQ_SZB && at < VG_CLREQ_SZB); at += 4)
+            begin_instruction(statement->Ist.IMark.addr + at);
     } else if (statement->tag == Ist_WrTmp) {
         block.instruction_uses_memory |= statement->Ist.WrTmp.data->tag == Iex_Load;
         describe_value(statement->Ist.WrTmp.tmp);

@@ -1,17 +1,21 @@
 #include "valgrind/values/values.h"
 
+#include "valgrind/channel.h"
+#include "valgrind/debug/debug.h"
 #include "valgrind/part.h"
-#include "valgrind/trace/flow.h"
 #include "valgrind/values/instrument.h"
 #include "valgrind/values/kernel.h"
 
 #include <pub_tool_libcproc.h>
 #include <pub_tool_threadstate.h>
 
+static bool was_debugged;
+
 static void open_log(bool takes_over) {
     value_log_open(takes_over);
     if (!value_header)
         return;
+    was_debugged = debug_is_attached();
     value_memory_open();
     value_kernel_reset();
 }
@@ -22,7 +26,10 @@ static void start(void) {
         value_kernel_track();
 }
 
+/* Nobody will read the log once the debugger has let go of the process. */
 static bool is_logging(void) {
+    if (was_debugged && value_header && !debug_is_attached())
+        value_log_close();
     return value_header;
 }
 
@@ -47,6 +54,8 @@ static void follow_fork(ThreadId thread, bool is_child) {
     if (!is_child || !value_header)
         return;
     value_log_close();
+    if (debug_is_attached())
+        open_log(true);
     add_thread(thread, VG_(getpid)());
 }
 
@@ -57,7 +66,7 @@ static void begin_run(ThreadId thread) {
     if (!is_logging())
         return;
     value_kernel_catch_up(thread);
-    value_log_enter(thread, flow_is_recorded(thread));
+    value_log_enter(thread, !debug_is_calling(thread));
 }
 
 static void end_run(ThreadId thread) {
