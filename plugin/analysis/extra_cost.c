@@ -152,6 +152,9 @@ struct ptrail_error *ptrail_extra_cost_explain(const struct ptrail_comparison *r
     const struct ptrail_measured_call *typical = request->typical;
     struct comparison comparison = {request, .tree.timed = request->timed};
     size_t wanted = PTRAIL_MIN(count, MOST_EXPLAINED);
+    for (size_t i = 0; i < wanted; i++)
+        calls[i].extra_cost_kind =
+            calls[i].number ? PTRAIL_EXTRA_COST_NONE : PTRAIL_EXTRA_COST_UNKNOWN;
     count = 0;
     if (!PTRAIL_RESERVE(&comparison.subjects, wanted + 1))
         return ptrail_out_of_memory();

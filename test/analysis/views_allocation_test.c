@@ -40,8 +40,8 @@ static struct ptrail_error *add_up(void *context) {
     struct ptrail_profile profile = {0};
     struct ptrail_call_tree tree = {.most_levels = 2};
     struct ptrail_costly_calls search = {.most_calls = 2};
-    struct ptrail_error *error = ptrail_profile_add_calls(
-        &profile, subject->history, subject->thread, &(struct ptrail_selection){0});
+    struct ptrail_error *error = ptrail_profile_add(&profile, subject->history, subject->thread,
+                                                    &(struct ptrail_selection){0});
     if (!error)
         error = ptrail_call_tree_add(&tree, subject->history, subject->thread,
                                      &(struct ptrail_selection){0});

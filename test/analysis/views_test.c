@@ -64,8 +64,8 @@ static uint64_t total_in(const struct ptrail_call_tree *tree,
 static void check_profile(const struct subject *subject) {
     struct ptrail_profile profile = {subject->timed};
     struct ptrail_call_tree tree = {0};
-    assert_ok(ptrail_profile_add_calls(&profile, subject->history, subject->thread,
-                                       &(struct ptrail_selection){0}));
+    assert_ok(ptrail_profile_add(&profile, subject->history, subject->thread,
+                                 &(struct ptrail_selection){0}));
     ptrail_profile_sort(&profile);
     assert_ok(ptrail_call_tree_add(&tree, subject->history, subject->thread,
                                    &(struct ptrail_selection){0}));

@@ -1,6 +1,7 @@
 #include "commands/places/points.h"
 
 #include "base/numbers.h"
+#include "base/text.h"
 #include "commands/history/history.h"
 #include "commands/places/places.h"
 #include "symbols/names.h"
@@ -173,6 +174,12 @@ static struct ptrail_error *collect_functions(struct collector *collector, const
     for (size_t i = 0; i < collector->module_count; i++)
         if (collector->modules[i].module->symbols)
             PTRAIL_TRY(add_listed(collector, collector->modules[i].module, name, pattern));
+    /* To the debugger, a Rust name ends with its hash. */
+    size_t length = strlen(name);
+    if (pattern && length > 1 && name[length - 1] == '$' && name[length - 2] != '\\' &&
+        !(name = ptrail_text_format(&collector->invocation->arena, "%.*s(::h[0-9a-f]{16})?$",
+                                    (int)length - 1, name)))
+        return ptrail_out_of_memory();
     return ask_for_function(collector, name, pattern);
 }
 

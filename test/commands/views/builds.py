@@ -2,19 +2,16 @@
 
 import os
 import re
-import shutil
 import subprocess
 
 from driver import PROGRAMS, SCRATCH, ask, build, record
 
 
-def check_counts(program, source, function, package=None):
+def check_counts(program, source, function):
     lines = (PROGRAMS / source).read_text().splitlines()
     marked = ((number, re.search(r"// (\d+)$", line)) for number, line in enumerate(lines, 1))
     truth = {number: int(count[1]) for number, count in marked if count}
     bundle = record(program)
-    if package:
-        shutil.copy(package, next(bundle.rglob(program.name)).parent)
     (rows,) = ask(bundle, f"dump lines -n {function} all -j")
     counts = {row["line"]: row["count"] for row in rows if row["line"] in truth}
     assert counts == truth, (program, counts, truth)
@@ -36,7 +33,7 @@ def check_clang():
         ["rm", "packed.dwo"],
     ):
         subprocess.run(command, check=True, cwd=SCRATCH)
-    check_counts(SCRATCH / "packed", "inlined.c", "step", SCRATCH / "packed.dwp")
+    check_counts(SCRATCH / "packed", "inlined.c", "step")
 
 
 def check_rust():
@@ -51,8 +48,8 @@ def check_rust():
     assert re.search(r"\nclosures::main .*\n  closures::tally ", tree), tree
     assert unusual[0]["from"]["source"].endswith("closures.rs"), unusual
     (closure,) = (name for name in names if re.match(r"closures::tally::\{+closure", name))
-    (hits,) = ask(bundle, f"search -n '{closure}' -j")
-    assert len(hits) == 4, hits
+    hits, matching = ask(bundle, f"search -n '{closure}' -j", "search -r '^closures::tally$' -j")
+    assert (len(hits), len(matching)) == (4, 1), (hits, matching)
 
 
 def check_go():

@@ -121,13 +121,14 @@ static void write_line_json(const struct listing *listing, uint32_t number, cons
 }
 
 /* A closure's lines are shown in the function around it, under that one's name. */
-static void write_heading(const struct listing *listing) {
+static void write_heading(const struct listing *listing, bool has_text) {
     struct ptrail_writer *out = &listing->view->invocation->out;
     const char *own = listing->function->source.name, *name = listing->counts->name;
     ptrail_write_short_name(out, memmem(name, strlen(name), own, strcspn(own, "<")) ? name : own);
     ptrail_write_text(out, " in ");
     ptrail_write_name(out, listing->path);
-    ptrail_write_char(out, '\n');
+    ptrail_write_text(out,
+                      has_text ? "\n" : " (not found; target.source-map can say where it is)\n");
 }
 
 static struct ptrail_error *write_function(struct listing *listing) {
@@ -149,7 +150,7 @@ static struct ptrail_error *write_function(struct listing *listing) {
         if (!ptrail_page_takes_row(&view->page))
             continue;
         if (!i)
-            write_heading(listing);
+            write_heading(listing, texts[0]);
         write_line(listing, source->first_line + i, texts[i]);
     }
     return NULL;

@@ -1,6 +1,7 @@
 #include "commands/views/lines/subject.h"
 
 #include "commands/host/lines.h"
+#include "commands/places/runtime.h"
 #include "navigate/backtrace.h"
 
 #include <stdlib.h>
@@ -30,22 +31,28 @@ struct ptrail_error *ptrail_follow_named(struct ptrail_followed_lines *lines,
                : ptrail_fail("'%s' has no line information; %s", name, ADVICE);
 }
 
+enum merit { NO_MERIT, HAS_LINE, IS_PROGRAMS_OWN, HAS_SOURCE };
+
 struct standpoint {
     struct ptrail_scope scope;
     struct ptrail_point point;
-    bool has_source;
+    enum merit merit;
 };
 
 static struct ptrail_error *consider(struct ptrail_invocation *invocation,
+                                     const struct ptrail_place *place,
                                      const struct ptrail_scope *scope, struct ptrail_point point,
                                      struct standpoint *best) {
     const char *text = NULL;
-    if (best->has_source || !ptrail_scope_has_line(scope))
+    if (best->merit == HAS_SOURCE || !ptrail_scope_has_line(scope))
         return NULL;
     PTRAIL_TRY(invocation->host->lines->read_source(invocation->context, scope->file, scope->line,
                                                     1, &invocation->arena, &text));
-    if (text || !best->scope.file)
-        *best = (struct standpoint){*scope, point, text};
+    enum merit merit = text                              ? HAS_SOURCE
+                       : ptrail_is_runtime(place, scope) ? HAS_LINE
+                                                         : IS_PROGRAMS_OWN;
+    if (merit > best->merit)
+        *best = (struct standpoint){*scope, point, merit};
     return NULL;
 }
 
@@ -65,7 +72,7 @@ static struct ptrail_error *find_standpoint(struct ptrail_view *view,
     PTRAIL_TRY(ptrail_backtrace(view->history, thread,
                                 position.id == last_id ? PTRAIL_NO_ID : position.id, MOST_CALLERS,
                                 backtrace));
-    for (size_t i = 0; i < backtrace->frames.count && !best->has_source; i++) {
+    for (size_t i = 0; i < backtrace->frames.count && best->merit < HAS_SOURCE; i++) {
         const struct ptrail_backtrace_frame *frame = &backtrace->frames.items[i];
         const struct ptrail_place *place;
         if (!frame->address)
@@ -73,7 +80,7 @@ static struct ptrail_error *find_standpoint(struct ptrail_view *view,
         PTRAIL_TRY(ptrail_describe(&view->describer, frame->space, frame->address, &place));
         unsigned hidden = i ? 0 : PTRAIL_MIN(position.hidden_inlines, place->scope_count - 1);
         for (unsigned level = place->scope_count - hidden; level--;)
-            PTRAIL_TRY(consider(view->invocation, &place->scopes[level],
+            PTRAIL_TRY(consider(view->invocation, place, &place->scopes[level],
                                 (struct ptrail_point){frame->address, frame->function->module},
                                 best));
     }

@@ -62,7 +62,8 @@ static struct ptrail_error *write_row(const struct ranking *ranking,
         ptrail_write_duration(out, call->cost.ps, DURATION_WIDTH);
         write_untraced(out, call->cost);
     }
-    static const char *const kinds[] = {[PTRAIL_EXTRA_COST_NONE] = "  -",
+    static const char *const kinds[] = {[PTRAIL_EXTRA_COST_UNKNOWN] = "",
+                                        [PTRAIL_EXTRA_COST_NONE] = "  -",
                                         [PTRAIL_EXTRA_COST_OWN] = "  its own code",
                                         [PTRAIL_EXTRA_COST_CALLEE] = "",
                                         [PTRAIL_EXTRA_COST_SPREAD] = "  several places"};

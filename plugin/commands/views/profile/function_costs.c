@@ -50,8 +50,8 @@ static struct ptrail_error *measure(struct kept_profile *kept, const struct ptra
     ptrail_profile_deinit(profile);
     *kept = (struct kept_profile){kept->question, {request->selection.walk.timed}};
     for (size_t i = 0; i < view->threads.count; i++)
-        PTRAIL_TRY(ptrail_profile_add_calls(profile, view->history, view->threads.items[i].traced,
-                                            &request->selection));
+        PTRAIL_TRY(ptrail_profile_add(profile, view->history, view->threads.items[i].traced,
+                                      &request->selection));
     for (size_t i = 0; request->omits_waiting && i < profile->functions.count; i++) {
         struct ptrail_function_cost *cost = &profile->functions.items[i];
         kept->omitted_ps += cost->self.untraced_ps;
