@@ -7,11 +7,12 @@ static bool is_prefix(uint8_t byte) {
            byte == 0xf0 || byte == 0xf2 || byte == 0xf3;
 }
 
-/* Loads, stores and comparisons of floats and doubles lose nothing to the shorter registers. */
+/* Loads, stores, comparisons and remainders of floats and doubles lose nothing to the shorter
+ * registers. */
 static bool is_x87_arithmetic(uint8_t opcode, uint8_t form) {
     unsigned operation = form >> 3 & 7;
     if (opcode == 0xd9)
-        return form >= 0xf0;
+        return form >= 0xf0 && (form < 0xf5 || form > 0xf8);
     if (opcode == 0xda && form >= 0xc0)
         return false;
     return !(opcode & 1) && operation != 2 && operation != 3;
@@ -30,6 +31,9 @@ static enum instruction_kind kind_of(const uint8_t *bytes) {
     case 0xc2:
     case 0xc3:
         return INSTRUCTION_RETURN;
+    case 0x84:
+    case 0x85:
+        return bytes[1] < 0x40 && (bytes[1] & 6) != 4 ? INSTRUCTION_PROBE : INSTRUCTION_PLAIN;
     case 0xcf:
         return INSTRUCTION_INDIRECT_JUMP;
     case 0xcc:
@@ -61,6 +65,13 @@ struct instruction instruction_at(Addr start, size_t size) {
     struct instruction instruction = {kind_of(opcode), start, start + size};
     if (!size && instruction.kind != INSTRUCTION_UNDEFINED)
         instruction.kind = INSTRUCTION_PLAIN;
+    if (instruction.kind == INSTRUCTION_PROBE) {
+        /* A prefix other than REX may change the address. */
+        bool has_rex = (*(const uint8_t *)start & 0xf0) == 0x40;
+        instruction.base = (opcode[1] & 7) | (has_rex && opcode[-1] & 1 ? 8 : 0);
+        if (size != 2u + has_rex)
+            instruction.kind = INSTRUCTION_PLAIN;
+    }
     if (instruction.kind < INSTRUCTION_CONDITIONAL || instruction.kind > INSTRUCTION_CALL)
         return instruction;
     int32_t distance;

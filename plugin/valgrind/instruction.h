@@ -17,6 +17,7 @@ enum instruction_kind {
     INSTRUCTION_RETURN,
     INSTRUCTION_TO_KERNEL,
     INSTRUCTION_HALT,
+    INSTRUCTION_PROBE, /* `test` of the memory that a register points to */
     INSTRUCTION_X87_ARITHMETIC,
     INSTRUCTION_UNDEFINED, /* by design, as `ud2` is */
 };
@@ -24,7 +25,8 @@ enum instruction_kind {
 struct instruction {
     enum instruction_kind kind;
     Addr start, end;
-    Addr target; /* of a direct branch */
+    Addr target;   /* of a direct branch */
+    unsigned base; /* the register of a probe */
 };
 
 /* `size` is 0 for one that VEX could not decode. */

@@ -1,5 +1,7 @@
 #include "valgrind/internals.h"
 
+#include "base/array.h"
+
 #include <pub_tool_aspacemgr.h>
 #include <pub_tool_libcbase.h>
 #include <pub_tool_libcfile.h>
@@ -9,11 +11,34 @@
 #include <limits.h>
 #include <unistd.h>
 
+/* Valgrind's own descriptors lie at the limit, and the kernel's table reaches as far. */
+enum { MAX_RAISED_FILE_LIMIT = 65536 };
+
 /* Valgrind installs no headers for these. */
 extern Int VG_(safe_fd)(Int descriptor);
 extern void VG_(discard_translations)(Addr start, ULong size, const HChar *who);
 extern SysRes VG_(mk_SysRes_Success)(UWord value);
 extern SysRes VG_(mk_SysRes_Error)(UWord error);
+extern void VG_(acquire_BigLock)(ThreadId thread, const HChar *who);
+extern void VG_(release_BigLock)(ThreadId thread, Int state, const HChar *who);
+extern void VG_(acquire_BigLock_LL)(const HChar *who);
+extern void VG_(release_BigLock_LL)(const HChar *who);
+extern Bool VG_(is_exiting)(ThreadId thread);
+extern Long do_syscall_clone_amd64_linux(Word (*run)(void *), void *stack, Long flags,
+                                         void *argument, Int *child_tid, Int *parent_tid,
+                                         void *tls);
+extern SysRes VG_(am_mmap_anon_float_client)(SizeT size, Int permissions);
+extern Bool VG_(am_addr_is_in_extensible_client_stack)(Addr address);
+extern Bool VG_(extend_stack)(ThreadId thread, Addr address);
+extern Int VG_(sigaction)(Int signal, const vki_sigaction_toK_t *action,
+                          vki_sigaction_fromK_t *old);
+extern SysRes VG_(do_sys_sigaction)(Int signal, const vki_sigaction_toK_t *action,
+                                    vki_sigaction_fromK_t *old);
+extern SysRes VG_(do_sys_sigprocmask)(ThreadId thread, Int how, vki_sigset_t *set,
+                                      vki_sigset_t *old);
+extern void VG_(fixup_guest_state_after_syscall_interrupted)(ThreadId thread, Addr ip,
+                                                             SysRes result, Bool restarts,
+                                                             struct vki_ucontext *context);
 extern UWord *VG_(client_auxv);
 extern Int VG_(cl_exec_fd), VG_(fd_soft_limit);
 extern struct vki_rlimit VG_(client_rlimit_stack);
@@ -33,11 +58,25 @@ void internals_close_log(void) {
     VG_(log_output_sink) = INT_MAX;
 }
 
+/* Valgrind takes the soft limit for the hard one, so that the program could never raise it. */
+static unsigned long soft_file_limit;
+
+static void raise_file_limit(void) {
+    struct vki_rlimit files;
+    VG_(getrlimit)(VKI_RLIMIT_NOFILE, &files);
+    soft_file_limit = files.rlim_cur;
+    files.rlim_cur = PTRAIL_MAX(soft_file_limit, PTRAIL_MIN(files.rlim_max, MAX_RAISED_FILE_LIMIT));
+    VG_(setrlimit)(VKI_RLIMIT_NOFILE, &files);
+}
+
+void internals_restore_file_limit(void) {
+    VG_(fd_soft_limit) = (Int)PTRAIL_MIN(soft_file_limit, (unsigned long)VG_(fd_soft_limit));
+}
+
 void internals_apply_limits(void) {
     struct vki_rlimit files;
     VG_(getrlimit)(VKI_RLIMIT_NOFILE, &files);
-    if (files.rlim_cur < files.rlim_max)
-        files.rlim_cur = (unsigned long)VG_(fd_soft_limit);
+    files.rlim_cur = (unsigned long)VG_(fd_soft_limit);
     VG_(setrlimit)(VKI_RLIMIT_NOFILE, &files);
     VG_(setrlimit)(VKI_RLIMIT_STACK, &VG_(client_rlimit_stack));
 }
@@ -50,6 +89,64 @@ int internals_executable_descriptor(void) {
     return VG_(cl_exec_fd);
 }
 
+void internals_take_lock(ThreadId thread) {
+    if (thread)
+        VG_(acquire_BigLock)(thread, "ptrail");
+    else
+        VG_(acquire_BigLock_LL)("ptrail");
+}
+
+void internals_release_lock(ThreadId thread) {
+    enum { THREAD_YIELDS = 4 };
+    if (thread)
+        VG_(release_BigLock)(thread, THREAD_YIELDS, "ptrail");
+    else
+        VG_(release_BigLock_LL)("ptrail");
+}
+
+bool internals_is_exiting(ThreadId thread) {
+    return VG_(is_exiting)(thread);
+}
+
+void internals_clone(Word (*run)(void *), void *stack_end, long flags, void *argument) {
+    do_syscall_clone_amd64_linux(run, stack_end, flags, argument, NULL, NULL, NULL);
+}
+
+void internals_grow_stack(Addr address) {
+    enum { FIRST_THREAD = 1 };
+    if (VG_(am_addr_is_in_extensible_client_stack)(address))
+        VG_(extend_stack)(FIRST_THREAD, address);
+}
+
+Addr internals_map_for_program(size_t size, int permissions) {
+    SysRes result = VG_(am_mmap_anon_float_client)(VG_PGROUNDUP(size), permissions);
+    return sr_isError(result) ? 0 : sr_Res(result);
+}
+
+internals_handler *internals_replace_handler(internals_handler *handler) {
+    vki_sigaction_fromK_t action;
+    VG_(sigaction)(INTERNALS_SIGNAL, NULL, &action);
+    void *replaced = action.ksa_handler;
+    action.ksa_handler = (void *)handler;
+    VG_(sigaction)(INTERNALS_SIGNAL, &action, NULL);
+    return replaced;
+}
+
+void internals_interrupt_syscall(ThreadId thread, SysRes result, struct vki_ucontext *context) {
+    VG_(fixup_guest_state_after_syscall_interrupted)(thread, context->uc_mcontext.rip, result,
+                                                     False, context);
+}
+
+bool internals_has_default_action(int signal) {
+    vki_sigaction_fromK_t action = {0};
+    VG_(do_sys_sigaction)(signal, NULL, &action);
+    return action.ksa_handler == VKI_SIG_DFL;
+}
+
+void internals_change_mask(ThreadId thread, int how, vki_sigset_t *set, vki_sigset_t *old) {
+    VG_(do_sys_sigprocmask)(thread, how, set, old);
+}
+
 /* The tool is run directly, and nothing that the user has set for Valgrind applies to it. */
 WRAP(HChar *, vgPlain_getenv, const HChar *name) {
     static HChar launcher[] = "/proc/self/exe";
@@ -60,6 +157,7 @@ WRAP(HChar *, vgPlain_getenv, const HChar *name) {
 }
 
 WRAP(void, vgPlain_split_up_argv, Int count, HChar **arguments) {
+    raise_file_limit();
     arguments = internals_client.command_line(arguments);
     for (count = 0; arguments[count];)
         count++;
@@ -91,9 +189,43 @@ WRAP(void, vgPlain_make_coredump, ThreadId thread, const vki_siginfo_t *info, UL
     (void)thread, (void)info, (void)max_size;
 }
 
+static bool is_admitted; /* the signal that Valgrind is about to report */
+
 /* The tool interface tells only of signals that have a handler. */
 WRAP(Bool, vgPlain_gdbserver_report_signal, vki_siginfo_t *info, ThreadId thread) {
-    return internals_client.signal(thread, info);
+    if (!is_admitted)
+        return internals_client.signal(thread, info);
+    is_admitted = false;
+    return True;
+}
+
+/* Valgrind raises the next three itself, and delivers them whatever the answer to its report. */
+static bool admit_fault(ThreadId thread, Addr address, Int code) {
+    vki_siginfo_t info = {.si_signo = VKI_SIGSEGV, .si_code = code};
+    info._sifields._sigfault._addr = (void *)address;
+    return is_admitted = internals_client.signal(thread, &info);
+}
+
+#pragma weak __wrap_vgPlain_synth_fault
+#pragma weak __wrap_vgPlain_synth_fault_mapping
+#pragma weak __wrap_vgPlain_synth_fault_perms
+
+WRAP(void, vgPlain_synth_fault, ThreadId thread) {
+    if (admit_fault(thread, 0, INTERNALS_PROTECTION_FAULT))
+        REAL(vgPlain_synth_fault)(thread);
+}
+
+WRAP(void, vgPlain_synth_fault_mapping, ThreadId thread, Addr address) {
+    if (admit_fault(thread, address, VKI_SEGV_MAPERR))
+        REAL(vgPlain_synth_fault_mapping)(thread, address);
+}
+
+WRAP(void, vgPlain_synth_fault_perms, ThreadId thread, Addr address) {
+    /* Addresses that Valgrind only reserves are unmapped to the program. */
+    if (!VG_(am_is_valid_for_client)(address, 1, VKI_PROT_NONE))
+        __wrap_vgPlain_synth_fault_mapping(thread, address);
+    else if (admit_fault(thread, address, VKI_SEGV_ACCERR))
+        REAL(vgPlain_synth_fault_perms)(thread, address);
 }
 
 WRAP(const void *, vgModuleLocal_get_linux_syscall_entry, UInt number) {

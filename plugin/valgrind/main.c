@@ -1,10 +1,12 @@
 /* The tool's entry point, which passes Valgrind's events on to the parts. */
 #include "base/array.h"
 #include "valgrind/channel.h"
+#include "valgrind/dead_writes.h"
 #include "valgrind/internals.h"
 #include "valgrind/part.h"
 #include "valgrind/process/exec.h"
 #include "valgrind/process/launch.h"
+#include "valgrind/process/spawn.h"
 #include "valgrind/trace/branches.h"
 #include "valgrind/trace/flow.h"
 
@@ -12,8 +14,6 @@
 #include <pub_tool_libcproc.h>
 #include <pub_tool_options.h>
 #include <pub_tool_threadstate.h>
-
-__attribute__((weak)) const struct part values_part, debug_part;
 
 /* From the outside in. */
 static const struct part *const parts[] = {&debug_part, &values_part, &trace_part};
@@ -40,6 +40,10 @@ void parts_note_psb(int tid, uint64_t position) {
     INWARDS(psb, tid, position);
 }
 
+void parts_note_write(ThreadId thread, Addr address, size_t size) {
+    INWARDS(before_write, thread, address, size);
+}
+
 static Bool take_option(const HChar *argument) {
     for (size_t i = 0; i < PART_COUNT; i++)
         if (parts[i]->option && parts[i]->option(argument))
@@ -51,6 +55,7 @@ static void print_no_usage(void) {}
 
 static void start(void) {
     internals_close_log();
+    internals_restore_file_limit();
     channel_descriptor = internals_hide_descriptor(channel_descriptor);
     INWARDS(start);
 }
@@ -62,10 +67,12 @@ static IRSB *instrument(VgCallbackClosure *closure, IRSB *block, const VexGuestL
     for (size_t i = 0; i < PART_COUNT; i++)
         if (parts[i]->prepare)
             block = parts[i]->prepare(closure, block);
+    uint64_t faulting = dead_writes_find_faulting(block);
     const struct part *const order[] = {&values_part, &trace_part, &debug_part};
     for (size_t i = 0; i < PART_COUNT; i++)
         if (order[i]->instrument)
             block = order[i]->instrument(closure, block);
+    dead_writes_remove(block, faulting);
     return block;
 }
 
@@ -109,6 +116,7 @@ static void before_syscall(ThreadId thread, UInt number, UWord *arguments, UInt 
     (void)count;
     OUTWARDS(before_syscall, thread, number, arguments);
     exec_before_syscall(number, arguments);
+    spawn_before_syscall(thread, number, arguments);
 }
 
 static void after_syscall(ThreadId thread, UInt number, UWord *arguments, UInt count,
@@ -139,10 +147,12 @@ static void before_fork(ThreadId thread) {
 }
 
 static void go_on_as_parent(ThreadId thread) {
+    spawn_forked(thread, false);
     INWARDS(forked, thread, false);
 }
 
 static void go_on_as_child(ThreadId thread) {
+    spawn_forked(thread, true);
     INWARDS(forked, thread, true);
 }
 

@@ -41,10 +41,13 @@ struct part {
 
     /* From the trace: a PSB is written at this position of the thread's stream, between blocks. */
     void (*psb)(int tid, uint64_t position);
+    /* In a system call: the tool is about to write to the program's memory, for the kernel. */
+    void (*before_write)(ThreadId thread, Addr address, size_t size);
 };
 
 extern const struct part trace_part, values_part, debug_part;
 
 void parts_note_psb(int tid, uint64_t position);
+void parts_note_write(ThreadId thread, Addr address, size_t size);
 
 #endif

@@ -1,7 +1,7 @@
 #include "support/emulate.h"
 
 #include "capture/capture.h"
-#include "capture/emulator/valgrind.h"
+#include "capture/emulator/emulator.h"
 
 #include <errno.h>
 #include <spawn.h>
@@ -23,10 +23,10 @@ struct ptrail_error *emulate(const char *const *arguments, struct emulation emul
                              struct ptrail_recording **recording, int *status) {
     struct ptrail_recorder *recorder;
     struct ptrail_capture *capture;
-    PTRAIL_TRY(ptrail_valgrind_check(EMULATOR_PATH, *arguments));
-    PTRAIL_TRY(ptrail_valgrind_create(EMULATOR_PATH, &recorder));
+    PTRAIL_TRY(ptrail_emulator_check(EMULATOR_PATH, *arguments));
+    PTRAIL_TRY(ptrail_emulator_create(EMULATOR_PATH, &recorder));
     PTRAIL_TRY(ptrail_capture_create(recorder, &capture));
-    ptrail_valgrind_limit_instructions(recorder, emulation.instruction_limit);
+    ptrail_emulator_limit_instructions(recorder, emulation.instruction_limit);
     emulation.options.is_at_launch = true;
     if (!emulation.options.buffer_size)
         emulation.options.buffer_size = UINT64_C(1) << 30;
@@ -39,17 +39,17 @@ struct ptrail_error *emulate(const char *const *arguments, struct emulation emul
     struct ptrail_error *error =
         ptrail_capture_start_process(capture, &(struct ptrail_inferior){0}, &emulation.options);
     if (!error)
-        error = ptrail_valgrind_record_values(recorder, emulation.values_size);
+        error = ptrail_emulator_record_values(recorder, emulation.values_size);
     if (!error)
-        error = ptrail_valgrind_command(recorder, &arena, *arguments, arguments, NULL, &command);
+        error = ptrail_emulator_command(recorder, &arena, *arguments, arguments, NULL, &command);
     if (!error)
-        error = run(command, ptrail_valgrind_descriptor(recorder), &pid, status);
+        error = run(command, ptrail_emulator_descriptor(recorder), &pid, status);
     if (!error)
         error = ptrail_capture_snapshot(capture, &(struct ptrail_inferior){.pid = (uint64_t)pid},
                                         recording);
-    while (emulation.notices && ptrail_valgrind_take_notice(recorder, notice, sizeof notice))
+    while (emulation.notices && ptrail_emulator_take_notice(recorder, notice, sizeof notice))
         fprintf(emulation.notices, "%s\n", notice);
-    ptrail_valgrind_kill(recorder);
+    ptrail_emulator_kill(recorder);
     ptrail_capture_destroy(capture);
     ptrail_arena_deinit(&arena);
     return error;

@@ -18,7 +18,7 @@
 #define PTRAIL_CHANNEL_MAX_LOG_SIZE (UINT64_C(1) << 36)
 
 enum {
-    PTRAIL_CHANNEL_VERSION = 3,
+
     PTRAIL_CHANNEL_PAGE_SIZE = 4096,
     PTRAIL_CHANNEL_PROCESSES = 1 << 16,
     PTRAIL_CHANNEL_THREADS = 1 << 18,
@@ -167,6 +167,9 @@ struct ptrail_channel {
     struct ptrail_channel_process processes[PTRAIL_CHANNEL_PROCESSES];
     struct ptrail_channel_thread threads[PTRAIL_CHANNEL_THREADS];
 };
+
+/* Most changes of the layout change its size too. */
+#define PTRAIL_CHANNEL_VERSION (UINT64_C(3) << 32 | sizeof(struct ptrail_channel))
 
 static inline bool ptrail_channel_follows(const struct ptrail_channel *channel, uint32_t process) {
     return channel->followed_pid ? channel->processes[process].pid == channel->followed_pid

@@ -27,7 +27,7 @@ static const char **append(const char **end, const char *const *strings) {
     return end;
 }
 
-struct ptrail_error *ptrail_valgrind_command(const struct ptrail_recorder *recorder,
+struct ptrail_error *ptrail_emulator_command(const struct ptrail_recorder *recorder,
                                              struct ptrail_arena *arena, const char *program,
                                              const char *const *arguments,
                                              const char *const *options, char ***command) {
@@ -48,7 +48,7 @@ struct ptrail_error *ptrail_valgrind_command(const struct ptrail_recorder *recor
 
 static struct ptrail_error *try_out(struct ptrail_recorder *recorder, char **command) {
     posix_spawn_file_actions_t actions;
-    int memory = ptrail_valgrind_descriptor(recorder), status = 0;
+    int memory = ptrail_emulator_descriptor(recorder), status = 0;
     pid_t pid;
     posix_spawn_file_actions_init(&actions);
     int failure = posix_spawn_file_actions_adddup2(&actions, memory, memory);
@@ -60,7 +60,7 @@ static struct ptrail_error *try_out(struct ptrail_recorder *recorder, char **com
     while (waitpid(pid, &status, 0) < 0 && errno == EINTR)
         continue;
     char notice[PTRAIL_EMULATOR_NOTICE_SIZE];
-    if (ptrail_valgrind_take_notice(recorder, notice, sizeof notice))
+    if (ptrail_emulator_take_notice(recorder, notice, sizeof notice))
         return ptrail_fail("%s", notice);
     if (status)
         return ptrail_fail(
@@ -70,13 +70,13 @@ static struct ptrail_error *try_out(struct ptrail_recorder *recorder, char **com
     return NULL;
 }
 
-struct ptrail_error *ptrail_valgrind_check(const char *tool, const char *program) {
+struct ptrail_error *ptrail_emulator_check(const char *tool, const char *program) {
     struct ptrail_recorder *recorder;
     struct ptrail_arena arena = {0};
     char **command;
-    PTRAIL_TRY(ptrail_valgrind_create(tool, &recorder));
+    PTRAIL_TRY(ptrail_emulator_create(tool, &recorder));
     struct ptrail_error *error =
-        ptrail_valgrind_command(recorder, &arena, program, (const char *[]){program, NULL},
+        ptrail_emulator_command(recorder, &arena, program, (const char *[]){program, NULL},
                                 (const char *[]){"--check", NULL}, &command);
     if (!error)
         error = try_out(recorder, command);
@@ -100,7 +100,7 @@ static bool is_still_there(const struct ptrail_channel_process *process) {
     return is_there;
 }
 
-void ptrail_valgrind_kill(struct ptrail_recorder *recorder) {
+void ptrail_emulator_kill(struct ptrail_recorder *recorder) {
     const struct ptrail_emulator *emulator = (const struct ptrail_emulator *)recorder;
     emulator->channel->is_killed = true;
     for (uint32_t i = 1; i <= ptrail_emulator_last_process(emulator); i++) {

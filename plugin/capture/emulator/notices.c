@@ -137,7 +137,7 @@ static bool word(const struct ptrail_channel *channel, const struct ptrail_chann
     }
 }
 
-bool ptrail_valgrind_take_notice(struct ptrail_recorder *recorder, char *text, size_t size) {
+bool ptrail_emulator_take_notice(struct ptrail_recorder *recorder, char *text, size_t size) {
     struct ptrail_emulator *emulator = (struct ptrail_emulator *)recorder;
     const struct ptrail_channel_notice *notices = emulator->channel->notices;
     for (uint32_t next;

@@ -3,7 +3,7 @@
 #define PTRAIL_CAPTURE_EMULATOR_STATE_H
 
 #include "capture/emulator/channel.h"
-#include "capture/emulator/valgrind.h"
+#include "capture/emulator/emulator.h"
 #include "capture/live_code.h"
 #include "capture/ring.h"
 

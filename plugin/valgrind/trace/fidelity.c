@@ -41,6 +41,20 @@ static IRExpr *sets_ignored_mode(IRSB *out, const IRStmt *statement) {
     return NULL;
 }
 
+static void touch(const volatile char *address) {
+    (void)*address;
+}
+
+/* Go checks a pointer so. VEX drops the load if it knows that the other operand is 0. */
+static void keep_probe(IRSB *out, const IRSB *block, Int mark, unsigned base) {
+    for (Int i = mark + 1; i < block->stmts_used && block->stmts[i]->tag != Ist_IMark; i++)
+        if (block->stmts[i]->tag == Ist_WrTmp && block->stmts[i]->Ist.WrTmp.data->tag == Iex_Load)
+            return;
+    Int offset = (Int)(offsetof(VexGuestAMD64State, guest_RAX) + base * sizeof(ULong));
+    IRExpr *address = ir_value(out, IRExpr_Get(offset, Ity_I64));
+    IR_CALL(out, touch, mkIRExprVec_1(address));
+}
+
 IRSB *fidelity_prepare(const IRSB *block) {
     IRSB *out = deepCopyIRSBExceptStmts(block);
     struct instruction last = {0};
@@ -57,6 +71,8 @@ IRSB *fidelity_prepare(const IRSB *block) {
         /* A block is translated when it is about to run. */
         if (last.kind == INSTRUCTION_X87_ARITHMETIC)
             note(PTRAIL_NOTICE_X87);
+        if (last.kind == INSTRUCTION_PROBE)
+            keep_probe(out, block, i, last.base);
     }
     if (out->jumpkind == Ijk_NoDecode && last.kind != INSTRUCTION_UNDEFINED)
         IR_CALL(out, note_unknown_instruction, mkIRExprVec_1(ir_number(last.start)));

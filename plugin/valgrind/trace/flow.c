@@ -1,6 +1,8 @@
 #include "valgrind/trace/flow.h"
 
 #include "base/array.h"
+#include "capture/size_limit.h"
+#include "valgrind/debug/debug.h"
 #include "valgrind/part.h"
 #include "valgrind/process/slots.h"
 #include "valgrind/ring.h"
@@ -8,6 +10,7 @@
 #include "valgrind/trace/filter.h"
 #include "valgrind/trace/packets.h"
 
+#include <pub_tool_libcprint.h>
 #include <pub_tool_machine.h>
 #include <pub_tool_mallocfree.h>
 #include <pub_tool_threadstate.h>
@@ -228,7 +231,13 @@ static void follow_request(void) {
         return;
     ring_create(&flow->ring, slot);
     flow->next_psb = 0;
-    if (slot->request.max_size && !flow->ring.shared)
+    if (!slot->request.max_size || flow->ring.shared)
+        return;
+    char reason[sizeof PTRAIL_PAST_SIZE_LIMIT_FORMAT + 16];
+    VG_(sprintf)(reason, PTRAIL_PAST_SIZE_LIMIT_FORMAT, (uint64_t)slot->tid);
+    if (debug_is_attached())
+        debug_halt(flow->thread, reason);
+    else
         channel_post(PTRAIL_NOTICE_SIZE_LIMIT, slot->tid, NULL);
 }
 

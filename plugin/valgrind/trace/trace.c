@@ -81,8 +81,8 @@ static bool note_signal(ThreadId thread, vki_siginfo_t *info) {
     ending->signal = signal;
     ending->is_fault =
         info->si_code > 0 && (is_access || signal == VKI_SIGILL || signal == VKI_SIGFPE);
-    /* A protection fault has no address. */
-    ending->has_fault_address = ending->is_fault && is_access && info->si_code < 0x80;
+    ending->has_fault_address =
+        ending->is_fault && is_access && info->si_code != INTERNALS_PROTECTION_FAULT;
     ending->fault_address = (Addr)info->_sifields._sigfault._addr;
     /* If the process dies of this, the notice of its crash names the address. */
     this_process->ending.has_fault_address = ending->has_fault_address;

@@ -1,7 +1,5 @@
-add_dependencies(ptrail-test-support ptrail-qemu ptrail-emulator)
-target_compile_definitions(ptrail-test-support PUBLIC
-  EMULATOR_PATH="$<TARGET_FILE:ptrail-emulator>"
-  QEMU_PLUGIN_PATH="$<TARGET_FILE:ptrail-qemu>")
+add_dependencies(ptrail-test-support ptrail-emulator)
+target_compile_definitions(ptrail-test-support PUBLIC EMULATOR_PATH="$<TARGET_FILE:ptrail-emulator>")
 
 add_executable(ptrail-record record.c)
 target_link_libraries(ptrail-record PRIVATE ptrail-test-support)

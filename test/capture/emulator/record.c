@@ -52,7 +52,8 @@ int main(int argc, char **argv) {
     struct ptrail_error *error =
         emulate((const char *const *)argv + optind + 1, emulation, &recording, NULL);
     if (!error)
-        error = ptrail_recording_save(recording, argv[optind], NULL, NULL);
+        error = ptrail_recording_save(recording, argv[optind],
+                                      &(struct ptrail_save_options){.with_values = true}, NULL);
     ptrail_recording_release(recording);
     if (!error)
         return EXIT_SUCCESS;

@@ -1,5 +1,5 @@
 /* Threads, processes, limits and notices of the emulator, on the programs in programs/scenes.c. */
-#include "capture/emulator/valgrind.h"
+#include "capture/emulator/emulator.h"
 #include "support/check.h"
 #include "support/emulate.h"
 #include "support/listing.h"
@@ -112,7 +112,7 @@ static void an_exec_is_followed_or_fails_as_it_would_natively(void **state) {
     (void)state;
     struct run run = run_scene("exec");
     assert_int_equal(WEXITSTATUS(run.status), 0);
-    assert_int_equal(run.thread_count, 1);
+    assert_int_equal(run.recording->processes.items[1].ending.exit_status, 127);
     assert_int_equal(count_runs(&run, 0, MARK), 1);
     assert_int_equal(count_runs(&run, 0, OTHER_MARK), 1);
     assert_string_equal(run.notices, "");
@@ -257,15 +257,15 @@ static void what_cannot_run_is_refused_with_the_cause(void **state) {
     const Elf32_Ehdr header[2] = {{{0x7f, 'E', 'L', 'F', ELFCLASS32}, ET_EXEC, EM_386}};
     int file = mkstemp(path);
     assert_true(write(file, header, sizeof header) > 0 && !fchmod(file, 0700) && !close(file));
-    struct ptrail_error *refusal = ptrail_valgrind_check(EMULATOR_PATH, path);
+    struct ptrail_error *refusal = ptrail_emulator_check(EMULATOR_PATH, path);
     unlink(path);
     assert_fails(refusal, "it is a 32-bit program");
-    assert_fails(ptrail_valgrind_check(EMULATOR_PATH, SANITIZED_PATH),
+    assert_fails(ptrail_emulator_check(EMULATOR_PATH, SANITIZED_PATH),
                  "without -fsanitize=address");
-    assert_fails(ptrail_valgrind_check(EMULATOR_PATH, "/dev/null"),
+    assert_fails(ptrail_emulator_check(EMULATOR_PATH, "/dev/null"),
                  "cannot run /dev/null: Permission denied");
-    assert_fails(ptrail_valgrind_check("/no/such", SCENES_PATH), "ptrail's emulator, /no/such");
-    assert_fails(ptrail_valgrind_check("/bin/false", SCENES_PATH), "does not start");
+    assert_fails(ptrail_emulator_check("/no/such", SCENES_PATH), "ptrail's emulator, /no/such");
+    assert_fails(ptrail_emulator_check("/bin/false", SCENES_PATH), "does not start");
 }
 
 static void an_exec_of_such_a_program_runs_it_natively(void **state) {

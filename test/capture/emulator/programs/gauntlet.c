@@ -86,6 +86,9 @@ static void page_crossing(void) {
 static void faults_in_mid_block(void) {
     FAULT("xor %%eax, %%eax; nop; mov (%%rax), %%ecx; nop; nop");
     FAULT("xor %%ecx, %%ecx; nop; div %%ecx; nop");
+    /* Nothing uses what these two give. */
+    FAULT("xor %%eax, %%eax; test %%al, (%%rax); xor %%ecx, %%ecx; nop");
+    FAULT("xor %%ecx, %%ecx; div %%ecx; xor %%eax, %%eax; xor %%edx, %%edx");
     FAULT("nop; ud2");
     FAULT("nop; hlt");
     FAULT("nop; int3");

@@ -6,11 +6,13 @@
 #include <fenv.h>
 #include <pthread.h>
 #include <signal.h>
+#include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -82,6 +84,11 @@ static void exec_again(void) {
     CHECK(error_of_exec("#!/bin/sh\n", 0600) == EACCES);
     CHECK(error_of_exec("text", 0700) == ENOEXEC);
     CHECK(error_of_exec("#!/no/such\n", 0700) == ENOENT);
+    pid_t child;
+    CHECK(posix_spawn(&child, "/no/such", NULL, NULL, (char *[]){"such", NULL}, NULL) == ENOENT);
+    struct rlimit files;
+    CHECK(!getrlimit(RLIMIT_NOFILE, &files));
+    CHECK(!setrlimit(RLIMIT_NOFILE, &(struct rlimit){100, files.rlim_max}));
     mark();
     execve("/proc/self/exe", (char *[]){"a name", "after-exec", "", NULL},
            (char *[]){"VALGRIND_OPTS=--nonsense", "LD_PRELOAD=libm.so.6", "A=1", NULL});
@@ -93,6 +100,9 @@ static void after_exec(char **arguments) {
     CHECK(!strcmp(environ[0], "VALGRIND_OPTS=--nonsense"));
     CHECK(!strcmp(environ[1], "LD_PRELOAD=libm.so.6") && !strcmp(environ[2], "A=1") && !environ[3]);
     CHECK(!access((const char *)getauxval(AT_EXECFN), X_OK) && getauxval(AT_PAGESZ) == 4096);
+    struct rlimit files;
+    CHECK(!getrlimit(RLIMIT_NOFILE, &files) && files.rlim_cur == 100);
+    CHECK(!setrlimit(RLIMIT_NOFILE, &(struct rlimit){200, files.rlim_max}));
     other_mark();
 }
 
