@@ -2,6 +2,7 @@
 #include "commands/history/history.h"
 #include "commands/history/hits.h"
 #include "commands/values/filter.h"
+#include "commands/values/writes.h"
 #include "trace/trace.h"
 
 #include <stdlib.h>
@@ -150,9 +151,9 @@ struct ptrail_error *ptrail_run_search(struct ptrail_invocation *invocation,
         return ptrail_fail("--write goes with nothing else to look for");
     if (options->has_size && !options->write)
         return ptrail_fail("--size goes with --write");
-    if (!sought)
+    if (!sought && !options->write)
         return ptrail_fail(
-            "say what to look for, with --name, --regex, --line, --address or --unusual");
+            "say what to look for, with --name, --regex, --line, --address, --unusual or --write");
     struct searcher searcher = {invocation, options, .describer = {invocation}};
     searcher.merge = (struct ptrail_merge){
         .find = find_hit,
@@ -160,7 +161,8 @@ struct ptrail_error *ptrail_run_search(struct ptrail_invocation *invocation,
         .forwards = options->forwards,
         .timed = options->time,
         .has_exact_order = ptrail_trace_recording(invocation->trace)->has_exact_order};
-    struct ptrail_error *error = search(&searcher);
+    struct ptrail_error *error =
+        options->write ? ptrail_search_writes(&searcher.describer, options) : search(&searcher);
     for (size_t i = 0; i < searcher.merge.count; i++)
         ptrail_search_deinit(&searcher.searches[i]);
     ptrail_merge_deinit(&searcher.merge);
