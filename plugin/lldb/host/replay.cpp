@@ -1,30 +1,267 @@
 #include "lldb/host/replay.h"
 
+#include "lldb/host/replay_modules.h"
+#include "lldb/internals/live.h"
+#include "lldb/scoped_setting.h"
+
+#include <lldb/API/SBBreakpointLocation.h>
 #include <lldb/API/SBFrame.h>
+#include <lldb/API/SBStream.h>
+#include <lldb/API/SBStructuredData.h>
+
+#include <chrono>
+#include <sys/mman.h>
+#include <thread>
+#include <unistd.h>
 
 namespace ptrail {
 namespace {
 
-uint32_t selectedFrame(ptrail_context *context) {
-    return context->thread.GetSelectedFrame().GetFrameID();
+class Replayed : public ServedProcess {
+public:
+    Replayed(ptrail_replay *replay, const lldb::SBProcess &process)
+        : ServedProcess(replay), process(process) {}
+
+    void showModules(const ptrail_space *space) override {
+        modules.show(process.GetTarget(), replay, space);
+    }
+
+    lldb::SBProcess process; // a weak reference
+    PastModules modules;
+};
+
+struct Client {
+    std::shared_ptr<Session> session;
+    lldb::SBProcess process;
+
+    static Client &of(void *context) { return *static_cast<Client *>(context); }
+};
+
+// Puts each thread's place in time into the line that LLDB prints for it.
+void showMoments(lldb::SBDebugger &debugger) {
+    static const char moment[] = "{, ${thread.info.ptrail.moment}}";
+    for (const char *name : {"thread-format", "thread-stop-format"}) {
+        lldb::SBStructuredData setting = debugger.GetSetting(name);
+        std::string format(setting.GetStringValue(nullptr, 0), '\0');
+        setting.GetStringValue(format.data(), format.size() + 1);
+        if (format.find(moment) != std::string::npos)
+            continue;
+        size_t place =
+            std::min({format.find("{, stop reason"), format.rfind("\\n"), format.size()});
+        lldb::SBDebugger::SetInternalVariable(name, format.insert(place, moment).c_str(),
+                                              debugger.GetInstanceName());
+    }
+}
+
+std::shared_ptr<Replayed> adopt(ptrail_context &context, ptrail_replay *replay) {
+    lldb::SBProcess process = context.target.GetProcess();
+    ptrail_replay_set_client(
+        replay,
+        {[](void *client) { return Client::of(client).session->mutex.try_lock(); },
+         [](void *client) { Client::of(client).session->mutex.unlock(); },
+         [](void *client) {
+             return Client::of(client).process.GetTarget().GetDebugger().InterruptRequested();
+         },
+         [](void *client) { return describeResume(Client::of(client).process); },
+         [](void *client) { delete &Client::of(client); },
+         new Client{Session::find(context.debugger.GetID()), process}});
+    auto served = std::make_shared<Replayed>(replay, process);
+    ServedProcess::adopt(process, served);
+    showMoments(context.debugger);
+    return served;
+}
+
+ptrail_host_view viewOf(ptrail_context *context, uint64_t tid) {
+    lldb::SBThread thread = context->target.GetProcess().GetThreadByID(tid);
+    return thread ? ptrail_host_view{selectedFrameIndex(thread), hiddenInlines(thread)}
+                  : ptrail_host_view{};
+}
+
+// A second target, and the one whose past it shows.
+struct Pair {
+    lldb::SBTarget first, second;
+    lldb::break_id_t lastCopied; // the breakpoints after it were set in the past
+};
+
+Pair *&pairOf(ptrail_context &context, const lldb::SBTarget &target) {
+    static const ptrail_state_kind kind = {
+        sizeof(Pair *), [](void *state) { delete *static_cast<Pair **>(state); }};
+    static Pair *none;
+    void *state = ptrail_states_get(&context.session.stateOf(target)->states, &kind);
+    return state ? *static_cast<Pair **>(state) : none = nullptr;
+}
+
+// What users set for single locations, and the threads' numbers, which breakpoints may name.
+void copyDetails(Pair &pair) {
+    lldb::SBProcess present = pair.first.GetProcess(), past = pair.second.GetProcess();
+    for (size_t index = 0; index < past.GetNumThreads(); index++) {
+        lldb::SBThread thread = past.GetThreadAtIndex(index);
+        renumberThread(thread, threadIndexFor(present, thread.GetThreadID()));
+    }
+    for (uint32_t index = 0; index < pair.first.GetNumBreakpoints(); index++) {
+        lldb::SBBreakpoint original = pair.first.GetBreakpointAtIndex(index);
+        lldb::SBBreakpoint copy = pair.second.FindBreakpointByID(original.GetID());
+        pair.lastCopied = original.GetID();
+        for (uint32_t place = 0; original.IsEnabled() && place < original.GetNumLocations();
+             place++) {
+            lldb::SBBreakpointLocation from = original.GetLocationAtIndex(place),
+                                       to = copy.FindLocationByAddress(from.GetLoadAddress());
+            if (!from.IsEnabled())
+                to.SetEnabled(false);
+            if (from.GetCondition() && from.GetCondition() != original.GetCondition())
+                to.SetCondition(from.GetCondition());
+        }
+    }
+}
+
+ptrail_error *connect(ptrail_context *context, ptrail_replay *replay, uint64_t pid) {
+    ptrail_replay_server *server;
+    int descriptor;
+    PTRAIL_TRY(ptrail_replay_server_create(replay, &server, &descriptor));
+    // Either would have LLDB read every module's symbols now.
+    ScopedSetting preloading(context->debugger, "target.preload-symbols", "false");
+    ScopedSetting jitLoader(context->debugger, "plugin.jit-loader.gdb.enable", "off");
+    // This machine's platform would take the program from whichever process has that pid here.
+    lldb::SBPlatform usual = context->target.GetPlatform(), standIn("remote-linux");
+    setPlatform(context->target, standIn);
+    lldb::SBError error;
+    lldb::SBProcess process = connectQuietly(context->target, standIn,
+                                             ("fd://" + std::to_string(descriptor)).c_str(), error);
+    setPlatform(context->target, usual);
+    if (error.Fail() || !process.GetNumThreads()) {
+        context->target.GetProcess().Destroy();
+        ptrail_replay_server_destroy(server);
+        return ptrail_fail("could not create a process for the trace: %s",
+                           error.Fail() ? error.GetCString() : "it has no threads");
+    }
+    adoptProcess(process, pid);
+    std::shared_ptr<Replayed> served = adopt(*context, replay);
+    served->server = server;
+    served->modules.fill(context->target, replay);
+    served->arrive();
+    labelTarget(context->target, "");
+    if (Pair *pair = pairOf(*context, context->target))
+        copyDetails(*pair);
+    context->thread = process.GetSelectedThread();
+    return nullptr;
+}
+
+bool isConnected(ptrail_context *context, const ptrail_replay *replay) {
+    std::shared_ptr<ServedProcess> served = ServedProcess::find(context->target.GetProcess());
+    return served && served->replay == replay;
+}
+
+// At a prompt, what was typed ahead would otherwise find the process running.
+void awaitStop(lldb::SBProcess &process, uint32_t stopBefore) {
+    using namespace std::chrono_literals;
+    auto deadline = std::chrono::steady_clock::now() + 2s;
+    while ((process.GetStopID() == stopBefore || process.GetState() == lldb::eStateRunning) &&
+           std::chrono::steady_clock::now() < deadline)
+        std::this_thread::sleep_for(200us);
+}
+
+ptrail_error *resume(ptrail_context *context, ptrail_replay *replay, bool mayGoOn, bool *goesOn) {
+    lldb::SBProcess process = context->target.GetProcess();
+    if (!isConnected(context, replay))
+        adopt(*context, replay);
+    PTRAIL_TRY(ServedProcess::find(process)->depart());
+    lldb::SBDebugger &debugger = context->debugger;
+    bool wasAsync = debugger.GetAsync(), waits = mayGoOn || !wasAsync;
+    uint32_t stopBefore = process.GetStopID();
+    if (!waits)
+        drainToTerminal(debugger, context->result);
+    debugger.SetAsync(!waits);
+    context->lock.unlock();
+    lldb::SBError error = process.Continue();
+    if (error.Success() && !waits && isInteractive(context->result))
+        awaitStop(process, stopBefore);
+    context->lock.lock();
+    debugger.SetAsync(wasAsync);
+    if (error.Fail())
+        return ptrail_fail("could not move the process: %s", error.GetCString());
+
+    *goesOn = mayGoOn && process.GetSelectedThread().GetStopReason() == lldb::eStopReasonBreakpoint;
+    lldb::SBStream stop;
+    if (!waits)
+        context->result.SetStatus(lldb::eReturnStatusSuccessContinuingNoResult);
+    else if (!*goesOn && process.GetSelectedThread().GetStatus(stop))
+        context->result.Printf("%s", stop.GetData());
+    return nullptr;
+}
+
+void deletePair(ptrail_context &context, Pair pair) {
+    // Breakpoints that were set in the past come along.
+    lldb::SBBreakpointList added(pair.second), created(pair.first);
+    for (uint32_t index = 0; index < pair.second.GetNumBreakpoints(); index++)
+        if (lldb::SBBreakpoint each = pair.second.GetBreakpointAtIndex(index);
+            each.GetID() > pair.lastCopied)
+            added.Append(each);
+    if (int file = added.GetSize() ? memfd_create("breakpoints", MFD_CLOEXEC) : -1; file >= 0) {
+        lldb::SBFileSpec path(("/proc/self/fd/" + std::to_string(file)).c_str(), false);
+        if (pair.second.BreakpointsWriteToFile(path, added).Success())
+            pair.first.BreakpointsCreateFromFile(path, created);
+        close(file);
+    }
+    context.debugger.DeleteTarget(pair.second);
+    context.debugger.SetSelectedTarget(pair.first);
+}
+
+ptrail_error *openSecondTarget(ptrail_context *context, const char *triple, ptrail_target **target,
+                               uint32_t *index) {
+    lldb::SBDebugger &debugger = context->debugger;
+    lldb::SBTarget first = context->target, second;
+    for (uint32_t each = debugger.GetNumTargets(); each--;)
+        if (Pair *pair = pairOf(*context, debugger.GetTargetAtIndex(each));
+            pair && pair->first == first)
+            deletePair(*context, *pair);
+    ptrail_error *error = nullptr;
+    withBreakpointsOf(first, [&] {
+        error = createEmptyTarget(debugger, triple, second);
+        return second;
+    });
+    PTRAIL_TRY(error);
+    shareSourceMap(first, second);
+    pairOf(*context, second) = new Pair{first, second, 0};
+    debugger.SetSelectedTarget(second);
+    context->target = second;
+    *target = context->session.stateOf(second);
+    *index = debugger.GetIndexOfTarget(second);
+    return nullptr;
+}
+
+bool closeSecondTarget(ptrail_context *context, uint32_t *index) {
+    Pair *pair = pairOf(*context, context->target);
+    if (!pair || !pair->first.IsValid())
+        return false;
+    deletePair(*context, *pair);
+    *index = context->debugger.GetIndexOfTarget(pair->first);
+    return true;
 }
 
 } // namespace
 
-// Breakpoints in a loaded trace are for `thread trace continue`, and need no place in memory.
-bool addReplayCommands(lldb::SBDebugger &debugger, const std::shared_ptr<Session> &session) {
-    auto execute = [session](const Invocation &invocation) {
-        ptrail_context context(*session, invocation);
-        const ptrail_target *state = session->stateOf(context.target);
-        bool isLoaded = state && state->shared && !state->refresh;
-        context.lock.unlock();
-        auto run = [&] { context.runOriginal(context.line, context.result); };
-        isLoaded ? seemingDetached(context.target, run) : run();
-    };
-    return wrapCommand(debugger, "breakpoint set", {execute}) &&
-           wrapCommand(debugger, "breakpoint enable", {execute});
+ptrail_error *createEmptyTarget(lldb::SBDebugger &debugger, const char *triple,
+                                lldb::SBTarget &target) {
+    lldb::SBPlatform platform = debugger.GetSelectedPlatform();
+    lldb::SBError error;
+    target = debugger.CreateTarget("", triple, nullptr, false, error);
+    // LLDB may have selected a remote one for the triple, on which the next `run` would fail.
+    debugger.SetSelectedPlatform(platform);
+    if (!target.IsValid())
+        return ptrail_fail("could not create a target for the triple \"%s\": %s", triple,
+                           error.Fail() ? error.GetCString() : "unknown error");
+    return nullptr;
 }
 
-const ptrail_replay_host replayHost = {selectedFrame};
+ptrail_error *wake(const ptrail_context &context, const lldb::SBTarget &target) {
+    ptrail_target *state = context.session.stateOf(target);
+    if (!state || !state->wake)
+        return nullptr;
+    ptrail_context own(context.session, {context.debugger, target, {}, context.result, ""});
+    return ptrail_target_wake(&context.session.core, &own, state);
+}
+
+const ptrail_replay_host replayHost = {viewOf, connect,          isConnected,
+                                       resume, openSecondTarget, closeSecondTarget};
 
 } // namespace ptrail

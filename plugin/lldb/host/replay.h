@@ -12,6 +12,12 @@ namespace ptrail {
 
 extern const ptrail_replay_host replayHost;
 
+// Leaves the selected platform as it was.
+ptrail_error *createEmptyTarget(lldb::SBDebugger &debugger, const char *triple,
+                                lldb::SBTarget &target);
+// Connects a loaded target's process, if that is still to be done.
+ptrail_error *wake(const ptrail_context &context, const lldb::SBTarget &target);
+
 // Adds the short names, and stands in front of those of LLDB's commands that must know of the past.
 bool addReplayCommands(lldb::SBDebugger &debugger, const std::shared_ptr<Session> &session);
 

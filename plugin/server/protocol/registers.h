@@ -31,6 +31,14 @@ unsigned ptrail_remote_register_size(uint64_t number);
 /* Where it lies in a `g` packet, in bytes. PTRAIL_REMOTE_REGISTER_COUNT gives the whole size. */
 unsigned ptrail_remote_register_offset(unsigned number);
 
+static inline bool ptrail_triple_is_32_bit(const char *triple) {
+    return triple && triple[0] == 'i'; /* i386 to i686 */
+}
+
+static inline const char *ptrail_linux_triple(const char *triple) {
+    return ptrail_triple_is_32_bit(triple) ? "i386-unknown-linux" : "x86_64-unknown-linux";
+}
+
 /* The document that `qXfer:features:read:target.xml` asks for. A 32-bit process has only the
  * general registers, eip and eflags, under the same numbers and with four bytes each. */
 void ptrail_write_target_description(struct ptrail_writer *out, bool is_32_bit);

@@ -1,0 +1,147 @@
+// The short names, and what some of LLDB's own commands must do differently in the past.
+#include "lldb/host/replay.h"
+#include "lldb/internals/replay.h"
+#include "lldb/scoped_setting.h"
+
+#include <lldb/API/SBExecutionContext.h>
+
+#include <algorithm>
+#include <cstring>
+#include <sstream>
+
+namespace ptrail {
+namespace {
+
+constexpr const char *UNCHANGEABLE =
+    "this is the past, where nothing can be changed and no function can be called";
+constexpr const char *NO_VALUES =
+    "the trace holds no registers or variables for this moment, only code and constants";
+
+void addShortNames(lldb::SBDebugger &debugger) {
+    static const struct {
+        const char *name, *command, *help;
+    } names[] = {
+        {"rn", "step-over", "Reverse next: go back by a source line, over calls."},
+        {"rs", "step-in", "Reverse step: go back by a source line, into calls."},
+        {"rsi", "step-inst", "Reverse stepi: go back by one instruction."},
+        {"rf", "step-out", "Reverse finish: go back to where the selected frame was called."},
+        {"rc", "continue", "Reverse continue: go back to a breakpoint or a watchpoint."},
+    };
+    lldb::SBCommandInterpreter interpreter = debugger.GetCommandInterpreter();
+    for (const auto &[name, command, help] : names) {
+        lldb::SBCommandReturnObject ignored;
+        std::string line = "command alias -h " + quoted(help) + " -- " + name + " thread trace " +
+                           command + " --reverse";
+        if (!interpreter.CommandExists(name) && !interpreter.AliasExists(name) &&
+            !interpreter.UserCommandExists(name))
+            interpreter.HandleCommand(line.c_str(), ignored);
+    }
+}
+
+// Null unless the target's process shows the past.
+std::shared_ptr<ServedProcess> pastOf(lldb::SBTarget target) {
+    std::shared_ptr<ServedProcess> served = ServedProcess::find(target.GetProcess());
+    return served && ptrail_replay_is_past(served->replay) ? served : nullptr;
+}
+
+void runOriginal(const Invocation &invocation) {
+    invocation.runOriginal(invocation.line, invocation.result);
+}
+
+void refuseInPast(const Invocation &invocation) {
+    if (pastOf(invocation.target))
+        invocation.result.SetError(UNCHANGEABLE);
+    else
+        runOriginal(invocation);
+}
+
+bool mentions(const Invocation &invocation, std::initializer_list<const char *> phrases) {
+    const char *texts[] = {invocation.result.GetError(), invocation.result.GetOutput()};
+    for (const char *text : texts)
+        for (const char *phrase : phrases)
+            if (text && strstr(text, phrase))
+                return true;
+    return false;
+}
+
+// LLDB reports only that a read or a write failed, and drops the reason that the server gives.
+void explainFailure(const Invocation &invocation) {
+    runOriginal(invocation);
+    std::shared_ptr<ServedProcess> past = pastOf(invocation.target);
+    if (!past)
+        return;
+    bool isChange = !invocation.result.Succeeded() &&
+                    mentions(invocation, {"write", "running target", "running the target", "JIT"});
+    if (isChange)
+        invocation.result.AppendWarning(UNCHANGEABLE);
+    else if (!ptrail_replay_has_values(past->replay, invocation.thread.GetThreadID()) &&
+             mentions(invocation, {"read memory", "read failed", "encrypted", "register",
+                                   "unavailable", "not available"}))
+        invocation.result.AppendWarning(NO_VALUES);
+}
+
+// Only our command can leave the present, and it works in every LLDB.
+void continueProcess(Session &session, const Invocation &invocation) {
+    std::string option, more;
+    std::istringstream(invocation.line) >> option >> more;
+    bool isTraced = false;
+    if ((option == "-R" || option == "--reverse") && more.empty()) {
+        ptrail_context context(session, invocation);
+        const ptrail_target *state = session.stateOf(context.target);
+        isTraced = state && ptrail_target_is_traced(state);
+    }
+    if (!isTraced)
+        return runOriginal(invocation);
+    lldb::SBDebugger(invocation.debugger)
+        .GetCommandInterpreter()
+        .HandleCommand("thread trace continue --reverse", invocation.result);
+}
+
+void selectTarget(Session &session, const Invocation &invocation) {
+    runOriginal(invocation);
+    ptrail_context context(session, invocation);
+    ptrail_error *error = wake(context, context.debugger.GetSelectedTarget());
+    if (error)
+        invocation.result.SetError(ptrail_error_message(error));
+    ptrail_error_destroy(error);
+}
+
+// LLDB would ask before it leaves a process that is only a trace.
+void quit(const Invocation &invocation) {
+    lldb::SBDebugger debugger = invocation.debugger;
+    for (uint32_t index = 0; index < debugger.GetNumTargets(); index++) {
+        lldb::SBProcess process = debugger.GetTargetAtIndex(index).GetProcess();
+        std::shared_ptr<ServedProcess> served = ServedProcess::find(process);
+        bool hasEnded =
+            process.GetState() == lldb::eStateExited || process.GetState() == lldb::eStateDetached;
+        if (process.IsValid() && !hasEnded && !(served && served->server))
+            return runOriginal(invocation);
+    }
+    ScopedSetting asking(debugger, "interpreter.prompt-on-quit", "false");
+    runOriginal(invocation);
+}
+
+} // namespace
+
+bool addReplayCommands(lldb::SBDebugger &debugger, const std::shared_ptr<Session> &session) {
+    auto wrapAll = [&](std::initializer_list<const char *> paths, const Handler &handler) {
+        return std::all_of(paths.begin(), paths.end(),
+                           [&](const char *path) { return wrapCommand(debugger, path, handler); });
+    };
+    auto withSession = [&](void (*execute)(Session &, const Invocation &)) {
+        return Handler{
+            [session, execute](const Invocation &invocation) { execute(*session, invocation); }};
+    };
+    addShortNames(debugger);
+    return wrapAll(
+               {"memory write", "register write", "thread jump", "thread return", "process signal"},
+               {refuseInPast}) &&
+           wrapAll({"expression", "dwim-print", "frame variable", "target variable", "memory read",
+                    "register read"},
+                   {explainFailure}) &&
+           wrapCommand(debugger, "process continue", withSession(continueProcess)) &&
+           wrapCommand(debugger, "target select", withSession(selectTarget)) &&
+           wrapCommand(debugger, "quit", {quit});
+}
+
+} // namespace ptrail

@@ -1,0 +1,102 @@
+// What showing the past needs of LLDB that neither the protocol nor the SB API offers.
+#ifndef PTRAIL_LLDB_INTERNALS_REPLAY_H
+#define PTRAIL_LLDB_INTERNALS_REPLAY_H
+
+#include "lldb/internals/internals.h"
+
+extern "C" {
+#include "server/replay/client.h"
+#include "server/replay/server.h"
+}
+
+#include <lldb/API/SBModule.h>
+#include <lldb/API/SBPlatform.h>
+
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+namespace ptrail {
+
+// Where a process cannot read writable memory, LLDB shows the file's initial bytes instead. While
+// one of these lives, it does not.
+class HiddenData {
+public:
+    explicit HiddenData(lldb::SBModule module);
+    HiddenData(const HiddenData &) = delete;
+    ~HiddenData();
+
+private:
+    void hide(lldb::SBSection section);
+
+    std::vector<lldb::SectionSP> m_sections;
+};
+
+// A process behind which a replay stands. The process's threads own it, so it ends with them.
+class ServedProcess {
+public:
+    explicit ServedProcess(ptrail_replay *replay) : replay(ptrail_replay_retain(replay)) {}
+    ServedProcess(const ServedProcess &) = delete;
+    virtual ~ServedProcess();
+
+    static std::shared_ptr<ServedProcess> find(const lldb::SBProcess &process);
+    // Makes `served` that of a process which stands still.
+    static void adopt(const lldb::SBProcess &process, const std::shared_ptr<ServedProcess> &served);
+
+    // Readies the process for a move of ours. It fails inside a function call of LLDB's.
+    ptrail_error *depart();
+    // Makes LLDB's view fit the replay's last stop, if that is new.
+    void arrive();
+
+    ptrail_replay *const replay;
+    ptrail_replay_server *server = nullptr; // null behind the relay
+
+protected:
+    // Loads the modules of an arrival's code, or with null those of the present.
+    virtual void showModules(const ptrail_space *space) = 0;
+
+private:
+    // How LLDB saw a live thread before it left the present.
+    struct PresentThread {
+        lldb::StopInfoSP stop;
+        lldb::addr_t unexecutedBreakpoint;
+    };
+
+    std::vector<lldb::ThreadSP> adoptThreads(lldb_private::Process &process);
+    void explainEnd(lldb_private::Thread &thread, const ptrail_replay_thread_facts &facts,
+                    const char *reason);
+
+    lldb::ProcessWP m_process;
+    std::weak_ptr<ServedProcess> m_self;
+    std::map<lldb::tid_t, lldb::ThreadWP> m_adopted;
+    bool m_isAway = false;
+    int m_presentCanJit = 0;
+    std::map<lldb::tid_t, PresentThread> m_present;
+};
+
+// Gives the thread the replay's frames wherever it has no values to unwind with.
+void lendFrames(lldb_private::Thread &thread, const std::shared_ptr<ServedProcess> &served);
+
+// For the server's thread: it takes none of the locks that a resume holds.
+ptrail_resume_facts describeResume(const lldb::SBProcess &process);
+// Neither works out any frame.
+uint32_t selectedFrameIndex(lldb::SBThread thread);
+unsigned hiddenInlines(lldb::SBThread thread);
+
+// Connects the target to a gdb-remote server, and waits for the first stop without announcing it.
+lldb::SBProcess connectQuietly(lldb::SBTarget &target, lldb::SBPlatform &platform, const char *url,
+                               lldb::SBError &error);
+// LLDB tells a process of each new module, whose plug-ins then read all of the module's symbols.
+void withoutProcess(lldb::SBTarget &target, const std::function<void()> &work);
+// SBTarget::SetLabel() compares it with every other target's.
+void labelTarget(lldb::SBTarget &target, const std::string &label);
+void renumberThread(lldb::SBThread thread, uint32_t index);
+// Targets that `work` creates begin with copies of the breakpoints of `model`, under their ids.
+void withBreakpointsOf(lldb::SBTarget &model, const std::function<lldb::SBTarget()> &work);
+void shareSourceMap(lldb::SBTarget &from, lldb::SBTarget &to);
+bool isInteractive(lldb::SBCommandReturnObject &result);
+
+} // namespace ptrail
+
+#endif

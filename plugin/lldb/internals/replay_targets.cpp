@@ -1,0 +1,104 @@
+// Built with -fno-access-control.
+//
+// Making the targets that show a trace.
+#include "lldb/internals/replay.h"
+
+#include <lldb/API/SBSection.h>
+#include <lldb/API/SBStream.h>
+#include <lldb/Core/Section.h>
+#include <lldb/Interpreter/CommandReturnObject.h>
+#include <lldb/Interpreter/OptionValueProperties.h>
+#include <lldb/Target/Platform.h>
+#include <lldb/Target/Target.h>
+#include <lldb/Target/Thread.h>
+
+using namespace lldb_private;
+
+namespace ptrail {
+namespace {
+
+// Targets share their modules.
+std::mutex hiddenMutex;
+std::map<const Section *, unsigned> hiddenCounts;
+
+} // namespace
+
+HiddenData::HiddenData(lldb::SBModule module) {
+    for (size_t index = 0; index < module.GetNumSections(); index++)
+        hide(module.GetSectionAtIndex(index));
+}
+
+// LLDB never reads an encrypted section from its file.
+void HiddenData::hide(lldb::SBSection section) {
+    for (size_t index = 0; index < section.GetNumSubSections(); index++)
+        hide(section.GetSubSectionAtIndex(index));
+    if (!(section.GetPermissions() & lldb::ePermissionsWritable))
+        return;
+    std::lock_guard guard(hiddenMutex);
+    m_sections.push_back(section.GetSP());
+    hiddenCounts[m_sections.back().get()]++;
+    m_sections.back()->SetIsEncrypted(true);
+}
+
+HiddenData::~HiddenData() {
+    std::lock_guard guard(hiddenMutex);
+    for (const lldb::SectionSP &section : m_sections)
+        if (!--hiddenCounts[section.get()]) {
+            hiddenCounts.erase(section.get());
+            section->SetIsEncrypted(false);
+        }
+}
+
+lldb::SBProcess connectQuietly(lldb::SBTarget &target, lldb::SBPlatform &platform, const char *url,
+                               lldb::SBError &error) {
+    Target &object = *target.m_opaque_sp;
+    lldb::SBStream ignored;
+    return platform.m_opaque_sp->ConnectProcessSynchronous(url, "gdb-remote", object.GetDebugger(),
+                                                           ignored.ref(), &object, error.ref());
+}
+
+void withoutProcess(lldb::SBTarget &target, const std::function<void()> &work) {
+    lldb::ProcessSP process = std::exchange(target.m_opaque_sp->m_process_sp, nullptr);
+    work();
+    target.m_opaque_sp->m_process_sp = std::move(process);
+}
+
+void labelTarget(lldb::SBTarget &target, const std::string &label) {
+    target.m_opaque_sp->m_label = label;
+}
+
+void renumberThread(lldb::SBThread thread, uint32_t index) {
+    if (Thread *object = thread.get())
+        const_cast<uint32_t &>(object->m_index_id) = index;
+}
+
+// LLDB gives each new target copies of its dummy target's breakpoints, with all their options.
+void withBreakpointsOf(lldb::SBTarget &model, const std::function<lldb::SBTarget()> &work) {
+    BreakpointList &originals = model.m_opaque_sp->m_breakpoint_list;
+    BreakpointList &dummies = model.GetDebugger().GetDummyTarget().m_opaque_sp->m_breakpoint_list;
+    std::scoped_lock guard(originals.m_mutex, dummies.m_mutex);
+    auto usual = std::exchange(dummies.m_breakpoints, originals.m_breakpoints);
+    lldb::SBTarget created = work();
+    dummies.m_breakpoints = std::move(usual);
+    if (!created.IsValid())
+        return;
+    BreakpointList &copies = created.m_opaque_sp->m_breakpoint_list;
+    for (auto [copy, original] : llvm::zip(copies.m_breakpoints, originals.m_breakpoints))
+        copy->m_bid = original->m_bid;
+    copies.m_next_break_id = originals.m_next_break_id;
+}
+
+void shareSourceMap(lldb::SBTarget &from, lldb::SBTarget &to) {
+    auto sourceMap = [](lldb::SBTarget &target) -> lldb::OptionValueSP & {
+        auto &properties = target.m_opaque_sp->m_collection_sp->m_properties;
+        return llvm::find_if(properties, [](auto &each) { return each.GetName() == "source-map"; })
+            ->m_value_sp;
+    };
+    sourceMap(to) = sourceMap(from);
+}
+
+bool isInteractive(lldb::SBCommandReturnObject &result) {
+    return result.ref().m_interactive;
+}
+
+} // namespace ptrail

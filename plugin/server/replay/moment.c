@@ -1,0 +1,236 @@
+/* One moment for all threads: a thread stands at an instruction, and each of the others at its last
+ * instruction before that. Instructions with equal times are in the order of their threads. */
+#include "server/replay/internals.h"
+
+#include "trace/trace.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+/* An item that has no time comes before the thread's first clock reading. */
+static const double NO_TIME = -1;
+
+static struct ptrail_error *read_time(struct ptrail_cursor *cursor, uint64_t id, double *ns) {
+    struct ptrail_time time;
+    bool is_known;
+    ptrail_cursor_seek(cursor, (int64_t)id, PTRAIL_FROM_START);
+    PTRAIL_TRY(ptrail_cursor_time(cursor, &is_known, &time));
+    *ns = is_known ? time.ns : NO_TIME;
+    return NULL;
+}
+
+struct ptrail_error *ptrail_instant_of(struct ptrail_replay_thread *thread, uint64_t id,
+                                       struct ptrail_instant *instant) {
+    *instant = (struct ptrail_instant){thread, id, INFINITY};
+    if (id == PTRAIL_NO_ID)
+        return NULL;
+    struct ptrail_cursor *cursor;
+    PTRAIL_TRY(ptrail_cursor_create(thread->traced, &cursor));
+    struct ptrail_error *error = read_time(cursor, id, &instant->ns);
+    ptrail_cursor_destroy(cursor);
+    return error;
+}
+
+static struct ptrail_error *find_neighbour(struct ptrail_cursor *cursor, uint64_t id, bool forwards,
+                                           struct ptrail_neighbour *neighbour) {
+    ptrail_cursor_set_forwards(cursor, forwards);
+    if (id == PTRAIL_NO_ID)
+        ptrail_cursor_seek(cursor, 1, PTRAIL_FROM_END);
+    else
+        ptrail_cursor_seek(cursor, id == PTRAIL_NOT_BEGUN ? -1 : (int64_t)id, PTRAIL_FROM_START);
+    while (!neighbour->exists && ptrail_cursor_next(cursor)) {
+        struct ptrail_item item;
+        PTRAIL_TRY(ptrail_cursor_read(cursor, &item));
+        neighbour->is_beyond_gap |= item.kind == PTRAIL_ITEM_ERROR;
+        neighbour->exists = item.kind == PTRAIL_ITEM_INSTRUCTION;
+    }
+    neighbour->id = (uint64_t)cursor->id;
+    return NULL;
+}
+
+struct ptrail_error *ptrail_neighbour_of(const struct ptrail_replay_thread *thread, uint64_t id,
+                                         bool forwards, struct ptrail_neighbour *neighbour) {
+    *neighbour = (struct ptrail_neighbour){0};
+    if (!thread->traced)
+        return NULL;
+    struct ptrail_cursor *cursor;
+    PTRAIL_TRY(ptrail_cursor_create(thread->traced, &cursor));
+    struct ptrail_error *error = find_neighbour(cursor, id, forwards, neighbour);
+    ptrail_cursor_destroy(cursor);
+    return error;
+}
+
+struct ptrail_error *ptrail_replay_moves_together(struct ptrail_replay *replay, bool *together) {
+    size_t with_instructions = 0, with_time = 0;
+    for (size_t index = 0; !replay->clock && index < replay->thread_count; index++) {
+        struct ptrail_neighbour newest;
+        struct ptrail_instant instant = {.ns = NO_TIME};
+        PTRAIL_TRY(ptrail_neighbour_of(&replay->threads[index], PTRAIL_NO_ID, false, &newest));
+        if (newest.exists)
+            PTRAIL_TRY(ptrail_instant_of(&replay->threads[index], newest.id, &instant));
+        with_instructions += newest.exists;
+        with_time += instant.ns != NO_TIME;
+    }
+    if (!replay->clock)
+        replay->clock =
+            with_instructions < 2 || with_time ? PTRAIL_CLOCK_PRESENT : PTRAIL_CLOCK_MISSING;
+    *together = replay->clock == PTRAIL_CLOCK_PRESENT;
+    return NULL;
+}
+
+/* Finds how many of the thread's items come before `instant`. */
+static struct ptrail_error *count_before(struct ptrail_cursor *cursor, bool wins_ties,
+                                         const struct ptrail_instant *instant, uint64_t *count) {
+    uint64_t low = 0, high = ptrail_cursor_item_count(cursor);
+    while (low < high) {
+        uint64_t middle = low + (high - low) / 2;
+        double ns;
+        PTRAIL_TRY(read_time(cursor, middle, &ns));
+        if (ns < instant->ns || (wins_ties && ns == instant->ns))
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    *count = low;
+    return NULL;
+}
+
+static bool stands_at(const struct ptrail_replay_thread *thread,
+                      const struct ptrail_instant *instant) {
+    return thread->is_located && thread->from_ns < instant->ns && instant->ns < thread->until_ns;
+}
+
+struct ptrail_error *ptrail_last_before(struct ptrail_replay_thread *thread,
+                                        const struct ptrail_instant *instant, uint64_t *id) {
+    *id = stands_at(thread, instant) ? thread->id : PTRAIL_NOT_BEGUN;
+    if (stands_at(thread, instant) || !thread->traced)
+        return NULL;
+    struct ptrail_cursor *cursor;
+    struct ptrail_neighbour last = {0};
+    uint64_t count;
+    PTRAIL_TRY(ptrail_cursor_create(thread->traced, &cursor));
+    struct ptrail_error *error = count_before(cursor, thread < instant->thread, instant, &count);
+    if (!error)
+        error = find_neighbour(cursor, count, false, &last);
+    ptrail_cursor_destroy(cursor);
+    if (last.exists)
+        *id = last.id;
+    return error;
+}
+
+static struct ptrail_error *read_instruction(struct ptrail_replay_thread *thread) {
+    struct ptrail_cursor *cursor;
+    struct ptrail_item item;
+    PTRAIL_TRY(ptrail_cursor_create(thread->traced, &cursor));
+    ptrail_cursor_seek(cursor, (int64_t)thread->shown_id, PTRAIL_FROM_START);
+    struct ptrail_error *error = ptrail_cursor_read(cursor, &item);
+    if (!error) {
+        thread->address = item.value;
+        thread->space = ptrail_cursor_space(cursor);
+    }
+    ptrail_cursor_destroy(cursor);
+    return error;
+}
+
+/* After a jump to where there is no code, a loaded trace ends at the jump. */
+static uint64_t end_address(const struct ptrail_replay_thread *thread) {
+    return thread->traced ? ptrail_end_address(thread->traced) : thread->recorded->ending.address;
+}
+
+struct ptrail_error *ptrail_replay_locate(struct ptrail_replay_thread *thread) {
+    if (thread->is_located)
+        return NULL;
+    thread->shown_id = thread->id;
+    if (thread->id == PTRAIL_NO_ID && !(thread->address = end_address(thread))) {
+        struct ptrail_neighbour newest;
+        PTRAIL_TRY(ptrail_neighbour_of(thread, PTRAIL_NO_ID, false, &newest));
+        thread->shown_id = newest.exists ? newest.id : PTRAIL_NO_ID;
+    }
+    if (thread->shown_id < PTRAIL_NOT_BEGUN)
+        PTRAIL_TRY(read_instruction(thread));
+    thread->is_located = true;
+    return NULL;
+}
+
+static void place(struct ptrail_replay_thread *thread, uint64_t id) {
+    if (thread->id == id)
+        return;
+    thread->id = id;
+    thread->is_located = false;
+    thread->address = 0;
+    thread->space = NULL;
+    thread->from_ns = thread->until_ns = 0;
+    free(thread->backtrace.frames.items);
+    thread->backtrace = (struct ptrail_backtrace){0};
+}
+
+/* Notes for how long a thread that another has left behind stays where it is. */
+static struct ptrail_error *note_rest(struct ptrail_replay_thread *thread) {
+    struct ptrail_instant from = {.ns = -INFINITY}, until = {.ns = INFINITY};
+    struct ptrail_neighbour next;
+    if (thread->id != PTRAIL_NOT_BEGUN)
+        PTRAIL_TRY(ptrail_instant_of(thread, thread->id, &from));
+    PTRAIL_TRY(ptrail_neighbour_of(thread, thread->id, true, &next));
+    if (next.exists)
+        PTRAIL_TRY(ptrail_instant_of(thread, next.id, &until));
+    thread->from_ns = from.ns;
+    thread->until_ns = until.ns;
+    return NULL;
+}
+
+/* Works out all the ids before it moves any thread, so that an interrupt leaves them together. */
+static struct ptrail_error *find_ids(struct ptrail_replay *replay,
+                                     struct ptrail_replay_thread *leader, uint64_t id,
+                                     uint64_t *ids) {
+    struct ptrail_instant instant;
+    bool follow = false;
+    if (id != PTRAIL_NO_ID && replay->thread_count > 1)
+        PTRAIL_TRY(ptrail_replay_moves_together(replay, &follow));
+    if (follow)
+        PTRAIL_TRY(ptrail_instant_of(leader, id, &instant));
+    for (size_t index = 0; index < replay->thread_count; index++) {
+        struct ptrail_replay_thread *thread = &replay->threads[index];
+        ids[index] = thread == leader || id == PTRAIL_NO_ID ? id : thread->id;
+        if (follow && thread != leader)
+            PTRAIL_TRY(ptrail_last_before(thread, &instant, &ids[index]));
+    }
+    return NULL;
+}
+
+struct ptrail_error *ptrail_replay_go(struct ptrail_replay *replay,
+                                      struct ptrail_replay_thread *leader, uint64_t id) {
+    uint64_t *ids = calloc(replay->thread_count, sizeof *ids);
+    struct ptrail_error *error = ids ? find_ids(replay, leader, id, ids) : ptrail_out_of_memory();
+    for (size_t index = 0; !error && index < replay->thread_count; index++) {
+        struct ptrail_replay_thread *thread = &replay->threads[index];
+        place(thread, ids[index]);
+    }
+    free(ids);
+    PTRAIL_TRY(error);
+    replay->stop.thread = leader;
+    replay->stop.position = (struct ptrail_position){id};
+    for (size_t index = 0; index < replay->thread_count; index++) {
+        struct ptrail_replay_thread *thread = &replay->threads[index];
+        if (thread != leader && thread->id == PTRAIL_NO_ID)
+            continue;
+        PTRAIL_TRY(ptrail_replay_locate(thread));
+        if (thread != leader && replay->clock == PTRAIL_CLOCK_PRESENT &&
+            thread->from_ns == thread->until_ns)
+            PTRAIL_TRY(note_rest(thread));
+    }
+    return NULL;
+}
+
+struct ptrail_error *ptrail_replay_publish(struct ptrail_replay *replay) {
+    for (size_t index = 0; index < replay->thread_count; index++) {
+        const struct ptrail_replay_thread *thread = &replay->threads[index];
+        struct ptrail_neighbour first = {.id = thread->id};
+        if (thread->id == PTRAIL_NOT_BEGUN)
+            PTRAIL_TRY(ptrail_neighbour_of(thread, thread->id, true, &first));
+        if (thread->traced && (first.exists || thread->id != PTRAIL_NOT_BEGUN))
+            *ptrail_history_position(replay->history, thread->traced) =
+                thread == replay->stop.thread ? replay->stop.position
+                                              : (struct ptrail_position){first.id};
+    }
+    return NULL;
+}

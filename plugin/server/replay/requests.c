@@ -1,0 +1,232 @@
+/* The requests that a replay answers for the past. */
+#include "server/replay/internals.h"
+
+#include "server/protocol/registers.h"
+#include "server/protocol/reply.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { LONGEST_READ = 1 << 16 };
+
+static void refuse_change(struct ptrail_writer *reply) {
+    ptrail_reply_error(reply, "nothing can be changed in the past");
+}
+
+/* `request` follows "Z0," or "z0,". Gives false if it cannot be noted. */
+static bool note_breakpoint(struct ptrail_replay *replay, struct ptrail_packet request, bool adds) {
+    uint64_t address = ptrail_packet_take_number(&request);
+    if (request.malformed)
+        return false;
+    for (size_t index = replay->breakpoints.count; index--;)
+        if (replay->breakpoints.items[index] == address)
+            replay->breakpoints.items[index] =
+                replay->breakpoints.items[--replay->breakpoints.count];
+    return !adds || PTRAIL_PUSH(&replay->breakpoints, address);
+}
+
+static struct ptrail_replay_thread *named_thread(const struct ptrail_replay *replay,
+                                                 struct ptrail_packet request) {
+    struct ptrail_packet suffix;
+    return ptrail_packet_find(request, "thread:", &suffix)
+               ? ptrail_replay_find(replay, ptrail_packet_take_thread(&suffix).tid)
+               : replay->stop.thread;
+}
+
+static void read_register(struct ptrail_replay *replay, struct ptrail_packet request,
+                          struct ptrail_writer *reply) {
+    const struct ptrail_replay_thread *thread = named_thread(replay, request);
+    uint64_t number = ptrail_packet_take_number(&request);
+    uint64_t address = thread ? ptrail_replay_told_address(replay, thread) : 0;
+    if (number == PTRAIL_REMOTE_RIP && address)
+        ptrail_reply_hex(reply, &address, ptrail_triple_is_32_bit(replay->process->triple) ? 4 : 8);
+    else
+        ptrail_reply_error(reply, "the trace does not hold this register");
+}
+
+/* Code is all the memory that a trace has. The debugger reads constant data from the files. */
+static void read_memory(struct ptrail_replay *replay, struct ptrail_packet request, bool is_binary,
+                        struct ptrail_writer *reply) {
+    uint64_t address = ptrail_packet_take_number(&request);
+    ptrail_packet_expect(&request, ",");
+    uint64_t wanted = ptrail_packet_take_number(&request);
+    size_t size = PTRAIL_MIN(PTRAIL_MIN(wanted, LONGEST_READ), UINT64_MAX - address), count = 0;
+    uint8_t *bytes = size && !request.malformed ? malloc(size) : NULL;
+    if (bytes)
+        ptrail_error_destroy(
+            ptrail_space_read(ptrail_replay_space(replay), address, size, bytes, &count));
+    if (count)
+        (is_binary ? ptrail_reply_binary : ptrail_reply_hex)(reply, bytes, count);
+    else
+        ptrail_reply_error(reply, "the trace does not hold this memory");
+    free(bytes);
+}
+
+static void list_threads(const struct ptrail_replay *replay, struct ptrail_writer *reply) {
+    for (size_t index = 0; index < replay->thread_count; index++) {
+        ptrail_write_char(reply, index ? ',' : 'm');
+        ptrail_reply_number(reply, replay->threads[index].protocol_id);
+    }
+}
+
+/* `request` is `{"thread":<decimal>}`, or empty to ask whether the packet is known. */
+static void describe_thread(const struct ptrail_replay *replay, struct ptrail_packet request,
+                            struct ptrail_writer *reply) {
+    uint64_t id = 0;
+    if (!request.size) {
+        ptrail_write_text(reply, "OK");
+        return;
+    }
+    for (ptrail_packet_take_field(&request, ':'); request.size; request.text++, request.size--)
+        if (*request.text >= '0' && *request.text <= '9')
+            id = 10 * id + (uint64_t)(*request.text - '0');
+    const struct ptrail_replay_thread *thread =
+        replay->is_past ? ptrail_replay_find(replay, id) : NULL;
+    if (thread)
+        ptrail_replay_write_moment(replay, thread, reply);
+    else
+        ptrail_write_text(reply, "E01");
+}
+
+static bool is_change(struct ptrail_packet request) {
+    static const char *const prefixes[] = {
+        "M", "X", "P", "G", "_M", "QSaveRegisterState", "QRestoreRegisterState", "Z2", "Z3", "Z4"};
+    for (size_t index = 0; index < PTRAIL_COUNT_OF(prefixes); index++)
+        if (ptrail_packet_take(&request, prefixes[index]))
+            return true;
+    return false;
+}
+
+static bool answer_for_past(struct ptrail_replay *replay, struct ptrail_packet request,
+                            struct ptrail_writer *reply) {
+    const struct ptrail_replay_thread *thread;
+    if (ptrail_packet_is(request, "?"))
+        ptrail_replay_write_stop(replay, replay->stop.thread, reply);
+    else if (ptrail_packet_take(&request, "p"))
+        read_register(replay, request, reply);
+    else if (ptrail_packet_take(&request, "m"))
+        read_memory(replay, request, false, reply);
+    else if (replay->is_live && ptrail_packet_take(&request, "x"))
+        read_memory(replay, request, true, reply);
+    else if (ptrail_packet_is(request, "qfThreadInfo"))
+        list_threads(replay, reply);
+    else if (ptrail_packet_is(request, "qsThreadInfo"))
+        ptrail_write_char(reply, 'l');
+    else if (ptrail_packet_take(&request, "H"))
+        ptrail_write_text(reply, "OK");
+    else if (is_change(request))
+        refuse_change(reply);
+    else if (ptrail_packet_take(&request, "g") || ptrail_packet_is(request, "jThreadsInfo") ||
+             ptrail_packet_take(&request, "MultiMemRead"))
+        ptrail_write_text(reply, "E01"); /* the debugger then asks for one at a time */
+    else if (!ptrail_packet_take(&request, "qThreadStopInfo"))
+        return false;
+    else if ((thread = ptrail_replay_find(replay, ptrail_packet_take_thread(&request).tid)))
+        ptrail_replay_write_stop(replay, thread, reply);
+    else
+        ptrail_write_text(reply, "E01");
+    return true;
+}
+
+static bool answer(struct ptrail_replay *replay, struct ptrail_packet request,
+                   struct ptrail_writer *reply) {
+    bool adds = ptrail_packet_take(&request, "Z0,") || ptrail_packet_take(&request, "Z1,");
+    if (adds || ptrail_packet_take(&request, "z0,") || ptrail_packet_take(&request, "z1,")) {
+        bool is_noted = note_breakpoint(replay, request, adds);
+        if (is_noted && replay->is_live)
+            return false; /* the real process needs it too */
+        ptrail_write_text(reply, is_noted ? "OK" : "E01");
+        return true;
+    }
+    if (ptrail_packet_take(&request, "jThreadExtendedInfo:")) {
+        describe_thread(replay, request, reply);
+        return true;
+    }
+    return replay->is_past && answer_for_past(replay, request, reply);
+}
+
+static bool is_reverse(struct ptrail_packet request) {
+    return ptrail_packet_is(request, "bc") || ptrail_packet_is(request, "bs");
+}
+
+static bool is_resume(struct ptrail_packet request) {
+    return is_reverse(request) || ptrail_packet_take(&request, "vCont;") ||
+           (request.size && *request.text && strchr("cCsS", *request.text));
+}
+
+/* Marks the threads that `request` resumes, and gives the one that it steps, if any. Signals are
+ * not delivered: the trace shows what came of those that were. */
+static struct ptrail_replay_thread *mark_resumed(struct ptrail_replay *replay,
+                                                 struct ptrail_packet request, uint64_t followed) {
+    struct ptrail_replay_thread *stepped = NULL;
+    bool has_actions = ptrail_packet_take(&request, "vCont"), resumes_all = !has_actions;
+    for (size_t index = 0; index < replay->thread_count; index++)
+        replay->threads[index].is_resumed = false;
+    if (!has_actions && strchr("sS", request.text[is_reverse(request)]))
+        stepped = ptrail_replay_find(replay, followed);
+    while (has_actions && request.size && !request.malformed) {
+        struct ptrail_resume_action action = ptrail_packet_take_action(&request);
+        bool names_all = action.thread.tid == PTRAIL_ALL_IDS;
+        struct ptrail_replay_thread *thread =
+            ptrail_replay_find(replay, names_all ? followed : action.thread.tid);
+        resumes_all |= names_all;
+        if (thread)
+            thread->is_resumed = true;
+        if (action.steps && (!stepped || action.thread.tid == followed))
+            stepped = thread;
+    }
+    for (size_t index = 0; resumes_all && index < replay->thread_count; index++)
+        replay->threads[index].is_resumed = true;
+    return stepped;
+}
+
+static void stop_for(struct ptrail_replay *replay, struct ptrail_error *error, uint64_t followed) {
+    struct ptrail_replay_stop *stop = &replay->stop;
+    snprintf(replay->reason, sizeof replay->reason, "%s", ptrail_error_message(error));
+    ptrail_error_destroy(error);
+    stop->kind = PTRAIL_REPLAY_ARRIVED;
+    stop->reason = replay->reason;
+    /* The debugger heeds only a thread that it has resumed. */
+    if (!stop->thread->is_resumed && ptrail_replay_find(replay, followed))
+        stop->thread = ptrail_replay_find(replay, followed);
+}
+
+static void resume(struct ptrail_replay *replay, struct ptrail_packet request,
+                   int client_descriptor, struct ptrail_writer *reply) {
+    struct ptrail_resume_facts facts = replay->client.describe_resume(replay->client.context);
+    bool has_trace = ptrail_replay_lock_trace(replay, client_descriptor);
+    if (!has_trace)
+        pthread_mutex_lock(&replay->mutex);
+    struct ptrail_replay_thread *stepped = mark_resumed(replay, request, facts.thread);
+    struct ptrail_error *error =
+        has_trace ? ptrail_replay_run(replay, !is_reverse(request), stepped, facts)
+                  : ptrail_interrupted();
+    if (error)
+        stop_for(replay, error, facts.thread);
+    replay->is_planned = false;
+    replay->is_unannounced = true;
+    replay->is_past = !replay->is_live || replay->stop.position.id != PTRAIL_NO_ID;
+    ptrail_replay_write_stop(replay, replay->stop.thread, reply);
+    if (has_trace)
+        ptrail_replay_unlock_trace(replay);
+    else
+        pthread_mutex_unlock(&replay->mutex);
+}
+
+bool ptrail_replay_handle(struct ptrail_replay *replay, struct ptrail_packet request,
+                          int client_descriptor, struct ptrail_writer *reply) {
+    if (replay->is_past && is_resume(request)) {
+        resume(replay, request, client_descriptor, reply);
+        return true;
+    }
+    if (is_reverse(request)) {
+        ptrail_write_text(reply, "T05reason:exception;description:");
+        ptrail_reply_hex_text(reply, "use 'thread trace continue --reverse' to leave the present");
+        ptrail_write_char(reply, ';');
+        return true;
+    }
+    pthread_mutex_lock(&replay->mutex);
+    bool is_answered = answer(replay, request, reply);
+    pthread_mutex_unlock(&replay->mutex);
+    return is_answered;
+}
