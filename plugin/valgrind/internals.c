@@ -230,9 +230,7 @@ WRAP(void, vgPlain_synth_fault_perms, ThreadId thread, Addr address) {
 
 WRAP(const void *, vgModuleLocal_get_linux_syscall_entry, UInt number) {
     const void *entry = REAL(vgModuleLocal_get_linux_syscall_entry)(number);
-    if (!entry)
-        internals_client.unknown_syscall(number);
-    return entry;
+    return internals_client.admits_syscall(number, entry) ? entry : NULL;
 }
 
 /* After this check Valgrind cannot go back, and its own misses several causes of failure. */
@@ -285,4 +283,13 @@ WRAP(VexTranslateResult, LibVEX_Translate, VexTranslateArgs *arguments) {
     needs_self_check = arguments->needs_self_check;
     arguments->needs_self_check = may_change;
     return REAL(LibVEX_Translate)(arguments);
+}
+
+/* Checking the types in each block is a fifth of the time to translate it. */
+WRAP(void, sanityCheckIRSB, const IRSB *block, const HChar *caller, Bool is_flat, IRType word) {
+#ifdef NDEBUG
+    (void)block, (void)caller, (void)is_flat, (void)word;
+#else
+    REAL(sanityCheckIRSB)(block, caller, is_flat, word);
+#endif
 }

@@ -64,8 +64,8 @@ struct internals_client {
     void (*stack_is_made)(UWord *stack);
     void (*message)(const char *text, size_t size);
     bool (*signal)(ThreadId thread, vki_siginfo_t *info);
-    void (*unknown_syscall)(UInt number);
-    int (*check_exec)(const char *path); /* gives an errno value or 0 */
+    bool (*admits_syscall)(UInt number, bool is_known); /* if not, it fails with ENOSYS */
+    int (*check_exec)(const char *path);                /* gives an errno value or 0 */
     void (*exec)(const char *path, char **arguments);
     void (*exits)(int status, int signal);
     void (*fails)(void);

@@ -31,6 +31,7 @@ enum { PART_COUNT = PTRAIL_COUNT_OF(parts) };
 
 /* A thread that is being cloned, and has no id of the kernel's yet. */
 static ThreadId cloned;
+static unsigned thread_count = 1;
 
 /* The start of what Valgrind has said since the program last ran. */
 static char words[sizeof((struct ptrail_channel_notice *)NULL)->text];
@@ -89,6 +90,7 @@ static void end_thread(ThreadId thread) {
         cloned = VG_INVALID_THREADID;
         return;
     }
+    thread_count--;
     OUTWARDS(thread_exits, thread);
 }
 
@@ -123,6 +125,7 @@ static void after_syscall(ThreadId thread, UInt number, UWord *arguments, UInt c
                           SysRes result) {
     (void)count;
     if (cloned && !sr_isError(result)) {
+        thread_count++;
         INWARDS(thread_created, cloned, (int)sr_Res(result));
     }
     cloned = VG_INVALID_THREADID;
@@ -152,6 +155,7 @@ static void go_on_as_parent(ThreadId thread) {
 }
 
 static void go_on_as_child(ThreadId thread) {
+    thread_count = 1;
     spawn_forked(thread, true);
     INWARDS(forked, thread, true);
 }
@@ -161,8 +165,13 @@ static void exec(const char *path, char **arguments) {
     exec_run(path, arguments);
 }
 
-static void note_unknown_syscall(UInt number) {
-    channel_post(PTRAIL_NOTICE_SYSTEM_CALL, number, NULL);
+static bool admits_syscall(UInt number, bool is_known) {
+    if (!is_known)
+        channel_post(PTRAIL_NOTICE_SYSTEM_CALL, number, NULL);
+    if (number != __NR_clone || thread_count < PTRAIL_CHANNEL_THREADS_AT_ONCE)
+        return is_known;
+    channel_post(PTRAIL_NOTICE_TOO_MANY_THREADS, 0, NULL);
+    return false;
 }
 
 static void keep_words(const char *text, size_t size) {
@@ -184,7 +193,7 @@ const struct internals_client internals_client = {
     .stack_is_made = launch_mend_stack,
     .message = keep_words,
     .signal = report_signal,
-    .unknown_syscall = note_unknown_syscall,
+    .admits_syscall = admits_syscall,
     .check_exec = exec_check,
     .exec = exec,
     .exits = exits,

@@ -13,7 +13,13 @@ while True:
         rows = [{"a": str(j), "b": re.sub("1+", "x", str(j * i))} for j in range(300)]
         json.loads(json.dumps(rows))
 """
-# Every thread lives until the last has started, so that none gives its place to another.
+PERL_JOB = """
+while (1) {
+    my %seen;
+    $seen{join ",", map { $_ * int rand 99 } 1..3}++ for 1..1000;
+    my @keys = sort keys %seen;
+}
+"""
 THREADS_JOB = """
 #include <pthread.h>
 #include <stdlib.h>
@@ -45,7 +51,7 @@ def record_workloads(build: Path, huge: bool) -> list[Path]:
     source, threaded = top / "source.i", top / "threaded"
     plugin = HERE.parent.parent / "plugin"
     preprocess = ["gcc", "-E", "-D_GNU_SOURCE", f"-I{plugin}", f"-I{plugin / 'include'}"]
-    subprocess.run([*preprocess, plugin / "decode/instruction.c", "-o", source], check=True)
+    subprocess.run([*preprocess, plugin / "decode/code/instruction.c", "-o", source], check=True)
     subprocess.run(
         ["gcc", "-O2", "-pthread", "-xc", "-", "-o", threaded],
         input=THREADS_JOB,
@@ -60,6 +66,8 @@ def record_workloads(build: Path, huge: bool) -> list[Path]:
         "interpreter": (10**8, python),
         "compiler": (10**8, [compiler, "-quiet", "-O2", str(source), "-o", "/dev/null"]),
         "compressor": (10**8, ["/usr/bin/xz", "-6", "-T1", "-c", compiler]),
+        "perl": (10**8, ["/usr/bin/perl", "-e", PERL_JOB]),
+        "sorter": (10**8, ["/usr/bin/sort", "--parallel=1", "-f", *[str(source)] * 20]),
         "interpreter-1g": (10**9, python),
         "5-threads": (None, [str(threaded), "5"]),
         "500-threads": (None, [str(threaded), "500"]),

@@ -22,6 +22,7 @@ enum {
     PTRAIL_CHANNEL_PAGE_SIZE = 4096,
     PTRAIL_CHANNEL_PROCESSES = 1 << 16,
     PTRAIL_CHANNEL_THREADS = 1 << 18,
+    PTRAIL_CHANNEL_THREADS_AT_ONCE = 1024, /* in one process */
     PTRAIL_CHANNEL_NOTICES = 256,
     PTRAIL_CHANNEL_NAME_SIZE = 16,
     PTRAIL_CHANNEL_FILTERS = 256,
@@ -119,6 +120,7 @@ enum ptrail_channel_notice_kind {
     PTRAIL_NOTICE_FLOAT_MODE,
     PTRAIL_NOTICE_SIZE_LIMIT, /* `number` is the thread */
     PTRAIL_NOTICE_NO_SLOTS,
+    PTRAIL_NOTICE_TOO_MANY_THREADS,
     PTRAIL_NOTICE_CRASH,   /* `number` is the slot of the process */
     PTRAIL_NOTICE_FAILURE, /* of the emulator itself; `text` is what it said */
 };

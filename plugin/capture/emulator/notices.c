@@ -126,6 +126,12 @@ static bool word(const struct ptrail_channel *channel, const struct ptrail_chann
                  "traced",
                  PTRAIL_CHANNEL_PROCESSES - 1, PTRAIL_CHANNEL_THREADS - 1);
         return true;
+    case PTRAIL_NOTICE_TOO_MANY_THREADS:
+        snprintf(text, size,
+                 "the emulator runs at most %d threads in a process, so process %" PRIu32
+                 " cannot start another",
+                 PTRAIL_CHANNEL_THREADS_AT_ONCE, notice->pid);
+        return true;
     case PTRAIL_NOTICE_CRASH:
         word_crash(channel, notice, text, size);
         return true;

@@ -16,13 +16,17 @@ enum { CANNOT_RUN_STATUS = 126, MIN_STACK_SIZE = 1 << 20, MAX_STACK_SIZE = 1 << 
 
 static const char preload[] = "LD_PRELOAD=";
 
+/* Valgrind sets up each possible thread at the start, which takes 7 KB and 10 microseconds. It
+ * needs a few more than the program's own. */
+_Static_assert(PTRAIL_CHANNEL_THREADS_AT_ONCE == 1024, "--max-threads must follow it");
+
 static const char *const valgrind_options[] = {
     "--tool=ptrail",
     "--command-line-only=yes",
     "--quiet",
     "--vgdb=no",
     "--fair-sched=yes",
-    "--max-threads=4096",
+    "--max-threads=1040",
     "--run-libc-freeres=no",
     "--run-cxx-freeres=no",
     "--sigill-diagnostics=no",

@@ -183,6 +183,15 @@ static void a_large_ring_shrinks_for_later_threads(void **state) {
     run_deinit(&run);
 }
 
+static void a_thread_too_many_is_refused(void **state) {
+    (void)state;
+    struct run run = run_scene("all-threads");
+    assert_int_equal(run.status, 0);
+    assert_int_equal(run.thread_count, 1024);
+    assert_non_null(strstr(run.notices, "at most 1024 threads"));
+    run_deinit(&run);
+}
+
 static void killing_leaves_no_child_behind(void **state) {
     (void)state;
     int status;
@@ -284,6 +293,7 @@ int main(void) {
         cmocka_unit_test(children_that_passed_make_room_first),
         cmocka_unit_test(the_threads_that_exited_first_make_room),
         cmocka_unit_test(a_large_ring_shrinks_for_later_threads),
+        cmocka_unit_test(a_thread_too_many_is_refused),
         cmocka_unit_test(killing_leaves_no_child_behind),
         cmocka_unit_test(code_in_files_may_change),
         cmocka_unit_test(recursion_that_leaves_no_packets_is_counted),

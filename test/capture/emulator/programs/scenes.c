@@ -135,6 +135,14 @@ static void crowd(void) {
     }
 }
 
+static void start_all_threads(void) {
+    pthread_attr_t small;
+    pthread_attr_init(&small);
+    pthread_attr_setstacksize(&small, 1 << 16);
+    for (pthread_t thread; !pthread_create(&thread, &small, stay, NULL);)
+        continue;
+}
+
 static void change_code(void) {
     int file = memfd_create("code", 0);
     CHECK(!ftruncate(file, 4096));
@@ -183,6 +191,8 @@ int main(int count, char **arguments) {
             run_threads(1, work, 300000, 0);
     if (!strcmp(scene, "crowd"))
         crowd();
+    if (!strcmp(scene, "all-threads"))
+        start_all_threads();
     if (!strcmp(scene, "orphan") && !fork())
         pause();
     if (!strcmp(scene, "changes"))
