@@ -3,10 +3,11 @@
 
 #include "base/text.h"
 #include "capture/cpuinfo.h"
-#include "capture/emulator/valgrind.h"
+#include "capture/emulator/emulator.h"
 #include "capture/emulator/value_channel.h"
 #include "capture/hardware/hardware.h"
 #include "capture/system_file.h"
+#include "commands/replay/replay.h"
 
 #include <stdlib.h>
 
@@ -34,10 +35,10 @@ static struct ptrail_error *prepare_capture(struct ptrail_invocation *invocation
     if (!emulator || !facts.program)
         return ptrail_out_of_memory();
     struct ptrail_recorder *recorder;
-    PTRAIL_TRY(ptrail_valgrind_check(emulator, facts.program));
-    PTRAIL_TRY(ptrail_valgrind_create(emulator, &recorder));
+    PTRAIL_TRY(ptrail_emulator_check(emulator, facts.program));
+    PTRAIL_TRY(ptrail_emulator_create(emulator, &recorder));
     PTRAIL_TRY(ptrail_capture_create(recorder, capture));
-    PTRAIL_TRY(ptrail_valgrind_record_values(recorder, launch->values_size));
+    PTRAIL_TRY(ptrail_emulator_record_values(recorder, launch->values_size));
     launch->capturing.is_at_launch = true;
     return ptrail_capture_start_process(*capture, &(struct ptrail_inferior){0}, &launch->capturing);
 }
@@ -46,7 +47,9 @@ static struct ptrail_error *prepare_capture(struct ptrail_invocation *invocation
 static struct ptrail_error *connect(struct ptrail_invocation *invocation,
                                     const struct ptrail_launch *launch, struct ptrail_live *live) {
     const struct ptrail_live_host *host = invocation->host->live;
-    struct ptrail_relay_options options = {ptrail_capture_recorder(live->capture),
+    struct ptrail_replay *replay;
+    PTRAIL_TRY(ptrail_offer_replay(invocation, &replay));
+    struct ptrail_relay_options options = {ptrail_capture_recorder(live->capture), replay,
                                            host->make_relay_client(invocation->context),
                                            launch->unattended};
     int socket;

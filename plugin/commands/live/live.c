@@ -1,5 +1,7 @@
 #include "commands/live/live.h"
 
+#include "commands/replay/replay.h"
+
 #include <inttypes.h>
 #include <signal.h>
 
@@ -16,6 +18,8 @@ static const struct ptrail_state_kind live_kind = {sizeof(struct ptrail_live), d
 void ptrail_live_forget(struct ptrail_invocation *invocation, struct ptrail_live *live) {
     if (!live->capture)
         return;
+    if (live->relay)
+        ptrail_withdraw_replay(invocation->target);
     deinit_live(live);
     ptrail_live_publish(invocation, live);
 }
@@ -107,7 +111,8 @@ static struct ptrail_error *refresh(struct ptrail_invocation *invocation,
     PTRAIL_TRY(ptrail_live_get(invocation, &live));
     uint32_t stop = invocation->host->live->current_stop(invocation->context).stop;
     uint64_t changes = live->relay ? ptrail_relay_count_changes(live->relay) : 0;
-    if (!live->capture || is_up_to_date(live, stop, changes))
+    if (!live->capture || is_up_to_date(live, stop, changes) ||
+        (is_alive(invocation) && ptrail_target_is_in_past(invocation->target)))
         return NULL;
     struct ptrail_inferior inferior;
     PTRAIL_TRY(ptrail_live_look(invocation, live, &inferior));
@@ -183,6 +188,9 @@ static struct ptrail_error *look_for_last_time(struct ptrail_invocation *invocat
                                                struct ptrail_live *live) {
     if (live->relay)
         ptrail_relay_expect_kill(live->relay);
+    /* The debugger's threads are those of the past, and the recorder knows how they ended. */
+    if (ptrail_target_is_in_past(invocation->target))
+        return NULL;
     struct ptrail_inferior inferior;
     PTRAIL_TRY(describe(invocation, live, &live->last_look_arena, &inferior));
     PTRAIL_TRY(ptrail_capture_notice(live->capture, &inferior));

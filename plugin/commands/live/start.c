@@ -5,6 +5,7 @@
 #include "capture/system_file.h"
 #include "commands/framework/threads.h"
 #include "commands/live/live.h"
+#include "commands/replay/replay.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -69,10 +70,18 @@ static struct ptrail_error *create_capture(struct ptrail_invocation *invocation,
     return ptrail_capture_create(recorder, &live->capture);
 }
 
+static struct ptrail_error *check_present(struct ptrail_invocation *invocation) {
+    if (!ptrail_target_is_in_past(invocation->target))
+        return NULL;
+    return ptrail_fail("tracing cannot start or stop in the past; 'thread trace goto end' returns "
+                       "to the present");
+}
+
 static struct ptrail_error *prepare_start(struct ptrail_invocation *invocation,
                                           struct ptrail_live **live,
                                           struct ptrail_inferior *inferior) {
     PTRAIL_TRY(ptrail_live_get(invocation, live));
+    PTRAIL_TRY(check_present(invocation));
     if (!(*live)->capture)
         PTRAIL_TRY(create_capture(invocation, *live));
     return ptrail_live_look(invocation, *live, inferior);
@@ -84,6 +93,7 @@ static struct ptrail_error *prepare_stop(struct ptrail_invocation *invocation,
     if (invocation->host->live->is_in_file(invocation->context))
         return ptrail_fail("Attempted to stop tracing without a live process.");
     PTRAIL_TRY(ptrail_live_get(invocation, live));
+    PTRAIL_TRY(check_present(invocation));
     if (!(*live)->capture)
         return ptrail_fail("Process is not being traced.");
     return ptrail_live_look(invocation, *live, &inferior);

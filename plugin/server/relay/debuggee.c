@@ -1,6 +1,6 @@
 #include "server/relay/debuggee.h"
 
-#include "capture/emulator/valgrind.h"
+#include "capture/emulator/emulator.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -29,7 +29,7 @@ static bool is_alive(const struct ptrail_debuggee *debuggee) {
 static void pass_on_notices(const struct ptrail_debuggee *debuggee) {
     const struct ptrail_relay_options *options = debuggee->options;
     char notice[PTRAIL_EMULATOR_NOTICE_SIZE];
-    while (ptrail_valgrind_take_notice(options->emulator, notice, sizeof notice))
+    while (ptrail_emulator_take_notice(options->emulator, notice, sizeof notice))
         options->client.warn(options->client.context, notice);
 }
 
@@ -156,7 +156,7 @@ static void note_stop(struct ptrail_debuggee *debuggee) {
         return;
     reap_later(debuggee);
     debuggee->pid = (pid_t)message->value;
-    ptrail_valgrind_follow(debuggee->options->emulator, (uint64_t)debuggee->pid);
+    ptrail_emulator_follow(debuggee->options->emulator, (uint64_t)debuggee->pid);
 }
 
 static void choose_side_of_fork(struct ptrail_debuggee *debuggee) {
@@ -208,7 +208,7 @@ void ptrail_debuggee_kill(struct ptrail_debuggee *debuggee) {
     /* The emulator knows a process only once it has started up. */
     if (debuggee->launched)
         kill(debuggee->launched, SIGKILL);
-    ptrail_valgrind_kill(debuggee->options->emulator);
+    ptrail_emulator_kill(debuggee->options->emulator);
     close_stub(debuggee);
     reap_now(debuggee, 0);
 }

@@ -106,7 +106,8 @@ static bool list_features(struct ptrail_relay_request *request) {
     ptrail_write_format(
         request->reply,
         "PacketSize=%x;QStartNoAckMode+;QPassSignals+;native-signals+;multiprocess+;"
-        "fork-events+;qXfer:features:read+;qXfer:auxv:read+;qXfer:siginfo:read+",
+        "ReverseContinue+;ReverseStep+;fork-events+;qXfer:features:read+;qXfer:auxv:read+;qXfer:"
+        "siginfo:read+",
         PTRAIL_STUB_MAX_BYTES);
     return true;
 }

@@ -2,6 +2,7 @@
 
 #include "server/protocol/connection.h"
 #include "server/relay/present.h"
+#include "server/replay/replay.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -40,7 +41,8 @@ static struct ptrail_error *answer(struct ptrail_relay *relay, struct ptrail_pac
     bool ends_acknowledgements = ptrail_packet_is(packet, "QStartNoAckMode");
     if (ends_acknowledgements)
         ptrail_write_text(&relay->reply, "OK");
-    else
+    else if (!ptrail_replay_handle(relay->options.replay, packet, relay->connection.input,
+                                   &relay->reply))
         ptrail_present_answer(&relay->present, packet, &relay->reply);
     if (relay->present.debuggee.state == PTRAIL_DEBUGGEE_RUNNING)
         PTRAIL_TRY(await_stop(relay));
@@ -99,6 +101,7 @@ struct ptrail_error *ptrail_relay_create(const struct ptrail_relay_options *opti
         free(created);
         return error;
     }
+    ptrail_replay_retain(options->replay);
     *relay = created;
     return NULL;
 }
@@ -118,6 +121,7 @@ void ptrail_relay_destroy(struct ptrail_relay *relay) {
     pthread_join(relay->thread, NULL);
     close(relay->connection.input);
     relay->options.client.release(relay->options.client.context);
+    ptrail_replay_release(relay->options.replay);
     ptrail_connection_deinit(&relay->connection);
     ptrail_writer_deinit(&relay->reply);
     free(relay);

@@ -2,13 +2,15 @@
  *
  * It runs on a thread of its own. To the debugger it is a server with no process yet: the debugger
  * connects, and then launches the program as it would any other, with its own arguments,
- * environment, folder and streams. */
+ * environment, folder and streams. While the position is in the past, a replay answers in the
+ * program's place. */
 #ifndef PTRAIL_SERVER_RELAY_RELAY_H
 #define PTRAIL_SERVER_RELAY_RELAY_H
 
 #include "base/error.h"
 
 struct ptrail_recorder;
+struct ptrail_replay;
 
 /* What the relay asks of the debugger. It calls these on its own thread, but for `release`. */
 struct ptrail_relay_client {
@@ -34,6 +36,7 @@ struct ptrail_unattended_program {
 
 struct ptrail_relay_options {
     struct ptrail_recorder *emulator; /* which must outlive the relay */
+    struct ptrail_replay *replay;     /* answers for the past; the relay retains it */
     struct ptrail_relay_client client;
     struct ptrail_unattended_program unattended; /* unless its `set_up` is null */
 };

@@ -1,7 +1,7 @@
 #include "server/relay/spawn.h"
 
 #include "base/text.h"
-#include "capture/emulator/valgrind.h"
+#include "capture/emulator/emulator.h"
 #include "server/relay/stub_protocol.h"
 
 #include <fcntl.h>
@@ -104,9 +104,9 @@ static struct ptrail_error *start(struct ptrail_spawn *spawn,
     char **command;
     if (!stub_options[0])
         return ptrail_out_of_memory();
-    PTRAIL_TRY(ptrail_valgrind_command(options->emulator, &spawn->arena, spawn->arguments.items[0],
+    PTRAIL_TRY(ptrail_emulator_command(options->emulator, &spawn->arena, spawn->arguments.items[0],
                                        arguments, stub_options, &command));
-    int channel = ptrail_valgrind_descriptor(options->emulator);
+    int channel = ptrail_emulator_descriptor(options->emulator);
     if ((*pid = fork()))
         return *pid < 0 ? ptrail_fail_errno("cannot start the emulator") : NULL;
     reset_signals();

@@ -1,10 +1,10 @@
 #include "valgrind/debug/link.h"
 
-#include "valgrind/debug/core.h"
+#include "valgrind/internals.h"
 
-#include <pub_tool_libcassert.h>
 #include <pub_tool_libcproc.h>
 #include <pub_tool_libcsignal.h>
+#include <pub_tool_threadstate.h>
 
 struct ptrail_stub_message link_message;
 
@@ -63,11 +63,11 @@ bool link_has_message(void) {
 static Word run_listener(void *socket) {
     for (bool is_open = true; is_open;) {
         await_message((Int)(Word)socket, -1);
-        VG_(acquire_BigLock_LL)("listener");
+        internals_take_lock(VG_INVALID_THREADID);
         is_open = relay >= 0;
         if (is_open)
             attend_to_relay();
-        VG_(release_BigLock_LL)("listener");
+        internals_release_lock(VG_INVALID_THREADID);
     }
     return 0;
 }
@@ -78,9 +78,8 @@ void link_listen(void (*attend)(void)) {
     vki_sigset_t all = {{~0UL}}, usual;
     VG_(sigprocmask)(VKI_SIG_SETMASK, &all, &usual);
     /* Should this fail, the program only cannot be interrupted. */
-    do_syscall_clone_amd64_linux(run_listener, stack + sizeof stack,
-                                 VKI_CLONE_VM | VKI_CLONE_FILES | VKI_CLONE_SIGHAND |
-                                     VKI_CLONE_THREAD,
-                                 (void *)(Word)relay, NULL, NULL, NULL);
+    internals_clone(run_listener, stack + sizeof stack,
+                    VKI_CLONE_VM | VKI_CLONE_FILES | VKI_CLONE_SIGHAND | VKI_CLONE_THREAD,
+                    (void *)(Word)relay);
     VG_(sigprocmask)(VKI_SIG_SETMASK, &usual, NULL);
 }

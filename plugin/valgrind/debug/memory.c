@@ -1,6 +1,6 @@
 #include "valgrind/debug/memory.h"
 
-#include "valgrind/debug/core.h"
+#include "valgrind/internals.h"
 #include "valgrind/values/values.h"
 
 #include <pub_tool_aspacehl.h>
@@ -8,7 +8,7 @@
 #include <pub_tool_libcbase.h>
 #include <pub_tool_mallocfree.h>
 
-enum { PROGRAM_KINDS = SkAnonC | SkFileC | SkShmC, MAIN_THREAD = 1 };
+enum { PROGRAM_KINDS = SkAnonC | SkFileC | SkShmC };
 
 /* Through this file, no access can fault, and pages that are read-only can be written. */
 static Int file = -1;
@@ -47,8 +47,8 @@ SizeT memory_read(Addr address, SizeT size, void *bytes) {
 
 bool memory_write(Addr address, SizeT size, const void *bytes) {
     /* To call a function, the debugger writes below the stack pointer. */
-    if (!program_segment_at(address) && VG_(am_addr_is_in_extensible_client_stack)(address))
-        VG_(extend_stack)(MAIN_THREAD, address);
+    if (!program_segment_at(address))
+        internals_grow_stack(address);
     if (!size || mapped_size(address, size) < size)
         return !size;
     values_before_debugger_write(address, size);
@@ -84,9 +84,4 @@ SizeT memory_find_region(Addr address, struct ptrail_stub_region *region) {
     if (path)
         VG_(strncpy)(region->path, path, sizeof region->path - 1);
     return sizeof *region;
-}
-
-Addr memory_allocate(SizeT size, UInt permissions) {
-    SysRes result = VG_(am_mmap_anon_float_client)(VG_PGROUNDUP(size), (Int)permissions);
-    return sr_isError(result) ? 0 : sr_Res(result);
 }

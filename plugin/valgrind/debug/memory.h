@@ -14,7 +14,5 @@ SizeT memory_read(Addr address, SizeT size, void *bytes);
 bool memory_write(Addr address, SizeT size, const void *bytes);
 /* Gives the number of bytes of `region` that it has used. */
 SizeT memory_find_region(Addr address, struct ptrail_stub_region *region);
-/* Gives 0 on failure. */
-Addr memory_allocate(SizeT size, UInt permissions);
 
 #endif

@@ -1,7 +1,7 @@
 #include "valgrind/debug/registers.h"
 
 #include "valgrind/debug/threads.h"
-#include "valgrind/flow.h"
+#include "valgrind/trace/flow.h"
 
 #include <pub_tool_libcbase.h>
 #include <pub_tool_machine.h>

@@ -1,20 +1,19 @@
 #include "valgrind/debug/signals.h"
 
-#include "valgrind/debug/core.h"
 #include "valgrind/debug/debug.h"
 #include "valgrind/debug/registers.h"
 #include "valgrind/debug/threads.h"
+#include "valgrind/internals.h"
 
-#include <pub_tool_aspacemgr.h>
 #include <pub_tool_libcproc.h>
 #include <pub_tool_machine.h>
 
-enum { SYSCALL_INSTRUCTION_SIZE = 2, CODE_OF_PROTECTION_FAULT = 0x80, LARGEST_ERRNO = 4095 };
+enum { SYSCALL_INSTRUCTION_SIZE = 2, LARGEST_ERRNO = 4095 };
 
 static ULong passed_signals;
 static bool passes_harmless;
 static vki_sigset_t mask_before_fault;
-static void (*core_handler)(Int signal, vki_siginfo_t *info, struct vki_ucontext *context);
+static internals_handler *core_handler;
 
 static ULong bit_of(Int signal) {
     return 1ULL << (signal - 1);
@@ -28,55 +27,57 @@ void signals_pass_harmless(void) {
     passes_harmless = true;
 }
 
-static bool is_passed(Int signal) {
+/* Go's runtime does this to a thread that has run for 10 ms, which here is all the time. */
+static bool is_preemption(const vki_siginfo_t *info) {
+    return info->si_signo == VKI_SIGURG && info->si_code == VKI_SI_TKILL;
+}
+
+static bool is_passed(const vki_siginfo_t *info) {
+    Int signal = info->si_signo;
     if (!passes_harmless)
-        return (passed_signals & bit_of(signal)) != 0;
+        return passed_signals & bit_of(signal) || is_preemption(info);
     ULong harmless = bit_of(VKI_SIGCHLD) | bit_of(VKI_SIGCONT) | bit_of(VKI_SIGURG) |
                      bit_of(VKI_SIGWINCH) | bit_of(VKI_SIGTSTP) | bit_of(VKI_SIGTTIN) |
                      bit_of(VKI_SIGTTOU);
-    vki_sigaction_fromK_t action;
-    VG_(do_sys_sigaction)(signal, NULL, &action);
-    return harmless & bit_of(signal) || action.ksa_handler != VKI_SIG_DFL;
+    return harmless & bit_of(signal) || !internals_has_default_action(signal);
 }
 
 /* Valgrind's handler is for threads that must exit, and goes back to the scheduler without a word
  * to the system call. For any other thread, the call is wound up first. */
 static void on_core_signal(Int signal, vki_siginfo_t *info, struct vki_ucontext *context) {
     ThreadId tid = thread_with_lwp(VG_(gettid)());
-    if (tid && !VG_(is_exiting)(tid)) {
+    if (tid && !internals_is_exiting(tid)) {
         Word rax = (Word)context->uc_mcontext.rax;
         bool has_failed = rax < 0 && rax >= -LARGEST_ERRNO;
         SysRes result = {._isError = has_failed, ._val = (UWord)(has_failed ? -rax : rax)};
-        VG_(acquire_BigLock)(tid, "interrupted");
-        VG_(fixup_guest_state_after_syscall_interrupted)(tid, context->uc_mcontext.rip, result,
-                                                         false, context);
+        internals_take_lock(tid);
+        internals_interrupt_syscall(tid, result, context);
         thread_at(tid)->is_in_syscall = false;
         thread_at(tid)->interrupted.restarts = true;
-        VG_(release_BigLock)(tid, CORE_THREAD_YIELDS, "interrupted");
+        internals_release_lock(tid);
     }
     core_handler(signal, info, context);
 }
 
 void signals_start(void) {
-    vki_sigaction_toK_t action;
-    VG_(sigaction)(CORE_SIGNAL, NULL, &action);
-    core_handler = (__typeof__(core_handler))(void (*)(void))action.ksa_handler;
-    action.ksa_handler = (__vki_sighandler_t)(void (*)(void))on_core_signal;
-    VG_(sigaction)(CORE_SIGNAL, &action, NULL);
+    core_handler = internals_replace_handler(on_core_signal);
 }
 
 static void send_to(const struct debug_thread *thread, Int signal) {
     SYSTEM_CALL(tgkill, VG_(getpid)(), thread->lwp, signal);
 }
 
-void signals_interrupt_syscall(ThreadId tid) {
-    send_to(thread_at(tid), CORE_SIGNAL);
+/* Only the thread itself may give the details. */
+static void send_again(const struct debug_thread *thread, const vki_siginfo_t *info) {
+    SYSTEM_CALL(rt_tgsigqueueinfo, VG_(getpid)(), thread->lwp, info->si_signo, (Word)info);
 }
 
-static bool is_let_through(struct debug_thread *thread, Int signal) {
-    if (!debug_is_attached() || is_passed(signal))
-        return true;
-    if (thread->signal_let_through != signal || !thread->runs_to_let_through)
+void signals_interrupt_syscall(ThreadId tid) {
+    send_to(thread_at(tid), INTERNALS_SIGNAL);
+}
+
+static bool is_let_through(struct debug_thread *thread, const vki_siginfo_t *info) {
+    if (thread->signal_let_through != info->si_signo || !thread->runs_to_let_through)
         return false;
     thread->runs_to_let_through = 0;
     return true;
@@ -99,7 +100,7 @@ static bool is_fault(const vki_siginfo_t *info) {
 
 bool signals_admit_fault(ThreadId tid, const vki_siginfo_t *info) {
     struct debug_thread *thread = thread_at(tid);
-    if (is_let_through(thread, info->si_signo))
+    if (is_let_through(thread, info) || is_passed(info))
         return true;
     thread->reason = PTRAIL_STUB_SIGNALLED;
     thread->last_signal = *info;
@@ -107,26 +108,33 @@ bool signals_admit_fault(ThreadId tid, const vki_siginfo_t *info) {
         thread->signal_to_send = info->si_signo;
     /* Valgrind would deliver a fault that the program blocks, whatever we answer. */
     vki_sigset_t fault = {{bit_of(info->si_signo)}};
-    VG_(do_sys_sigprocmask)(tid, VKI_SIG_UNBLOCK, &fault, &mask_before_fault);
+    internals_change_mask(tid, VKI_SIG_UNBLOCK, &fault, &mask_before_fault);
     return false;
 }
 
 void signals_end_fault(ThreadId tid) {
-    VG_(do_sys_sigprocmask)(tid, VKI_SIG_SETMASK, &mask_before_fault, NULL);
+    internals_change_mask(tid, VKI_SIG_SETMASK, &mask_before_fault, NULL);
 }
 
 bool signals_admit(ThreadId tid, const vki_siginfo_t *info) {
     struct debug_thread *thread = thread_at(tid);
     Int signal = info->si_signo;
     /* It was meant for a system call that returned by itself. */
-    if (signal == CORE_SIGNAL)
-        return VG_(is_exiting)(tid);
+    if (signal == INTERNALS_SIGNAL)
+        return internals_is_exiting(tid);
     thread->is_in_syscall = false;
     /* The debugger may have moved the thread meanwhile. If not, the fault comes again. */
     if (thread_await_turn(tid) && is_fault(info))
         return false;
-    if (is_let_through(thread, signal) || VG_(is_exiting)(tid))
+    if (is_let_through(thread, info) || internals_is_exiting(tid) || !debug_is_attached())
         return true;
+    if (is_passed(info)) {
+        /* A timer's handler would swallow the step, and make a breakpoint be hit twice. */
+        bool waits = thread->steps && !thread->has_stepped && !is_synchronous(signal);
+        if (waits)
+            send_again(thread, info);
+        return !waits;
+    }
     thread->reason = PTRAIL_STUB_SIGNALLED;
     thread->last_signal = *info;
     thread->interrupted.restarts = true;
@@ -175,39 +183,8 @@ void signals_prepare_to_run(ThreadId tid) {
         return;
     /* Valgrind would take a synchronous signal with the kernel's details for a fault of its own. */
     if (is_same && !is_synchronous(signal))
-        SYSTEM_CALL(rt_tgsigqueueinfo, VG_(getpid)(), thread->lwp, signal,
-                    (Word)&thread->last_signal);
+        send_again(thread, &thread->last_signal);
     else
         send_to(thread, signal);
     thread->must_poll = true;
-}
-
-/* Valgrind raises these three itself, and then delivers them whatever the debugger says. */
-static bool admits_segmentation_fault(ThreadId tid, Addr address, Int code) {
-    if (!debug_is_attached())
-        return true;
-    vki_siginfo_t info = {.si_signo = VKI_SIGSEGV, .si_code = code};
-    info._sifields._sigfault._addr = (void *)address;
-    if (!VG_(gdbserver_report_signal)(&info, tid))
-        return false;
-    let_through(thread_at(tid), VKI_SIGSEGV);
-    return true;
-}
-
-WRAP(void, vgPlain_synth_fault, ThreadId tid) {
-    if (admits_segmentation_fault(tid, 0, CODE_OF_PROTECTION_FAULT))
-        REAL(vgPlain_synth_fault)(tid);
-}
-
-WRAP(void, vgPlain_synth_fault_mapping, ThreadId tid, Addr address) {
-    if (admits_segmentation_fault(tid, address, VKI_SEGV_MAPERR))
-        REAL(vgPlain_synth_fault_mapping)(tid, address);
-}
-
-WRAP(void, vgPlain_synth_fault_perms, ThreadId tid, Addr address) {
-    /* Addresses that Valgrind only reserves are unmapped to the program. */
-    if (!VG_(am_is_valid_for_client)(address, 1, VKI_PROT_NONE))
-        __wrap_vgPlain_synth_fault_mapping(tid, address);
-    else if (admits_segmentation_fault(tid, address, VKI_SEGV_ACCERR))
-        REAL(vgPlain_synth_fault_perms)(tid, address);
 }

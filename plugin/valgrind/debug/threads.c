@@ -1,14 +1,14 @@
 #include "valgrind/debug/threads.h"
 
-#include "valgrind/debug/core.h"
 #include "valgrind/debug/debug.h"
 #include "valgrind/debug/link.h"
 #include "valgrind/debug/memory.h"
 #include "valgrind/debug/points.h"
 #include "valgrind/debug/registers.h"
 #include "valgrind/debug/signals.h"
-#include "valgrind/flow.h"
+#include "valgrind/internals.h"
 #include "valgrind/part.h"
+#include "valgrind/trace/flow.h"
 #include "valgrind/values/values.h"
 
 #include <pub_tool_libcbase.h>
@@ -117,22 +117,22 @@ static void park(ThreadId tid) {
     const struct vki_timespec patience = {0, 200000000};
     Int *is_parked = &threads[tid].is_parked;
     *is_parked = true;
-    VG_(release_BigLock)(tid, CORE_THREAD_YIELDS, "held");
-    while (__atomic_load_n(is_parked, __ATOMIC_RELAXED) && !VG_(is_exiting)(tid))
+    internals_release_lock(tid);
+    while (__atomic_load_n(is_parked, __ATOMIC_RELAXED) && !internals_is_exiting(tid))
         SYSTEM_CALL(futex, (Word)is_parked, VKI_FUTEX_WAIT, true, (Word)&patience);
-    VG_(acquire_BigLock)(tid, "held");
+    internals_take_lock(tid);
     *is_parked = false;
 }
 
 bool thread_await_turn(ThreadId tid) {
     bool has_waited = false;
-    for (; (is_stopped || threads[tid].is_held) && !VG_(is_exiting)(tid); has_waited = true)
+    for (; (is_stopped || threads[tid].is_held) && !internals_is_exiting(tid); has_waited = true)
         park(tid);
     return has_waited;
 }
 
 void thread_stop_if_due(ThreadId tid) {
-    for (thread_await_turn(tid); threads[tid].reason && !VG_(is_exiting)(tid);
+    for (thread_await_turn(tid); threads[tid].reason && !internals_is_exiting(tid);
          thread_await_turn(tid))
         threads_stop(tid, tid);
 }
@@ -154,15 +154,9 @@ static void pause_recording(void) {
 /* Any other thread that gets the lock parks at its next safe point. */
 static void let_others_have_lock(void) {
     const struct vki_timespec moment = {0, 50000};
-    if (serving_thread)
-        VG_(release_BigLock)(serving_thread, CORE_THREAD_YIELDS, "serving");
-    else
-        VG_(release_BigLock_LL)("serving");
+    internals_release_lock(serving_thread);
     SYSTEM_CALL(nanosleep, (Word)&moment);
-    if (serving_thread)
-        VG_(acquire_BigLock)(serving_thread, "serving");
-    else
-        VG_(acquire_BigLock_LL)("serving");
+    internals_take_lock(serving_thread);
 }
 
 bool thread_leave_syscall(ThreadId tid) {
@@ -267,7 +261,8 @@ static bool serve_request(void) {
         answer(true, memory_find_region(message->address, &message->region));
         break;
     case PTRAIL_STUB_ALLOCATE:
-        message->address = memory_allocate(message->region.size, message->region.permissions);
+        message->address =
+            internals_map_for_program(message->region.size, (int)message->region.permissions);
         answer(message->address != 0, 0);
         break;
     case PTRAIL_STUB_SAVE_VALUES:

@@ -53,7 +53,7 @@ static void hang(int signal) {
 }
 
 static void note_sender(int signal, siginfo_t *info, void *context) {
-    counts[0] = info->si_value.sival_int;
+    counts[0] = info->si_code == SI_USER ? 9 : 1;
 }
 
 static void start(int number, void *(*work)(void *), pthread_t *threads) {
@@ -112,8 +112,14 @@ int main(int argc, char **argv) {
     } else if (!strcmp(argv[1], "catch")) {
         sigaction(SIGUSR1, &(struct sigaction){.sa_sigaction = note_sender, .sa_flags = SA_SIGINFO},
                   NULL);
-        sigqueue(getpid(), SIGUSR1, (union sigval){9});
+        kill(getpid(), SIGUSR1);
         status = (int)counts[0];
+    } else if (!strcmp(argv[1], "timer")) {
+        sigaction(SIGALRM, &(struct sigaction){.sa_sigaction = note_sender, .sa_flags = SA_SIGINFO},
+                  NULL);
+        ualarm(200, 200);
+        count_to_50((void *)1);
+        ualarm(0, 0);
     } else if (!strcmp(argv[1], "watch")) {
         ready();
         for (int i = 0; i < 8; i++)

@@ -135,6 +135,14 @@ def check_no_breakpoint_hit_is_lost(session):
     assert breakpoint.GetHitCount() == 200, breakpoint.GetHitCount()
 
 
+def check_a_timer_does_not_repeat_a_hit(session):
+    breakpoint = session.target.BreakpointCreateByName("count")
+    breakpoint.SetAutoContinue(True)
+    session.launch("timer")
+    assert breakpoint.GetHitCount() == 50, breakpoint.GetHitCount()
+    assert session.hits("note_sender")
+
+
 def check_stepping_leaves_the_trace_of_a_run(session):
     session.launch("sleep")
     thread = session.process.GetSelectedThread()
@@ -275,6 +283,7 @@ def check_a_signal_can_be_sent_to_a_running_program(session):
     session.debugger.SetAsync(True)
     session.run("continue")
     session.await_state(lldb.eStateRunning)
+    time.sleep(0.05)
     session.run("process signal SIGTERM")
     session.await_state(lldb.eStateExited)
     assert session.process.GetExitStatus() == signal.SIGTERM
@@ -319,7 +328,8 @@ def check_kill_keeps_the_trace_and_the_crash(session):
 def check_a_native_run_frees_the_trace(session):
     session.launch("spin")
     session.run("thread trace dump instructions")
-    session.run("run sleep")
+    session.run("run raise 0")
+    session.run("continue")
     eventually(lambda: is_gone(session.pid) and not held_files())
 
 
