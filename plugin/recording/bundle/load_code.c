@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "recording/limits.h"
 
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -114,6 +115,9 @@ static struct ptrail_error *add_module(struct code_loader *code, const struct pt
         if (problem && id.value)
             ptrail_elf_load_address(found->elf, load_address, 0, UINT64_MAX, &load_address);
         description = ptrail_module_of_elf(wanted->system_path, found->elf, load_address);
+        /* The debugger would learn nothing from these, and takes minutes to add thousands. */
+        if (!fnmatch("\\[code at *]", wanted->system_path, 0))
+            description.file = NULL;
     } else if (!problem || is_file(wanted->system_path)) {
         PTRAIL_TRY(report_missing(code->loader, field, found, description.problem));
     }
