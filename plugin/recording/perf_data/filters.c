@@ -5,6 +5,8 @@
 
 #include <stdlib.h>
 
+#define SEPARATORS ", "
+
 static bool parse_number(const char *text, uint64_t *number) {
     char *end = NULL;
     *number = text ? strtoull(text, &end, 0) : 0;
@@ -25,13 +27,18 @@ static bool parse_filter(char *text, struct ptrail_filter *filter) {
     return filter->is_stop || !strcmp(action, "filter");
 }
 
-/* The comma that ends the first filter, or null. A file's name may have commas too. */
-static char *find_separator(char *text) {
-    static const char *const beginnings[] = {",filter ", ",stop ", ",tracestop ", ",start "};
-    for (char *comma = text; (comma = strchr(comma, ',')); comma++)
-        for (size_t i = 0; i < PTRAIL_COUNT_OF(beginnings); i++)
-            if (!strncmp(comma, beginnings[i], strlen(beginnings[i])))
-                return comma;
+/* Cuts off the first filter, and gives the rest or null. A file's name may have separators too. */
+static char *cut_first(char *text) {
+    static const char *const actions[] = {"filter 0x", "stop 0x", "tracestop 0x", "start 0x"};
+    for (char *end = text; (end = strpbrk(end, SEPARATORS));) {
+        char *next = end + strspn(end, SEPARATORS);
+        for (size_t i = 0; i < PTRAIL_COUNT_OF(actions); i++)
+            if (!strncmp(next, actions[i], strlen(actions[i]))) {
+                *end = '\0';
+                return next;
+            }
+        end = next;
+    }
     return NULL;
 }
 
@@ -43,8 +50,7 @@ struct ptrail_error *ptrail_perf_load_filters(struct ptrail_perf *perf) {
     if (!text)
         return ptrail_out_of_memory();
     for (char *next; text; text = next) {
-        if ((next = find_separator(text)))
-            *next++ = '\0';
+        next = cut_first(text);
         struct ptrail_filter filter;
         if (!parse_filter(text, &filter))
             return ptrail_fail("its address filter is not \"filter start/size@file\" or \"stop "

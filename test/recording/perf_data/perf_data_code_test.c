@@ -171,7 +171,7 @@ static void with_no_build_id_only_the_very_file_is_trusted(void **state) {
 static void filters_hold_wherever_their_file_is_mapped(void **state) {
     (void)state;
     const char *library = write_library("a, b@c.so", 1, 4);
-    perf.filters = scratch_format("filter 0x1001/0x3@%s,stop 0x1002/0x1@%s,filter 0x9000/0x1",
+    perf.filters = scratch_format("filter 0x1001/0x3@%s,stop 0x1002/0x1@%s, filter 0x9000/0x1",
                                   library, library);
     map(library, 1, 0x5000);
     map(write_library("other", 2, 4), 2, 0x6000);
