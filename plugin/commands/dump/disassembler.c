@@ -122,7 +122,7 @@ struct ptrail_error *ptrail_disassemble(struct ptrail_disassembler *disassembler
     struct ptrail_invocation *invocation = disassembler->invocation;
     if (!disassembler->syntax.mode)
         disassembler->syntax = invocation->host->symbols->syntax(invocation->context);
-    if (disassembler->mode && disassembler->mode != disassembler->syntax.mode)
+    if (disassembler->mode != disassembler->syntax.mode)
         return ask_zydis(disassembler, address, bytes, size, disassembly);
 
     bool is_relative;

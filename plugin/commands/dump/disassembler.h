@@ -12,7 +12,7 @@
 struct ptrail_disassembler {
     struct ptrail_invocation *invocation;
     bool ignores_operands; /* then answers may hold another instruction's operands and comment */
-    uint8_t mode; /* of execution, which may be changed between instructions; 0 is the target's */
+    uint8_t mode;          /* of execution, which may be changed between instructions */
     struct ptrail_assembly_syntax syntax;
     struct ptrail_map answers;
 };

@@ -15,6 +15,11 @@ struct ptrail_lines_host {
     struct ptrail_error *(*read_source)(struct ptrail_context *context, const char *path,
                                         uint32_t first_line, uint32_t count,
                                         struct ptrail_arena *arena, const char **texts);
+    /* If the user has gone up to a caller that has a line, gives an address in its call and fills
+     * in `scope`. Otherwise it leaves both alone. */
+    struct ptrail_error *(*find_selected_caller)(struct ptrail_context *context,
+                                                 struct ptrail_arena *arena, uint64_t *address,
+                                                 struct ptrail_scope *scope);
 };
 
 #endif

@@ -3,6 +3,7 @@
 #include "base/numbers.h"
 #include "base/text.h"
 #include "commands/history/history.h"
+#include "commands/host/history.h"
 #include "commands/places/places.h"
 #include "symbols/names.h"
 #include "trace/trace.h"
@@ -18,15 +19,14 @@ struct searched_module {
 struct collector {
     struct ptrail_invocation *invocation;
     struct ptrail_points *points;
-    size_t earlier_locations;
     struct searched_module *modules;
     size_t module_count;
+    bool has_found;    /* a function or a line, be it in code that was never traced */
     const char *typed; /* if set, only functions that answer to this name count */
 };
 
 void ptrail_points_deinit(struct ptrail_points *points) {
     free(points->points.items);
-    free(points->locations.items);
 }
 
 static struct ptrail_error *open_modules(struct collector *collector, size_t process_index,
@@ -56,7 +56,7 @@ static struct ptrail_error *begin_collecting(struct collector *collector,
     const struct ptrail_recording *recording = ptrail_trace_recording(invocation->trace);
     size_t most = recording->modules.count + 1;
     *collector = (struct collector){
-        invocation, points, points->locations.count,
+        invocation, points,
         ptrail_arena_allocate(&invocation->arena, most * sizeof *collector->modules)};
     bool *is_open = ptrail_arena_allocate(&invocation->arena, most);
     if (!collector->modules || !is_open)
@@ -70,10 +70,6 @@ static struct ptrail_error *begin_collecting(struct collector *collector,
                 is_open));
     }
     return NULL;
-}
-
-static bool has_found(const struct collector *collector) {
-    return collector->points->locations.count > collector->earlier_locations;
 }
 
 /* LLDB may take a function's cold part for its start. This moves `address` on to the entry. */
@@ -90,37 +86,31 @@ static struct ptrail_error *find_entry(struct ptrail_invocation *invocation,
     return NULL;
 }
 
-/* For the latest location. */
-static struct ptrail_error *add_point(const struct collector *collector, uint64_t address,
-                                      const struct ptrail_module *module) {
-    struct ptrail_points *points = collector->points;
-    uint32_t tag = (uint32_t)points->locations.count - 1;
-    struct ptrail_point point = {address, module, points->locations.items[tag].is_function, tag};
+static struct ptrail_error *add_point(const struct collector *collector,
+                                      struct ptrail_point point) {
+    const struct ptrail_module *module = point.module;
     if (point.is_entry && module && module->is_elf)
         PTRAIL_TRY(find_entry(collector->invocation, module, &point.address));
-    return PTRAIL_PUSH(&points->points, point) ? NULL : ptrail_out_of_memory();
+    return PTRAIL_PUSH(&collector->points->points, point) ? NULL : ptrail_out_of_memory();
 }
 
 static struct ptrail_error *add_location(void *context,
                                          const struct ptrail_host_location *location) {
-    const struct collector *collector = context;
+    struct collector *collector = context;
     if (collector->typed) {
         const char *name = ptrail_name_finish_rust(&collector->invocation->arena,
                                                    location->name ? location->name : "");
         if (!name || !ptrail_name_answers_to(name, collector->typed))
             return name ? NULL : ptrail_out_of_memory();
     }
-    struct ptrail_host_location kept = *location;
-    kept.file = kept.name = NULL;
-    if (!PTRAIL_PUSH(&collector->points->locations, kept))
-        return ptrail_out_of_memory();
-
+    collector->has_found = true;
     size_t earlier_points = collector->points->points.count;
     for (size_t i = 0; location->file && i < collector->module_count; i++) {
         const struct searched_module *each = &collector->modules[i];
         if (each->path && !strcmp(each->path, location->file))
-            PTRAIL_TRY(
-                add_point(collector, location->file_address + each->module->bias, each->module));
+            PTRAIL_TRY(add_point(collector,
+                                 (struct ptrail_point){location->file_address + each->module->bias,
+                                                       each->module, location->is_function}));
     }
     if (collector->points->points.count > earlier_points ||
         location->load_address == PTRAIL_NOT_LOADED)
@@ -128,7 +118,9 @@ static struct ptrail_error *add_location(void *context,
     /* The debugger knows code that has no file, such as the vDSO, from the process's memory. */
     const struct ptrail_mapping *mapping =
         ptrail_space_find(ptrail_current_space(collector->invocation), location->load_address);
-    return add_point(collector, location->load_address, mapping ? mapping->module : NULL);
+    return add_point(collector,
+                     (struct ptrail_point){location->load_address, mapping ? mapping->module : NULL,
+                                           location->is_function});
 }
 
 static struct ptrail_error *ask_for_function(struct collector *collector, const char *name,
@@ -146,7 +138,7 @@ static bool is_wanted(const char *symbol, const char *name, const regex_t *patte
 
 /* Adds the functions of a module whose names are in no ELF file. Modules may share their list, so
  * this takes only those that begin in this one. */
-static struct ptrail_error *add_listed(const struct collector *collector,
+static struct ptrail_error *add_listed(struct collector *collector,
                                        const struct ptrail_module *module, const char *name,
                                        const regex_t *pattern) {
     const struct ptrail_symbol *symbols = module->symbols->items;
@@ -157,13 +149,10 @@ static struct ptrail_error *add_listed(const struct collector *collector,
                                    module->load_address + module->data->size - 1);
     }
     for (size_t i = first; i < count; i++) {
-        struct ptrail_host_location location = {.load_address = symbols[i].start,
-                                                .is_function = true};
         if (!is_wanted(symbols[i].name, name, pattern))
             continue;
-        if (!PTRAIL_PUSH(&collector->points->locations, location))
-            return ptrail_out_of_memory();
-        PTRAIL_TRY(add_point(collector, symbols[i].start, module));
+        collector->has_found = true;
+        PTRAIL_TRY(add_point(collector, (struct ptrail_point){symbols[i].start, module, true}));
     }
     return NULL;
 }
@@ -202,9 +191,9 @@ struct ptrail_error *ptrail_find_function(struct ptrail_invocation *invocation, 
     struct collector collector;
     PTRAIL_TRY(begin_collecting(&collector, invocation, points));
     PTRAIL_TRY(collect_functions(&collector, name, NULL));
-    if (!has_found(&collector))
+    if (!collector.has_found)
         PTRAIL_TRY(ask_for_printed_name(&collector, name));
-    return has_found(&collector) ? NULL : ptrail_fail("no function named '%s'", name);
+    return collector.has_found ? NULL : ptrail_fail("no function named '%s'", name);
 }
 
 struct ptrail_error *ptrail_find_matching(struct ptrail_invocation *invocation, const char *pattern,
@@ -221,8 +210,7 @@ struct ptrail_error *ptrail_find_matching(struct ptrail_invocation *invocation, 
     if (!error)
         error = collect_functions(&collector, pattern, &compiled);
     regfree(&compiled);
-    return error || has_found(&collector) ? error
-                                          : ptrail_fail("no function matches '%s'", pattern);
+    return error || collector.has_found ? error : ptrail_fail("no function matches '%s'", pattern);
 }
 
 /* Takes ":<number>" off the end of `text`. */
@@ -258,13 +246,5 @@ struct ptrail_error *ptrail_find_line(struct ptrail_invocation *invocation, cons
     PTRAIL_TRY(invocation->host->history->find_line(
         invocation->context, line.file, line.line, line.column,
         (struct ptrail_location_sink){add_location, &collector}));
-    return has_found(&collector) ? NULL : ptrail_fail("no code at '%s'", text);
-}
-
-struct ptrail_error *ptrail_find_breakpoints(struct ptrail_invocation *invocation,
-                                             uint32_t thread_index, struct ptrail_points *points) {
-    struct collector collector;
-    PTRAIL_TRY(begin_collecting(&collector, invocation, points));
-    return invocation->host->history->find_breakpoints(
-        invocation->context, thread_index, (struct ptrail_location_sink){add_location, &collector});
+    return collector.has_found ? NULL : ptrail_fail("no code at '%s'", text);
 }

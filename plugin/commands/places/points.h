@@ -1,10 +1,9 @@
-/* The instructions of a trace that a name, a line or a breakpoint stands for, in each module that
+/* The instructions of a trace that a name or a line stands for, in each module that
  * it fits, loaded or not. */
 #ifndef PTRAIL_COMMANDS_PLACES_POINTS_H
 #define PTRAIL_COMMANDS_PLACES_POINTS_H
 
 #include "commands/framework/threads.h"
-#include "commands/host/history.h"
 #include "navigate/search.h"
 
 struct ptrail_source_line {
@@ -16,18 +15,16 @@ struct ptrail_source_line {
 struct ptrail_error *ptrail_parse_source_line(struct ptrail_arena *arena, const char *text,
                                               struct ptrail_source_line *line);
 
-/* The points come in any order, and a point's tag is the index of its location. A zeroed set is
- * empty. */
+/* The points come in any order. A zeroed set is empty. */
 struct ptrail_points {
     PTRAIL_ARRAY(struct ptrail_point) points;
-    PTRAIL_ARRAY(struct ptrail_host_location) locations; /* without their strings */
     /* If set, the code of these threads' processes counts as well as that of the target's. */
     const struct ptrail_chosen_threads *threads;
 };
 
 void ptrail_points_deinit(struct ptrail_points *points);
 
-/* The first three fail if the program has no such function or line. */
+/* These fail if the program has no such function or line. */
 struct ptrail_error *ptrail_find_function(struct ptrail_invocation *invocation, const char *name,
                                           struct ptrail_points *points);
 /* `pattern` is an extended regular expression. */
@@ -35,7 +32,5 @@ struct ptrail_error *ptrail_find_matching(struct ptrail_invocation *invocation, 
                                           struct ptrail_points *points);
 struct ptrail_error *ptrail_find_line(struct ptrail_invocation *invocation, const char *text,
                                       struct ptrail_points *points);
-struct ptrail_error *ptrail_find_breakpoints(struct ptrail_invocation *invocation,
-                                             uint32_t thread_index, struct ptrail_points *points);
 
 #endif

@@ -6,13 +6,10 @@ extern "C" {
 }
 
 #include <lldb/API/SBBreakpointLocation.h>
-#include <lldb/API/SBProcess.h>
-#include <lldb/API/SBSourceManager.h>
-#include <lldb/API/SBStream.h>
 #include <lldb/API/SBSymbolContextList.h>
 
 #include <algorithm>
-#include <cstring>
+#include <regex.h>
 #include <set>
 
 namespace ptrail {
@@ -64,10 +61,11 @@ private:
     lldb::SBDebugger m_debugger;
 };
 
+using Names = std::set<std::string, std::less<>>;
+
 // Which function an indirect one chose is not in the symbols, so its stubs stand for it. LLDB's
 // index of names leaves stubs out.
-ptrail_error *reportStubs(ptrail_context &context, const std::set<std::string, std::less<>> &names,
-                          ptrail_location_sink sink) {
+ptrail_error *reportStubs(ptrail_context &context, const Names &names, ptrail_location_sink sink) {
     for (lldb::SBModule &module : modulesOf(context)) {
         for (size_t k = module.GetNumSymbols(); k--;) {
             lldb::SBSymbol symbol = module.GetSymbolAtIndex(k);
@@ -80,37 +78,68 @@ ptrail_error *reportStubs(ptrail_context &context, const std::set<std::string, s
     return nullptr;
 }
 
-ptrail_error *findFunction(ptrail_context *context, const char *name, bool isPattern,
+ptrail_error *reportSymbol(ptrail_context &context, lldb::SBSymbol symbol, Names &indirect,
                            ptrail_location_sink sink) {
-    lldb::SBSymbolContextList matches;
-    if (isPattern) {
-        matches = ScratchTarget(*context).FindGlobalFunctions(name, 0, lldb::eMatchTypeRegex);
-    } else {
-        for (lldb::SBModule &module : modulesOf(*context)) {
-            lldb::SBSymbolContextList more =
-                module.FindFunctions(name, lldb::eFunctionNameTypeAuto);
-            matches.Append(more);
-        }
-    }
-    std::set<std::string, std::less<>> indirect;
+    ptrail_host_location found = {};
+    found.is_function = true;
+    found.name = symbol.GetName();
+    if (symbol.GetType() == lldb::eSymbolTypeResolver && found.name)
+        indirect.insert(found.name);
+    return symbol.GetType() == lldb::eSymbolTypeCode
+               ? report(context, symbol.GetStartAddress(), found, sink)
+               : nullptr;
+}
+
+ptrail_error *reportMatches(ptrail_context &context, lldb::SBSymbolContextList matches,
+                            Names &indirect, ptrail_location_sink sink) {
     for (uint32_t i = 0; i < matches.GetSize(); i++) {
         lldb::SBSymbolContext match = matches.GetContextAtIndex(i);
         lldb::SBBlock block = match.GetBlock();
         lldb::SBFunction function = match.GetFunction();
-        lldb::SBSymbol symbol = match.GetSymbol();
         ptrail_host_location found = {};
         found.is_function = !block.IsInlined();
-        found.name = plainName(block.IsInlined() ? block.GetInlinedName()
-                               : function        ? function.GetName()
-                                                 : symbol.GetName());
+        found.name = plainName(block.IsInlined() ? block.GetInlinedName() : function.GetName());
         if (block.IsInlined())
-            PTRAIL_TRY(report(*context, block.GetRangeStartAddress(0), found, sink));
+            PTRAIL_TRY(report(context, block.GetRangeStartAddress(0), found, sink));
         else if (function)
-            PTRAIL_TRY(report(*context, function.GetStartAddress(), found, sink));
-        else if (symbol.GetType() == lldb::eSymbolTypeResolver && found.name)
-            indirect.insert(found.name);
-        else if (symbol.GetType() == lldb::eSymbolTypeCode)
-            PTRAIL_TRY(report(*context, symbol.GetStartAddress(), found, sink));
+            PTRAIL_TRY(report(context, function.GetStartAddress(), found, sink));
+        else
+            PTRAIL_TRY(reportSymbol(context, match.GetSymbol(), indirect, sink));
+    }
+    return nullptr;
+}
+
+// LLDB's search by pattern misses methods in a module where it finds any other function.
+ptrail_error *reportMatchingSymbols(ptrail_context &context, const char *pattern, Names &indirect,
+                                    ptrail_location_sink sink) {
+    regex_t compiled;
+    if (regcomp(&compiled, pattern, REG_EXTENDED | REG_NOSUB))
+        return nullptr;
+    ptrail_error *error = nullptr;
+    for (lldb::SBModule &module : modulesOf(context)) {
+        for (size_t k = module.GetNumSymbols(); k-- && !error;) {
+            lldb::SBSymbol symbol = module.GetSymbolAtIndex(k);
+            if (symbol.GetType() == lldb::eSymbolTypeCode && symbol.GetName() &&
+                !regexec(&compiled, symbol.GetName(), 0, nullptr, 0))
+                error = reportSymbol(context, symbol, indirect, sink);
+        }
+    }
+    regfree(&compiled);
+    return error;
+}
+
+ptrail_error *findFunction(ptrail_context *context, const char *name, bool isPattern,
+                           ptrail_location_sink sink) {
+    Names indirect;
+    if (isPattern) {
+        ScratchTarget scratch(*context);
+        PTRAIL_TRY(reportMatches(
+            *context, scratch.FindGlobalFunctions(name, 0, lldb::eMatchTypeRegex), indirect, sink));
+        PTRAIL_TRY(reportMatchingSymbols(*context, name, indirect, sink));
+    } else {
+        for (lldb::SBModule &module : modulesOf(*context))
+            PTRAIL_TRY(reportMatches(
+                *context, module.FindFunctions(name, lldb::eFunctionNameTypeAuto), indirect, sink));
     }
     return indirect.empty() ? nullptr : reportStubs(*context, indirect, sink);
 }
@@ -127,53 +156,8 @@ ptrail_error *findLine(ptrail_context *context, const char *file, uint32_t line,
     return nullptr;
 }
 
-// A breakpoint and each of its locations have the same options.
-template <typename Options> bool wouldStop(Options &options, const lldb::SBThread &thread) {
-    const char *name = options.GetThreadName();
-    lldb::tid_t tid = options.GetThreadID();
-    uint32_t index = options.GetThreadIndex();
-    return options.IsEnabled() && !options.GetAutoContinue() &&
-           (tid == LLDB_INVALID_THREAD_ID || tid == thread.GetThreadID()) &&
-           (!index || index == UINT32_MAX || index == thread.GetIndexID()) &&
-           (!name || (thread.GetName() && !strcmp(name, thread.GetName())));
-}
-
-ptrail_error *findBreakpoints(ptrail_context *context, uint32_t threadIndex,
-                              ptrail_location_sink sink) {
-    lldb::SBThread thread = context->target.GetProcess().GetThreadByIndexID(threadIndex);
-    for (uint32_t i = 0; i < context->target.GetNumBreakpoints(); i++) {
-        lldb::SBBreakpoint breakpoint = context->target.GetBreakpointAtIndex(i);
-        size_t count = wouldStop(breakpoint, thread) ? breakpoint.GetNumLocations() : 0;
-        for (uint32_t k = 0; k < count; k++) {
-            lldb::SBBreakpointLocation place = breakpoint.GetLocationAtIndex(k);
-            const char *condition = place.GetCondition();
-            ptrail_host_location location = {};
-            location.breakpoint = breakpoint.GetID();
-            location.number = place.GetID();
-            location.has_condition = condition && *condition;
-            if (wouldStop(place, thread))
-                PTRAIL_TRY(report(*context, place.GetAddress(), location, sink));
-        }
-    }
-    return nullptr;
-}
-
-ptrail_error *showSource(ptrail_context *context, const ptrail_scope *scope, ptrail_arena *arena,
-                         const char **text) {
-    auto lines = [context](const char *name) {
-        return strtoul(settingOf(*context, name).c_str(), nullptr, 0);
-    };
-    lldb::SBStream stream;
-    context->target.GetSourceManager().DisplaySourceLinesWithLineNumbersAndColumn(
-        lldb::SBFileSpec(scope->file, false), scope->line, scope->column,
-        lines("stop-line-count-before"), lines("stop-line-count-after"), "->", stream);
-    *text = ptrail_arena_copy_string(arena, stream.GetSize() ? stream.GetData() : "");
-    return *text ? nullptr : ptrail_out_of_memory();
-}
-
 } // namespace
 
-const ptrail_history_host historyHost = {openModule, findFunction, findLine, findBreakpoints,
-                                         showSource};
+const ptrail_history_host historyHost = {openModule, findFunction, findLine};
 
 } // namespace ptrail

@@ -6,6 +6,7 @@ extern "C" {
 #include "commands/host/lines.h"
 }
 
+#include <lldb/API/SBFrame.h>
 #include <lldb/API/SBSourceManager.h>
 #include <lldb/API/SBStream.h>
 
@@ -41,8 +42,22 @@ ptrail_error *readSource(ptrail_context *context, const char *path, uint32_t fir
     return nullptr;
 }
 
+ptrail_error *findSelectedCaller(ptrail_context *context, ptrail_arena *arena, uint64_t *address,
+                                 ptrail_scope *scope) {
+    lldb::SBFrame frame = context->thread.GetSelectedFrame();
+    lldb::SBLineEntry line = frame.GetLineEntry();
+    if (!frame || !frame.GetFrameID() || !line || !line.GetLine())
+        return nullptr;
+    // Frames that are inlined into the innermost have its address, not one to return to.
+    *address = frame.GetPC() - (frame.GetPC() != context->thread.GetFrameAtIndex(0).GetPC());
+    scope->name = plainName(frame.GetFunctionName());
+    scope->line = line.GetLine();
+    scope->file = ptrail_arena_copy_string(arena, pathOf(line.GetFileSpec()).c_str());
+    return scope->file ? nullptr : ptrail_out_of_memory();
+}
+
 } // namespace
 
-const ptrail_lines_host linesHost = {findDebugFile, readSource};
+const ptrail_lines_host linesHost = {findDebugFile, readSource, findSelectedCaller};
 
 } // namespace ptrail

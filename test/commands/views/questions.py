@@ -16,13 +16,15 @@ def check_arrivals(level):
     assert {(hit["function"], hit["line"]) for hit in hits} == {("shipping", to)}
 
     search = f"search -y lines.c:{to} --from lines.c:{at} -j -c 4"
-    path, page, next_page, outside, _, here = ask(
+    path, page, next_page, outside, _, here, _, caller = ask(
         bundle,
         f"dump lines -i {hits[0]['id']} -j",
         search,
         f"{search} -C",
         f"search -y lines.c:{to} --from 1",
         f"goto {hits[0]['id']}",
+        "dump lines",
+        "dump lines -c 0\nup",
         "dump lines",
     )
     lines = [entry for entry in path if "line" in entry]
@@ -32,6 +34,7 @@ def check_arrivals(level):
     assert page + next_page == hits[::-1][:8]
     assert "error: line 1 is outside shipping" in outside
     assert "\nshipping in " in here and re.search(rf"\n-> +{len(hits)} +{to} ", here), here
+    assert "\nmain in " in caller and re.search(r"\n-> +120 .*shipping\(", caller), caller
     return bundle, hits[0]["id"]
 
 
@@ -72,8 +75,12 @@ def check_names():
     assert re.search(r"\n2 other functions named get did not run: throws.cpp:\d+, throws", getters)
     assert [hit["function"].split("(")[0] for hit in matching] == ["Used::get", "lookup"]
     assert "error: '(' is no regular expression" in bad
-    (hits,) = ask(bundle, "search -n 'std::vector<...>::at(unsigned long)' -j")
-    assert len(hits) == 1
+    hits, method = ask(
+        bundle,
+        "search -n 'std::vector<...>::at(unsigned long)' -j",
+        "search -n 'vector<...>::operator[]' -j",
+    )
+    assert len(hits) == len(method) == 1, (hits, method)
 
 
 check_arrivals("-O0")

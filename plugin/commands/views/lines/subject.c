@@ -3,6 +3,7 @@
 #include "commands/host/lines.h"
 #include "commands/places/runtime.h"
 #include "navigate/backtrace.h"
+#include "symbols/names.h"
 
 #include <stdlib.h>
 
@@ -31,7 +32,7 @@ struct ptrail_error *ptrail_follow_named(struct ptrail_followed_lines *lines,
                : ptrail_fail("'%s' has no line information; %s", name, ADVICE);
 }
 
-enum merit { NO_MERIT, HAS_LINE, IS_PROGRAMS_OWN, HAS_SOURCE };
+enum merit { NO_MERIT, HAS_LINE, IS_PROGRAMS_OWN, HAS_SOURCE, IS_SELECTED };
 
 struct standpoint {
     struct ptrail_scope scope;
@@ -56,6 +57,22 @@ static struct ptrail_error *consider(struct ptrail_invocation *invocation,
     return NULL;
 }
 
+static struct ptrail_error *consider_selected(struct ptrail_invocation *invocation,
+                                              struct standpoint *best) {
+    struct ptrail_scope *scope = &best->scope;
+    PTRAIL_TRY(invocation->host->lines->find_selected_caller(
+        invocation->context, &invocation->arena, &best->point.address, scope));
+    const struct ptrail_mapping *mapping =
+        ptrail_space_find(ptrail_current_space(invocation), best->point.address);
+    if (!scope->file || !mapping)
+        return NULL;
+    best->point.module = mapping->module;
+    best->merit = IS_SELECTED;
+    return scope->name && !(scope->name = ptrail_name_finish_rust(&invocation->arena, scope->name))
+               ? ptrail_out_of_memory()
+               : NULL;
+}
+
 static struct ptrail_error *find_standpoint(struct ptrail_view *view,
                                             struct ptrail_backtrace *backtrace,
                                             struct standpoint *best) {
@@ -65,6 +82,8 @@ static struct ptrail_error *find_standpoint(struct ptrail_view *view,
     struct ptrail_thread *thread = view->threads.items->traced;
     if (view->threads.all && current.items->traced)
         thread = current.items->traced;
+    if (thread == current.items->traced)
+        PTRAIL_TRY(consider_selected(view->invocation, best));
     PTRAIL_TRY(ptrail_invocation_position(view->invocation, thread, false, 0, &position));
     /* At the end of a trace, the thread stands at the instruction that did not run. */
     uint64_t last_id;

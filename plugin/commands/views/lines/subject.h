@@ -11,7 +11,8 @@ struct ptrail_error *ptrail_follow_named(struct ptrail_followed_lines *lines,
                                          struct ptrail_view *view, const char *name);
 
 /* The function at the current thread's position or, if that has no source to show, the nearest
- * caller that has. `scope` tells its name, and the line that it stands at. */
+ * caller that has. After `up` it is the selected frame's.
+ * `scope` tells its name, and the line that it stands at. */
 struct ptrail_error *ptrail_follow_position(struct ptrail_followed_lines *lines,
                                             struct ptrail_view *view, struct ptrail_scope *scope);
 
