@@ -97,6 +97,28 @@ static struct ptrail_error *add_endings(struct ptrail_invocation *invocation,
     return NULL;
 }
 
+/* A process that was killed is described as it stood before. */
+static struct ptrail_error *look_closely(struct ptrail_invocation *invocation,
+                                         struct ptrail_live *live,
+                                         struct ptrail_inferior *inferior) {
+    if (!is_alive(invocation)) {
+        PTRAIL_TRY(ptrail_live_look(invocation, live, inferior));
+        if (live->is_killed) {
+            inferior->tids = live->last_look.tids;
+            inferior->endings = live->last_look.endings;
+            inferior->tid_count = live->last_look.tid_count;
+        }
+        return NULL;
+    }
+    live->last_look = (struct ptrail_inferior){0};
+    ptrail_arena_deinit(&live->last_look_arena);
+    PTRAIL_TRY(describe(invocation, live, &live->last_look_arena, inferior));
+    PTRAIL_TRY(ptrail_capture_notice(live->capture, inferior));
+    PTRAIL_TRY(add_endings(invocation, &live->last_look_arena, inferior));
+    live->last_look = *inferior;
+    return NULL;
+}
+
 /* An expression adds nothing to the trace, so the recording and all that commands keep about it can
  * stay. Values are the exception, as they are worked out from the memory of the present. */
 static bool is_up_to_date(const struct ptrail_live *live, uint32_t stop, uint64_t changes) {
@@ -115,13 +137,7 @@ static struct ptrail_error *refresh(struct ptrail_invocation *invocation,
         (is_alive(invocation) && ptrail_target_is_in_past(invocation->target)))
         return NULL;
     struct ptrail_inferior inferior;
-    PTRAIL_TRY(ptrail_live_look(invocation, live, &inferior));
-    PTRAIL_TRY(add_endings(invocation, &invocation->arena, &inferior));
-    if (!inferior.is_alive) {
-        inferior.tids = live->last_look.tids;
-        inferior.endings = live->last_look.endings;
-        inferior.tid_count = live->last_look.tid_count;
-    }
+    PTRAIL_TRY(look_closely(invocation, live, &inferior));
     PTRAIL_TRY(ptrail_capture_snapshot(live->capture, &inferior, fresh));
     live->is_recorded = true;
     live->stop = stop;
@@ -188,15 +204,11 @@ static struct ptrail_error *look_for_last_time(struct ptrail_invocation *invocat
                                                struct ptrail_live *live) {
     if (live->relay)
         ptrail_relay_expect_kill(live->relay);
-    /* The debugger's threads are those of the past, and the recorder knows how they ended. */
-    if (ptrail_target_is_in_past(invocation->target))
-        return NULL;
+    live->is_killed = true;
+    /* In the past, the look that led there still holds. */
     struct ptrail_inferior inferior;
-    PTRAIL_TRY(describe(invocation, live, &live->last_look_arena, &inferior));
-    PTRAIL_TRY(ptrail_capture_notice(live->capture, &inferior));
-    PTRAIL_TRY(add_endings(invocation, &live->last_look_arena, &inferior));
-    live->last_look = inferior;
-    return NULL;
+    return ptrail_target_is_in_past(invocation->target) ? NULL
+                                                        : look_closely(invocation, live, &inferior);
 }
 
 void ptrail_live_take_last_look(struct ptrail_session *session, struct ptrail_context *context,

@@ -18,7 +18,8 @@ struct ptrail_live {
     uint32_t stop;
     uint64_t changes; /* see relay.h */
 
-    /* How the threads stood when the process was killed. */
+    bool is_killed;
+    /* How the threads stood when a command last asked. */
     struct ptrail_inferior last_look;
     struct ptrail_arena last_look_arena;
 };

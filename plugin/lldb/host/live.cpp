@@ -99,12 +99,13 @@ void describeSignal(lldb::SBThread &thread, ptrail_thread_stop *stop) {
     stop->signal = static_cast<int>(thread.GetStopReasonDataAtIndex(0));
     siginfo_t info{};
     lldb::SBError ignored;
-    thread.GetSiginfo().GetData().ReadRawData(ignored, 0, &info, sizeof info);
+    lldb::SBData data = thread.GetSiginfo().GetData();
+    data.ReadRawData(ignored, 0, &info, std::min(data.GetByteSize(), sizeof info));
     stop->signal_code = info.si_code;
     stop->signal_address = reinterpret_cast<uintptr_t>(info.si_addr);
 }
 
-// A real frame comes as its inlined calls and then itself, and the first of these has its address.
+// A real frame and its inlined calls share a frame address, and the first has the return address.
 std::vector<uint64_t> returnAddresses(lldb::SBThread &thread) {
     std::vector<uint64_t> addresses;
     lldb::SBFrame inner = thread.GetFrameAtIndex(0), frame;
@@ -115,7 +116,7 @@ std::vector<uint64_t> returnAddresses(lldb::SBThread &thread) {
         }
         if (frame.IsArtificial())
             continue;
-        if (!inner.IsInlined())
+        if (frame.GetCFA() != inner.GetCFA())
             addresses.push_back(frame.GetPC());
         inner = frame;
     }

@@ -69,6 +69,8 @@ static void meet_program(struct ptrail_present *present, const struct ptrail_stu
 void ptrail_present_report(struct ptrail_present *present, struct ptrail_writer *reply) {
     const struct ptrail_stub_thread *thread =
         ptrail_debuggee_thread(&present->debuggee, present->debuggee.stopped_tid);
+    /* The debugger takes it that a stop selects its thread. */
+    present->selected_tid = present->debuggee.stopped_tid;
     if (thread && thread->reason == PTRAIL_STUB_STARTED)
         meet_program(present, thread);
     if (thread || present->has_resumed)

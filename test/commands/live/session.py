@@ -237,6 +237,9 @@ def check_functions_can_be_called_at_a_crash(session):
         thread = session.stopped_thread(lldb.eStopReasonSignal)
         address = 0x40 if kind == "jump" else session.variable("counts") + (8 << 40)
         assert f"(fault address={address:#x})" in thread.GetStopDescription(200)
+        session.run(f"trace save {kind}")
+        (saved,) = json.loads(Path(f"{kind}/trace.json").read_text())["processes"][0]["threads"]
+        assert int(saved["ending"]["faultAddress"], 16) == address, saved
         before = session.run("thread trace dump instructions -j -e -c 20")
         assert f"= {session.pid}" in session.run("expression (int)getpid()")
         assert session.run("thread trace dump instructions -j -e -c 20") == before
@@ -323,6 +326,13 @@ def check_kill_keeps_the_trace_and_the_crash(session):
     assert is_gone(session.pid)
     after = session.run("thread trace backtrace").splitlines()
     assert after[1:] == before[1:] and "SIGSEGV" in after[0], after
+
+
+def check_kill_in_the_past_keeps_the_crash(session):
+    session.launch("crash")
+    session.run("thread trace goto 100")
+    session.run("kill")
+    assert "SIGSEGV" in session.run("thread trace backtrace").splitlines()[0]
 
 
 def check_a_native_run_frees_the_trace(session):
