@@ -37,7 +37,6 @@ struct call_walk {
     size_t stops_passed;
     double held_ns, next_stop_ns;
     bool awaits_tail_call, has_time, is_paused;
-    uint64_t events_first_id, events_end_id; /* the latest row of items that are no instructions */
 };
 
 /* How long the debugger has held the program up to the time `ns`, which never decreases. */
@@ -86,11 +85,6 @@ static inline void read_meters(struct call_walk *call_walk, struct ptrail_walk *
     call_walk->calls.now = ptrail_cost_less(call_walk->meters, call_walk->elsewhere);
 }
 
-static void read_last_id(struct call_walk *call_walk, const struct ptrail_walk *walk) {
-    call_walk->calls.last_id =
-        (walk->id == call_walk->events_end_id ? call_walk->events_first_id : walk->id) - 1;
-}
-
 static bool is_in_modules(const struct ptrail_selection *selection,
                           const struct ptrail_function *function) {
     for (size_t i = 0; i < selection->module_count; i++)
@@ -135,6 +129,8 @@ static inline struct ptrail_error *pop(struct call_walk *call_walk, enum ptrail_
         return NULL;
     if (call_walk->visitor.leave)
         PTRAIL_TRY(call_walk->visitor.leave(call_walk->visitor.context, calls, exit));
+    if (calls->walk)
+        calls->walk->deepest_wanted = INT64_MAX;
     if (!--calls->open.count && call_walk->selection.root && exit != PTRAIL_EXIT_SUSPENDED)
         calls->walk->stop = true;
     return NULL;
@@ -178,6 +174,10 @@ static struct ptrail_error *enter(void *context, struct ptrail_walk *walk,
         .entry = frame->entry,
         .is_new = is_new,
     };
+    /* Nothing inside a call at the last level is selected, so only the clock could tell. */
+    if (calls->open.count == call_walk->selection.most_levels && !call_walk->selection.walk.timed &&
+        !call_walk->visitor.run)
+        walk->deepest_wanted = walk->depth;
     return call_walk->visitor.enter ? call_walk->visitor.enter(call_walk->visitor.context, calls)
                                     : NULL;
 }
@@ -186,7 +186,7 @@ static struct ptrail_error *leave(void *context, struct ptrail_walk *walk, enum 
     struct call_walk *call_walk = context;
     call_walk->levels.frames--;
     read_meters(call_walk, walk);
-    read_last_id(call_walk, walk);
+    call_walk->calls.last_id = walk->last_id;
     if (call_walk->awaits_tail_call)
         PTRAIL_TRY(pop_chain(call_walk, PTRAIL_EXIT_TAIL_CALL));
     if (exit != PTRAIL_EXIT_TAIL_CALL)
@@ -224,7 +224,8 @@ static struct ptrail_error *suspend(void *context, struct ptrail_walk *walk) {
     struct call_walk *call_walk = context;
     struct ptrail_calls *calls = &call_walk->calls;
     read_meters(call_walk, walk);
-    read_last_id(call_walk, walk);
+    call_walk->calls.last_id = walk->last_id;
+    walk->deepest_wanted = INT64_MAX;
     if (call_walk->visitor.suspend)
         call_walk->visitor.suspend(call_walk->visitor.context, calls);
     if (!PTRAIL_PUSH(&call_walk->suspended,
@@ -270,11 +271,6 @@ static struct ptrail_error *note_skip(void *context, struct ptrail_walk *walk,
 static struct ptrail_error *note_mark(void *context, struct ptrail_walk *walk,
                                       const struct ptrail_mark *mark) {
     struct call_walk *call_walk = context;
-    if (!ptrail_mark_is_item(mark))
-        return NULL;
-    if (mark->id != call_walk->events_end_id)
-        call_walk->events_first_id = mark->id;
-    call_walk->events_end_id = mark->id + 1;
     if (mark->kind != PTRAIL_MARK_ERROR && mark->kind != PTRAIL_EVENT_DISABLED_BY_HARDWARE &&
         mark->kind != PTRAIL_EVENT_DISABLED_BY_SOFTWARE)
         return NULL;

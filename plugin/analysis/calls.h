@@ -80,7 +80,8 @@ struct ptrail_call_visitor {
     struct ptrail_error *(*leave)(void *context, struct ptrail_calls *calls, enum ptrail_exit exit);
     struct ptrail_error *(*run)(void *context, struct ptrail_calls *calls,
                                 const struct ptrail_block *const *blocks, size_t count);
-    /* Tracing goes off or an error comes. `now` is kept up from here to the next block. */
+    /* Tracing goes off or an error comes. `now` is kept up from here to the next block. Unless
+     * the walk is timed or has a `run` callback, only the errors are sure to come. */
     struct ptrail_error *(*pause)(void *context, struct ptrail_calls *calls,
                                   const struct ptrail_mark *mark);
     /* The calls of a suspended coroutine stay open, and `now` stands still for them, so a switch

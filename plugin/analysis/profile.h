@@ -25,8 +25,6 @@ struct ptrail_error *ptrail_profile_add(struct ptrail_profile *profile,
                                         struct ptrail_thread *thread,
                                         const struct ptrail_selection *selection);
 
-#define ptrail_profile_add_calls ptrail_profile_add
-
 /* After the last thread: sets `total`, and leaves the functions that were seen, by own cost. */
 void ptrail_profile_sort(struct ptrail_profile *profile);
 

@@ -1,6 +1,5 @@
 /* Forwards, the rules are those that LLDB's thread plans follow in a live process. Backwards, a
- * step ends where a step forwards would have. Breakpoints are looked for afterwards, in what the
- * step has passed. */
+ * step ends where a step forwards would have. */
 #include "navigate/step.h"
 
 #include "base/progress.h"
@@ -331,52 +330,6 @@ static struct ptrail_error *take_step(struct stepper *stepper) {
                                    : step_backwards(stepper, kind == PTRAIL_STEP_IN);
 }
 
-/* Stops at the nearest breakpoint, or with `errors` gap, after `from_id` and up to `to_id`. */
-static struct ptrail_error *find_stop(struct stepper *stepper, uint64_t from_id, uint64_t to_id,
-                                      bool errors, struct ptrail_stop *stop) {
-    const struct ptrail_step *step = stepper->step;
-    struct ptrail_search search = {
-        stepper->cursor.history,
-        stepper->cursor.thread,
-        {step->breakpoints, step->breakpoint_count, .errors = errors, .forwards = step->forwards,
-         .first_id = step->forwards ? from_id + 1 : to_id,
-         .end_id = step->forwards ? to_id + 1 : from_id},
-    };
-    const struct ptrail_hit *hit = NULL;
-    struct ptrail_error *error =
-        step->breakpoint_count || errors ? ptrail_search_next(&search, &hit) : NULL;
-    if (hit)
-        *stop = (struct ptrail_stop){
-            {hit->id}, hit->is_error ? PTRAIL_STOP_BEFORE_GAP : PTRAIL_STOP_BREAKPOINT, hit->point};
-    ptrail_search_deinit(&search);
-    return error;
-}
-
-static struct ptrail_error *run_on(struct stepper *stepper, struct ptrail_stop *stop) {
-    struct ptrail_frame_cursor *cursor = &stepper->cursor;
-    uint64_t edge_id;
-    PTRAIL_TRY(
-        ptrail_instruction_near(cursor->thread, cursor->forwards ? PTRAIL_NO_ID : 0, &edge_id));
-    *stop = (struct ptrail_stop){{edge_id}, PTRAIL_STOP_EDGE};
-    /* A gap right here is the one that the last stop told of. */
-    PTRAIL_TRY(ptrail_frame_cursor_move(cursor, true));
-    if (cursor->limit)
-        return NULL;
-    uint64_t from_id = ptrail_frame_item_id(&cursor->item) + (cursor->forwards ? UINT64_MAX : 1);
-    PTRAIL_TRY(find_stop(stepper, from_id, edge_id, true, stop));
-    if (stop->reason != PTRAIL_STOP_BEFORE_GAP)
-        return NULL;
-    PTRAIL_TRY(ptrail_instruction_near(cursor->thread, stop->position.id, &stop->position.id));
-    if (cursor->forwards)
-        return NULL;
-    cursor->forwards = true;
-    PTRAIL_TRY(ptrail_frame_cursor_seek(cursor, stop->position.id));
-    PTRAIL_TRY(ptrail_frame_cursor_move(cursor, true));
-    stop->position.id = ptrail_frame_item_id(&cursor->item);
-    return NULL;
-}
-
-/* One step, whatever breakpoints it passes. */
 static struct ptrail_error *step_from(struct stepper *stepper, struct ptrail_position from,
                                       struct ptrail_stop *stop) {
     struct ptrail_frame_cursor *cursor = &stepper->cursor;
@@ -385,8 +338,6 @@ static struct ptrail_error *step_from(struct stepper *stepper, struct ptrail_pos
     cursor->limit = PTRAIL_LIMIT_NONE;
     PTRAIL_TRY(ptrail_frame_cursor_seek(cursor, from.id));
     from.id = ptrail_frame_item_id(&cursor->item);
-    if (stepper->step->kind == PTRAIL_STEP_CONTINUE)
-        return run_on(stepper, stop);
     PTRAIL_TRY(look(stepper));
     view->level = view->place->scope_count - 1 -
                   PTRAIL_MIN(from.hidden_inlines, view->place->beginning_inlines);
@@ -405,27 +356,16 @@ static struct ptrail_error *step_from(struct stepper *stepper, struct ptrail_pos
     return NULL;
 }
 
-/* Breakpoints are looked for after 1, 2, 4... steps, so that many small steps share one search. */
 static struct ptrail_error *take_steps(struct stepper *stepper, struct ptrail_stop *stop) {
-    const struct ptrail_step *step = stepper->step;
+    uint64_t count = stepper->step->count;
     const struct ptrail_progress *progress =
         ptrail_trace_progress(ptrail_thread_trace(stepper->cursor.thread));
-    bool continues = step->kind == PTRAIL_STEP_CONTINUE;
-    enum ptrail_stop_reason usual = continues ? PTRAIL_STOP_BREAKPOINT : PTRAIL_STOP_DONE;
-    uint64_t searched_id = stop->position.id;
     for (uint64_t taken = 1;; taken++) {
-        uint64_t from_id = stop->position.id;
         PTRAIL_TRY(step_from(stepper, stop->position, stop));
-        bool is_last = taken >= step->count || stop->reason != usual;
-        if (!continues && (is_last || !(taken & (taken - 1)))) {
-            uint64_t to_id = stop->reason == PTRAIL_STOP_BEYOND_GAP ? from_id : stop->position.id;
-            PTRAIL_TRY(find_stop(stepper, searched_id, to_id, false, stop));
-            searched_id = to_id;
-        }
-        if (is_last || stop->reason != usual)
+        if (taken >= count || stop->reason != PTRAIL_STOP_DONE)
             return NULL;
         if (taken % STEPS_PER_REPORT == 0)
-            PTRAIL_TRY(ptrail_progress_report(progress, "Stepping", taken, step->count));
+            PTRAIL_TRY(ptrail_progress_report(progress, "Stepping", taken, count));
     }
 }
 

@@ -2,7 +2,7 @@
 #ifndef PTRAIL_NAVIGATE_STEP_H
 #define PTRAIL_NAVIGATE_STEP_H
 
-#include "navigate/search.h"
+#include "stack/walk.h"
 #include "symbols/place.h"
 
 enum ptrail_step_kind {
@@ -10,21 +10,17 @@ enum ptrail_step_kind {
     PTRAIL_STEP_OVER,
     PTRAIL_STEP_OUT,
     PTRAIL_STEP_INSTRUCTION,
-    PTRAIL_STEP_CONTINUE,
 };
 
 struct ptrail_step {
     enum ptrail_step_kind kind;
     bool forwards;
     struct ptrail_source_reader source;
-    const struct ptrail_point *breakpoints; /* sorted by address */
-    size_t breakpoint_count;
     uint64_t count; /* of such steps in a row, unless something else stops one; 0 stands for 1 */
 };
 
 enum ptrail_stop_reason {
     PTRAIL_STOP_DONE,
-    PTRAIL_STOP_BREAKPOINT,
     PTRAIL_STOP_BEFORE_GAP, /* the next step crosses it */
     PTRAIL_STOP_BEYOND_GAP,
     PTRAIL_STOP_EDGE, /* of the trace */
@@ -33,11 +29,10 @@ enum ptrail_stop_reason {
 struct ptrail_stop {
     struct ptrail_position position;
     enum ptrail_stop_reason reason;
-    const struct ptrail_point *breakpoint;
 };
 
 /* Where the steps from `from` end. `from.id` may be PTRAIL_NO_ID, for the end as in
- * ptrail_backtrace(). It changes no thread's position. */
+ * ptrail_backtrace(). It changes no thread's position, and knows no breakpoints. */
 struct ptrail_error *ptrail_step(struct ptrail_history *history, struct ptrail_thread *thread,
                                  const struct ptrail_step *step, struct ptrail_position from,
                                  struct ptrail_stop *stop);

@@ -44,7 +44,7 @@ struct ptrail_error *ptrail_feed_init(struct ptrail_feed *feed, struct ptrail_th
     struct ptrail_stack_model *model = &feed->model;
     struct ptrail_effects *effects = ptrail_history_effects(past->history);
     *model = (struct ptrail_stack_model){
-        .walk = {from->first_id, from->instructions},
+        .walk = {from->first_id, from->instructions, .deepest_wanted = INT64_MAX},
         .effects = effects,
         .pool = &past->pool,
         .origins = &past->origins,

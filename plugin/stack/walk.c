@@ -5,7 +5,9 @@
 /* Whether the visitor can take the whole group from its digest. */
 static bool takes_digest(const struct ptrail_feed *feed, const struct ptrail_walk_options *options,
                          const struct ptrail_checkpoint *group) {
-    return options->skips_calls && !group->digest->is_abandoned &&
+    bool is_too_deep =
+        !group->summary.loses_depth && group->summary.least_depth > feed->model.walk.deepest_wanted;
+    return (options->skips_calls || is_too_deep) && !group->digest->is_abandoned &&
            group->first_id >= feed->first_id && group->end_id <= feed->end_id;
 }
 

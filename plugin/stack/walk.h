@@ -77,12 +77,16 @@ struct ptrail_walk {
      * Event items between two instructions go with the frame of the one before. */
     uint64_t id;
     uint64_t instructions; /* how many of the thread's come before `id` */
+    uint64_t last_id;      /* of the newest of those */
     /* Holds `id`, except when frames leave at the end of the walk: then it holds `id` - 1. */
     struct ptrail_window *window;
     /* Rises by one with a call, and compares only within one `stack` and between gaps. */
     int64_t depth;
     uint64_t stack; /* differs between the coroutines of a thread */
-    bool stop;      /* a callback sets this to end the walk soon; open frames still leave */
+    /* A callback may set this. Calls that run deeper are then skipped where that is faster, as with
+     * the option `skips_calls`. It is INT64_MAX at first. */
+    int64_t deepest_wanted;
+    bool stop; /* a callback sets this to end the walk soon; open frames still leave */
 };
 
 /* Instructions of the innermost frame, and of whole calls from it that are not announced. They are

@@ -124,9 +124,9 @@ static const struct ptrail_function *check_profile(struct subject subject,
 }
 
 static void check_tree(struct subject subject, struct ptrail_selection selection,
-                       size_t most_levels) {
-    struct ptrail_call_tree fast = {.most_levels = most_levels},
-                            slow = {.timed = true, .most_levels = most_levels};
+                       size_t most_levels, bool by_site) {
+    struct ptrail_call_tree fast = {by_site, .most_levels = most_levels},
+                            slow = {by_site, .timed = true, .most_levels = most_levels};
     assert_ok(ptrail_call_tree_add(&fast, subject.history, subject.thread, &selection));
     assert_ok(ptrail_call_tree_add(&slow, subject.history, subject.thread, &selection));
     size_t fast_depth = 0, slow_depth = 0;
@@ -137,6 +137,8 @@ static void check_tree(struct subject subject, struct ptrail_selection selection
         assert_ptr_equal(a->function, b->function);
         assert_int_equal(a->calls, b->calls);
         assert_int_equal(a->cost.instructions, b->cost.instructions);
+        if (by_site && a->calls == 1 && a->costliest.first == b->costliest.first)
+            assert_int_equal(a->costliest.last, b->costliest.last);
     }
     assert_ptr_equal(a, b);
     ptrail_call_tree_deinit(&fast);
@@ -161,9 +163,11 @@ static size_t check_recording(struct ptrail_recording *recording, uint64_t *seed
     check_profile(subject, (struct ptrail_selection){.roots = &function, 1});
     check_profile(subject,
                   (struct ptrail_selection){{statistics.items / 50, statistics.items - 9}});
-    check_tree(subject, (struct ptrail_selection){0}, 1 + random_below(seed, 12));
+    check_tree(subject, (struct ptrail_selection){0}, 1 + random_below(seed, 12), false);
+    check_tree(subject, (struct ptrail_selection){.most_levels = 3}, 0, true);
     check_tree(subject,
-               (struct ptrail_selection){.most_levels = 9, .modules = &function->module, 1}, 0);
+               (struct ptrail_selection){.most_levels = 9, .modules = &function->module, 1}, 0,
+               false);
 
     const struct ptrail_thread_history *past =
         ptrail_thread_history(subject.history, subject.thread);

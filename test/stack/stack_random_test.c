@@ -1,6 +1,7 @@
 /* Random programs call and return in ways that no compiler would. The model must stay consistent
  * with itself on them, wherever a walk begins and whatever is lost. */
 #include "navigate/backtrace.h"
+#include "navigate/search.h"
 #include "navigate/step.h"
 #include "support/check.h"
 #include "support/random_trace.h"
@@ -201,7 +202,7 @@ static void every_step_moves_its_own_way(void **state) {
         for (unsigned probe = 0; probe < PROBES; probe++) {
             struct ptrail_position from = {random_instruction(&sample, &seed)};
             struct ptrail_step step = {
-                random_below(&seed, PTRAIL_STEP_CONTINUE + 1), probe % 2, {describe, &arena}};
+                random_below(&seed, PTRAIL_STEP_INSTRUCTION + 1), probe % 2, {describe, &arena}};
             struct ptrail_stop stop;
             uint64_t instruction;
             assert_ok(ptrail_step(sample.history, sample.thread, &step, from, &stop));

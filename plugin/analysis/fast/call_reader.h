@@ -99,30 +99,21 @@ ptrail_reader_arrive(struct ptrail_call_reader *reader, struct ptrail_run_leg fr
 PTRAIL_READER_INLINE struct ptrail_error *
 ptrail_read_skipped_calls(struct ptrail_call_reader *reader, const struct ptrail_window *window,
                           struct ptrail_skipped_visitor visitor) {
-    struct ptrail_run_legs *table = reader->table;
-    struct ptrail_run_leg from = reader->previous;
-    uint64_t now = reader->now;
-    for (const uint32_t *run = window->runs; run < window->runs + window->run_count; run++) {
-        if (__builtin_expect(!ptrail_run_legs_find(table, *run), 0))
-            PTRAIL_TRY(ptrail_run_legs_add(table, window, *run));
-        uint32_t leg = table->first_legs.items[*run];
-        do {
-            struct ptrail_run_leg to = table->legs.items[leg];
-            if (!ptrail_leg_goes_on(from, to)) {
-                while (__builtin_expect(now >= reader->limit, 0))
-                    if (ptrail_call_reader_turn(reader) &&
-                        !visitor.begin(reader, reader->open.items))
-                        return ptrail_out_of_memory();
-                if (now > reader->first)
-                    PTRAIL_TRY(ptrail_reader_arrive(reader, from, leg, now, visitor));
-            }
-            now += to.instructions;
-            from = to;
-            leg++;
-        } while (!(from.flags & PTRAIL_LEG_ENDS_RUN));
+    const struct ptrail_transfers *transfers = &reader->transfers;
+    for (size_t next = 0; next < window->run_count;) {
+        PTRAIL_TRY(ptrail_run_legs_take(reader->table, window, &next, window->run_count,
+                                        &reader->transfers));
+        const struct ptrail_run_leg *legs = reader->table->legs.items;
+        for (size_t i = 0, count = transfers->count; i < count; i++) {
+            uint64_t now = transfers->run_starts[i] + legs[transfers->to[i]].offset;
+            while (__builtin_expect(now >= reader->limit, 0))
+                if (ptrail_call_reader_turn(reader) && !visitor.begin(reader, reader->open.items))
+                    return ptrail_out_of_memory();
+            if (now > reader->first)
+                PTRAIL_TRY(ptrail_reader_arrive(reader, legs[transfers->from[i]], transfers->to[i],
+                                                now, visitor));
+        }
     }
-    reader->previous = from;
-    reader->now = now;
     return NULL;
 }
 

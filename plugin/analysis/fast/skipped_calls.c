@@ -84,7 +84,8 @@ static struct ptrail_error *visit(void *context, unsigned worker, struct ptrail_
             !selection->most_levels && !selection->root_count && !selection->module_count;
         reader->next = skipped->legs.items + legs_before(skipped, window->first_id);
         reader->end = skipped->legs.items + legs_before(skipped, window->first_id + 1);
-        reader->now = reader->limit = 0;
+        reader->limit = reader->transfers.instructions = 0;
+        reader->transfers.last_leg = reader->transfers.jump_code = 0;
     }
     return skipped->read(reader, window);
 }

@@ -64,10 +64,9 @@ struct ptrail_call_reader {
     const struct ptrail_skipped_leg *next, *end; /* those of the group; null between groups */
     uint64_t first, limit; /* the present leg's bounds among the group's instructions */
     uint64_t origin;       /* how many of the thread's come before the group */
-    uint64_t now;
-    struct ptrail_run_leg previous;
     uint32_t stub; /* the leg at which the innermost call began, until its function shows; or 0 */
     PTRAIL_ARRAY(struct ptrail_skipped_call) open; /* the first is the one around the present leg */
+    struct ptrail_transfers transfers;
 };
 
 /* Moves on to the next leg of the group, if there is one. */

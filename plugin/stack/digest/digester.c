@@ -24,24 +24,23 @@ struct open_call {
     bool is_kept; /* it does something to its caller's frame */
 };
 
-/* What changes with nearly every leg, apart so that the compiler can hold it in registers. */
-struct cursor {
-    uint32_t previous; /* leg */
-    uint32_t count;    /* of drafts */
-    uint32_t depth;
-    uint32_t events, previous_events;
-    uint64_t instructions;
+/* What changes with every transfer, apart so that the compiler can hold it in registers. */
+struct heights {
+    uint32_t drafts, calls;
 };
 
 struct ptrail_digester {
     struct ptrail_run_legs *table;
-    struct cursor cursor;
+    struct heights heights;
+    uint32_t events;
+    uint32_t last_events; /* before the last instruction so far */
     bool is_abandoned;
     struct ptrail_mark waiting; /* tracing has stopped, and may go on as if it had not */
     bool is_waiting;
     uint32_t waiting_events;
     PTRAIL_ARRAY(struct ptrail_mark) marks;
     PTRAIL_ARRAY(bool) ran; /* by function index */
+    struct ptrail_transfers transfers;
     struct draft drafts[MOST_DRAFTS];
     struct open_call calls[MOST_DRAFTS];
 };
@@ -61,24 +60,23 @@ void ptrail_digester_destroy(struct ptrail_digester *digester) {
     free(digester);
 }
 
-static inline void close_draft(struct ptrail_digester *digester, const struct cursor *cursor) {
-    struct draft *draft = &digester->drafts[cursor->count - 1];
-    draft->last = cursor->previous;
-    draft->last_events = cursor->previous_events;
+/* Leg 0 stands for a mark's draft, or none. */
+static inline void close_draft(struct ptrail_digester *digester, struct heights heights,
+                               uint32_t leg, uint32_t events) {
+    if (!leg)
+        return;
+    digester->drafts[heights.drafts - 1].last = leg;
+    digester->drafts[heights.drafts - 1].last_events = events;
 }
 
-static inline void open_draft(struct ptrail_digester *digester, struct cursor *cursor,
-                              uint32_t leg) {
+static inline struct draft *open_draft(struct ptrail_digester *digester, struct heights *heights) {
     /* An abandoned digest still tells which functions ran. */
-    if (__builtin_expect(cursor->count == MOST_DRAFTS, 0)) {
+    if (__builtin_expect(heights->drafts == MOST_DRAFTS, 0)) {
         digester->is_abandoned = true;
-        digester->marks.count = cursor->count = cursor->depth = 0;
+        digester->marks.count = 0;
+        *heights = (struct heights){0};
     }
-    struct draft *draft = &digester->drafts[cursor->count++];
-    draft->first = leg;
-    draft->instructions = (uint32_t)cursor->instructions;
-    draft->events = cursor->events;
-    draft->has_calls = false;
+    return &digester->drafts[heights->drafts++];
 }
 
 static inline bool returns_from(const struct open_call *call, struct ptrail_run_leg to) {
@@ -98,85 +96,63 @@ static inline bool ends_system_call(struct ptrail_run_leg from, struct ptrail_ru
            from.code == to.code;
 }
 
-static inline void arrive(struct ptrail_digester *digester, struct cursor *cursor,
-                          struct ptrail_run_leg from, struct ptrail_run_leg to, uint32_t leg) {
+/* Gives false if the leg only goes on with an earlier draft. */
+static inline bool leave_leg(struct ptrail_digester *digester, struct heights *heights,
+                             struct ptrail_run_leg from, struct ptrail_run_leg to) {
     if (from.departure == PTRAIL_DEPARTS_BY_CALL) {
-        digester->calls[cursor->depth++] =
-            (struct open_call){cursor->count - 1, from.code, from.end_hash};
-    } else if (from.departure == PTRAIL_DEPARTS_BY_RETURN && cursor->depth &&
-               returns_from(&digester->calls[cursor->depth - 1], to)) {
-        const struct open_call *call = &digester->calls[--cursor->depth];
+        digester->calls[heights->calls++] =
+            (struct open_call){heights->drafts - 1, from.code, from.end_hash};
+    } else if (from.departure == PTRAIL_DEPARTS_BY_RETURN && heights->calls &&
+               returns_from(&digester->calls[heights->calls - 1], to)) {
+        const struct open_call *call = &digester->calls[--heights->calls];
         if (!call->is_kept) {
-            cursor->count = call->caller + 1;
+            heights->drafts = call->caller + 1;
             digester->drafts[call->caller].has_calls = true;
-            return;
+            return false;
         }
     } else if (ends_system_call(from, to)) {
-        return;
+        return false;
     } else if (!is_plain_jump(from, to)) {
-        cursor->depth = 0;
+        heights->calls = 0;
     }
-    if (cursor->previous)
-        close_draft(digester, cursor);
-    open_draft(digester, cursor, leg);
-    digester->ran.items[ptrail_leg_function_index(to)] = true;
-    if (__builtin_expect(to.flags & (PTRAIL_LEG_IS_ODD | PTRAIL_LEG_IN_SETJMP), 0)) {
-        if (to.flags & PTRAIL_LEG_IS_ODD)
-            cursor->depth = 0;
-        else if (cursor->depth)
-            digester->calls[cursor->depth - 1].is_kept = true;
-    }
+    return true;
 }
 
-static struct ptrail_error *find_run(struct ptrail_digester *digester,
-                                     const struct ptrail_window *window, uint32_t run,
-                                     uint32_t *leg) {
-    struct ptrail_run_legs *table = digester->table;
-    if (!ptrail_run_legs_find(table, run))
-        PTRAIL_TRY(ptrail_run_legs_add(table, window, run));
-    *leg = table->first_legs.items[run];
-    return PTRAIL_REACH(&digester->ran, table->functions.count) ? NULL : ptrail_out_of_memory();
-}
-
-/* The hot loop. The first run is in the table. */
-static struct ptrail_error *take_runs(struct ptrail_digester *digester,
-                                      const struct ptrail_window *window, size_t first,
-                                      size_t end) {
-    const struct ptrail_run_legs *table = digester->table;
-    const struct ptrail_run_leg *legs = table->legs.items;
-    struct cursor cursor = digester->cursor;
-    struct ptrail_run_leg from = legs[cursor.previous];
-    for (const uint32_t *run = window->runs + first; run < window->runs + end; run++) {
-        uint32_t leg = ptrail_run_legs_find(table, *run);
-        if (__builtin_expect(!leg, 0)) {
-            uint32_t added;
-            PTRAIL_TRY(find_run(digester, window, *run, &added));
-            leg = added;
-            legs = table->legs.items;
+/* The hot loop. No mark lies among the transfers, but some may lie before instruction `first`. */
+static void take_transfers(struct ptrail_digester *digester, uint32_t first) {
+    const struct ptrail_transfers *transfers = &digester->transfers;
+    const struct ptrail_run_leg *legs = digester->table->legs.items;
+    struct heights heights = digester->heights;
+    uint32_t events = digester->events, last_events = digester->last_events;
+    bool *ran = digester->ran.items;
+    for (size_t i = 0, count = transfers->count; i < count; i++) {
+        struct ptrail_run_leg to = legs[transfers->to[i]];
+        if (!leave_leg(digester, &heights, legs[transfers->from[i]], to))
+            continue;
+        uint32_t instructions = transfers->run_starts[i] + to.offset;
+        close_draft(digester, heights, transfers->from[i],
+                    instructions == first ? last_events : events);
+        *open_draft(digester, &heights) = (struct draft){transfers->to[i], 0, instructions, events};
+        ran[ptrail_leg_function_index(to)] = true;
+        if (__builtin_expect(to.flags & (PTRAIL_LEG_IS_ODD | PTRAIL_LEG_IN_SETJMP), 0)) {
+            if (to.flags & PTRAIL_LEG_IS_ODD)
+                heights.calls = 0;
+            else if (heights.calls)
+                digester->calls[heights.calls - 1].is_kept = true;
         }
-        do {
-            struct ptrail_run_leg to = legs[leg];
-            if (!ptrail_leg_goes_on(from, to))
-                arrive(digester, &cursor, from, to, leg);
-            cursor.instructions += to.instructions;
-            cursor.previous = leg++;
-            cursor.previous_events = cursor.events;
-            from = to;
-        } while (!(from.flags & PTRAIL_LEG_ENDS_RUN));
     }
-    digester->cursor = cursor;
-    return NULL;
+    digester->heights = heights;
+    digester->last_events = events;
 }
 
 static struct ptrail_error *keep_mark(struct ptrail_digester *digester,
                                       const struct ptrail_mark *mark, uint32_t events) {
-    struct cursor *cursor = &digester->cursor;
-    if (cursor->previous)
-        close_draft(digester, cursor);
-    cursor->previous = cursor->depth = 0;
-    open_draft(digester, cursor, 0);
-    digester->drafts[cursor->count - 1].last = (uint32_t)digester->marks.count;
-    digester->drafts[cursor->count - 1].events = events;
+    struct ptrail_transfers *transfers = &digester->transfers;
+    close_draft(digester, digester->heights, transfers->last_leg, digester->last_events);
+    transfers->last_leg = transfers->jump_code = digester->heights.calls = 0;
+    struct draft *draft = open_draft(digester, &digester->heights);
+    *draft = (struct draft){0, (uint32_t)digester->marks.count, (uint32_t)transfers->instructions,
+                            events};
     return PTRAIL_PUSH(&digester->marks, *mark) ? NULL : ptrail_out_of_memory();
 }
 
@@ -188,8 +164,8 @@ static struct ptrail_error *keep_waiting_mark(struct ptrail_digester *digester) 
 
 static struct ptrail_error *take_mark(struct ptrail_digester *digester,
                                       const struct ptrail_mark *mark) {
-    uint32_t events = digester->cursor.events;
-    digester->cursor.events += ptrail_mark_is_item(mark);
+    uint32_t events = digester->events;
+    digester->events += ptrail_mark_is_item(mark);
     switch (mark->kind) {
     case PTRAIL_EVENT_CLOCK_TICK:
     case PTRAIL_EVENT_SYNC_POINT:
@@ -212,24 +188,37 @@ static struct ptrail_error *take_mark(struct ptrail_digester *digester,
 /* After a system call or an interruption. */
 static bool goes_on_where_it_stopped(const struct ptrail_digester *digester, uint32_t leg) {
     const struct ptrail_run_legs *table = digester->table;
-    struct ptrail_run_leg from = table->legs.items[digester->cursor.previous];
+    struct ptrail_run_leg from = table->legs.items[digester->transfers.last_leg];
     if (digester->waiting.kind == PTRAIL_EVENT_DISABLED_BY_HARDWARE)
         return ends_system_call(from, table->legs.items[leg]);
     return from.departure <= PTRAIL_DEPARTS_BY_RETURN &&
            table->blocks.items[leg].first->address == digester->waiting.value;
 }
 
+/* There is at least one, and no mark among them. */
+static struct ptrail_error *take_runs(struct ptrail_digester *digester,
+                                      const struct ptrail_window *window, size_t next, size_t end) {
+    struct ptrail_run_legs *table = digester->table;
+    uint32_t leg;
+    PTRAIL_TRY(ptrail_run_legs_find(table, window, window->runs[next], &leg));
+    digester->is_waiting = digester->is_waiting && !goes_on_where_it_stopped(digester, leg);
+    PTRAIL_TRY(keep_waiting_mark(digester));
+    while (next < end) {
+        uint32_t first = (uint32_t)digester->transfers.instructions;
+        PTRAIL_TRY(ptrail_run_legs_take(table, window, &next, end, &digester->transfers));
+        if (!PTRAIL_REACH(&digester->ran, table->functions.count))
+            return ptrail_out_of_memory();
+        take_transfers(digester, first);
+    }
+    return NULL;
+}
+
 struct ptrail_error *ptrail_digester_add(struct ptrail_digester *digester,
                                          const struct ptrail_window *window) {
     for (size_t i = 0, first = 0; i <= window->mark_count; i++) {
         size_t end = i < window->mark_count ? window->marks[i].block_index : window->run_count;
-        if (first < end) {
-            uint32_t leg;
-            PTRAIL_TRY(find_run(digester, window, window->runs[first], &leg));
-            digester->is_waiting = digester->is_waiting && !goes_on_where_it_stopped(digester, leg);
-            PTRAIL_TRY(keep_waiting_mark(digester));
+        if (first < end)
             PTRAIL_TRY(take_runs(digester, window, first, end));
-        }
         if (i < window->mark_count)
             PTRAIL_TRY(take_mark(digester, &window->marks[i]));
         first = end;
@@ -267,7 +256,7 @@ static void fill(struct ptrail_digester *digester, struct ptrail_digest *digest)
         digest->entries[i] =
             make_entry(digester, &drafts[i],
                        i + 1 < digest->entry_count ? drafts[i + 1].instructions
-                                                   : (uint32_t)digester->cursor.instructions);
+                                                   : (uint32_t)digester->transfers.instructions);
     pthread_mutex_unlock(&digester->table->effects->lock);
     uint8_t *bits = (uint8_t *)(digest->entries + digest->entry_count);
     for (size_t i = 0; i < digester->ran.count; i++)
@@ -276,21 +265,21 @@ static void fill(struct ptrail_digester *digester, struct ptrail_digest *digest)
 
 struct ptrail_error *ptrail_digester_finish(struct ptrail_digester *digester,
                                             struct ptrail_digest **made) {
-    struct cursor *cursor = &digester->cursor;
+    struct ptrail_transfers *transfers = &digester->transfers;
     PTRAIL_TRY(keep_waiting_mark(digester));
-    if (cursor->previous)
-        close_draft(digester, cursor);
-    uint64_t items = cursor->instructions + cursor->events;
+    close_draft(digester, digester->heights, transfers->last_leg, digester->last_events);
+    uint64_t items = transfers->instructions + digester->events;
     bool is_abandoned =
-        digester->is_abandoned || cursor->count > MOST_ENTRIES || items > UINT32_MAX;
-    uint32_t count = is_abandoned ? 0 : cursor->count;
+        digester->is_abandoned || digester->heights.drafts > MOST_ENTRIES || items > UINT32_MAX;
+    uint32_t count = is_abandoned ? 0 : digester->heights.drafts;
     struct ptrail_digest *digest =
         calloc(1, sizeof *digest + count * sizeof *digest->entries + digester->ran.count / 8 + 1);
     if (!digest)
         return ptrail_out_of_memory();
     *digest = (struct ptrail_digest){items, is_abandoned, count, (uint32_t)digester->ran.count};
     fill(digester, digest);
-    *cursor = (struct cursor){0};
+    digester->heights = (struct heights){0};
+    transfers->instructions = transfers->last_leg = transfers->jump_code = digester->events = 0;
     digester->is_abandoned = false;
     digester->marks.count = digester->ran.count = 0;
     *made = digest;

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 void ptrail_run_legs_clear(struct ptrail_run_legs *table) {
-    free(table->first_legs.items);
+    free(table->outlines.items);
     free(table->legs.items);
     free(table->blocks.items);
     free(table->functions.items);
@@ -45,10 +45,10 @@ static struct ptrail_run_leg leg_of(const struct ptrail_block *block,
     bool is_entry =
         block->address == function->address && function->kind != PTRAIL_FUNCTION_UNBOUNDED;
     return (struct ptrail_run_leg){
-        .code = function->index << PTRAIL_LEG_CODE_SHIFT | ends_signal << 1 | known->effect.is_stub,
+        .code = (function->index + 1) << PTRAIL_LEG_CODE_SHIFT | ends_signal << 1 |
+                known->effect.is_stub,
         .address_hash = hash_address(block->address),
         .end_hash = hash_address(ptrail_block_end(block)),
-        .instructions = block->count,
         .departure = departure_of(&known->effect),
         .flags = (is_entry ? PTRAIL_LEG_IS_ENTRY : 0) |
                  (known->effect.is_stub ? PTRAIL_LEG_IN_STUB : 0) |
@@ -57,35 +57,38 @@ static struct ptrail_run_leg leg_of(const struct ptrail_block *block,
     };
 }
 
+static uint32_t jump_code_of(struct ptrail_run_leg leg) {
+    return leg.departure <= PTRAIL_DEPARTS_INDIRECTLY ? leg.code : 0;
+}
+
 /* There is room for a leg for each block. */
 static struct ptrail_error *add_legs(struct ptrail_run_legs *table, struct ptrail_run run) {
-    for (size_t i = 0; i < run.count; i++) {
+    for (size_t i = 0, offset = 0; i < run.count; offset += run.blocks[i++]->count) {
         const struct ptrail_block *block = run.blocks[i];
         const struct ptrail_known_block *known;
         PTRAIL_TRY(ptrail_effects_find(table->effects, block, &known));
         struct ptrail_run_leg leg = leg_of(block, known);
         struct ptrail_run_leg *last = &table->legs.items[table->legs.count - 1];
-        if (i && ptrail_leg_goes_on(*last, leg)) {
+        if (i && jump_code_of(*last) == leg.code) {
             last->end_hash = leg.end_hash;
-            last->instructions += leg.instructions;
             last->departure = leg.departure;
             table->blocks.items[table->blocks.count - 1].last = block;
             continue;
         }
         if (!PTRAIL_REACH(&table->functions, known->function->index))
             return ptrail_out_of_memory();
+        leg.offset = (uint16_t)offset;
         table->functions.items[known->function->index] = known->function;
         table->legs.items[table->legs.count++] = leg;
         table->blocks.items[table->blocks.count++] = (struct ptrail_leg_blocks){block, block};
     }
-    table->legs.items[table->legs.count - 1].flags |= PTRAIL_LEG_ENDS_RUN;
     return NULL;
 }
 
-struct ptrail_error *ptrail_run_legs_add(struct ptrail_run_legs *table,
-                                         const struct ptrail_window *window, uint32_t number) {
+static struct ptrail_error *add_run(struct ptrail_run_legs *table,
+                                    const struct ptrail_window *window, uint32_t number) {
     struct ptrail_run run = ptrail_window_run(window, number);
-    if (!PTRAIL_REACH(&table->first_legs, number) || !PTRAIL_RESERVE(&table->legs, run.count + 1) ||
+    if (!PTRAIL_REACH(&table->outlines, number) || !PTRAIL_RESERVE(&table->legs, run.count + 1) ||
         !PTRAIL_RESERVE(&table->blocks, run.count + 1))
         return ptrail_out_of_memory();
     if (!table->legs.count) {
@@ -96,8 +99,74 @@ struct ptrail_error *ptrail_run_legs_add(struct ptrail_run_legs *table,
     pthread_mutex_lock(&table->effects->lock);
     struct ptrail_error *error = add_legs(table, run);
     pthread_mutex_unlock(&table->effects->lock);
-    table->first_legs.items[number] = error ? 0 : first;
-    return error;
+    PTRAIL_TRY(error);
+    table->outlines.items[number] = (struct ptrail_run_outline){
+        table->legs.items[first].code, jump_code_of(table->legs.items[table->legs.count - 1]),
+        first, (uint16_t)(table->legs.count - first), (uint16_t)run.instructions};
+    return NULL;
+}
+
+struct ptrail_error *ptrail_run_legs_find(struct ptrail_run_legs *table,
+                                          const struct ptrail_window *window, uint32_t run,
+                                          uint32_t *leg) {
+    if (run >= table->outlines.count || !table->outlines.items[run].leg_count)
+        PTRAIL_TRY(add_run(table, window, run));
+    *leg = table->outlines.items[run].first_leg;
+    return NULL;
+}
+
+enum { AHEAD = 24 };
+
+typedef uint32_t four_numbers __attribute__((vector_size(16), aligned(4), may_alias));
+
+/* Stops before a run that is not in the table. Whether a run holds transfers cannot be predicted,
+ * so this does not branch on it: it always writes four, and counts those that are real. */
+static size_t take_known_runs(const struct ptrail_run_legs *table, const uint32_t *runs,
+                              size_t next, size_t end,
+                              struct ptrail_transfers *restrict transfers) {
+    const struct ptrail_run_outline *outlines = table->outlines.items;
+    const struct ptrail_run_leg *legs = table->legs.items;
+    size_t known = table->outlines.count, count = transfers->count;
+    uint32_t last_leg = transfers->last_leg, jump_code = transfers->jump_code;
+    uint64_t instructions = transfers->instructions;
+    for (; next < end && count < PTRAIL_TRANSFERS && runs[next] < known; next++) {
+        struct ptrail_run_outline run = outlines[runs[next]];
+        if (!run.leg_count)
+            break;
+        uint32_t goes_on = run.first_code == jump_code, made = run.leg_count - goes_on;
+        /* Most of the time goes in waiting for these two tables. */
+        __builtin_prefetch(outlines + PTRAIL_MIN(runs[PTRAIL_MIN(next + AHEAD, end - 1)], known));
+        __builtin_prefetch(legs + (run.first_leg & -(uint32_t)(made | !run.jump_code ? 1 : 0)));
+        four_numbers to = (four_numbers){0, 1, 2, 3} + (run.first_leg + goes_on);
+        size_t i = 0;
+        do {
+            *(four_numbers *)(transfers->to + count + i) = to;
+            *(four_numbers *)(transfers->from + count + i) = to - 1;
+            *(four_numbers *)(transfers->run_starts + count + i) =
+                (four_numbers){0} + (uint32_t)instructions;
+            to += 4;
+        } while (__builtin_expect((i += 4) < made, 0));
+        transfers->from[count] = last_leg ^ ((last_leg ^ run.first_leg) & -goes_on);
+        count += made;
+        instructions += run.instructions;
+        last_leg = run.first_leg + run.leg_count - 1;
+        jump_code = run.jump_code;
+    }
+    transfers->count = count;
+    transfers->last_leg = last_leg;
+    transfers->jump_code = jump_code;
+    transfers->instructions = instructions;
+    return next;
+}
+
+struct ptrail_error *ptrail_run_legs_take(struct ptrail_run_legs *table,
+                                          const struct ptrail_window *window, size_t *next,
+                                          size_t end, struct ptrail_transfers *transfers) {
+    transfers->count = 0;
+    while ((*next = take_known_runs(table, window->runs, *next, end, transfers)) < end &&
+           transfers->count < PTRAIL_TRANSFERS)
+        PTRAIL_TRY(add_run(table, window, window->runs[*next]));
+    return NULL;
 }
 
 struct ptrail_error *ptrail_run_legs_callee(struct ptrail_run_legs *table, uint32_t leg,

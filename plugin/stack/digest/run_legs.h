@@ -17,24 +17,31 @@ enum ptrail_departure {
 };
 
 enum ptrail_run_leg_flag {
-    PTRAIL_LEG_ENDS_RUN = 1,
-    PTRAIL_LEG_IS_ENTRY = 2,
-    PTRAIL_LEG_IN_STUB = 4,
-    PTRAIL_LEG_IN_SETJMP = 8,
-    PTRAIL_LEG_IS_ODD = 16, /* only the stack model can tell what an arrival there does */
+    PTRAIL_LEG_IS_ENTRY = 1,
+    PTRAIL_LEG_IN_STUB = 2,
+    PTRAIL_LEG_IN_SETJMP = 4,
+    PTRAIL_LEG_IS_ODD = 8, /* only the stack model can tell what an arrival there does */
 };
 
 enum { PTRAIL_LEG_CODE_SHIFT = 2 };
 
 /* Four of these fit a cache line, so addresses are hashed. */
 struct ptrail_run_leg {
-    /* Its function's index, above two bits that set stubs and signal returns apart. A jump between
-     * two legs with the same code does nothing to the stack. */
+    /* One more than its function's index, above two bits that set stubs and signal returns apart. A
+     * jump between two legs with the same code does nothing to the stack. */
     uint32_t code;
     uint32_t address_hash, end_hash;
-    uint16_t instructions;
+    uint16_t offset;   /* how many instructions of its run come before it */
     uint8_t departure; /* enum ptrail_departure */
     uint8_t flags;     /* enum ptrail_run_leg_flag */
+};
+
+/* A run that has not been seen has no legs. */
+struct ptrail_run_outline {
+    uint32_t first_code;
+    uint32_t jump_code; /* of its last leg if that ends in a jump or in nothing; else 0 */
+    uint32_t first_leg;
+    uint16_t leg_count, instructions;
 };
 
 struct ptrail_leg_blocks {
@@ -44,7 +51,7 @@ struct ptrail_leg_blocks {
 /* Set `effects` in a zeroed table. Leg 0 stands for none, and departs oddly. */
 struct ptrail_run_legs {
     struct ptrail_effects *effects;
-    PTRAIL_ARRAY(uint32_t) first_legs; /* by run number; 0 for a run that has not been seen */
+    PTRAIL_ARRAY(struct ptrail_run_outline) outlines; /* by run number */
     PTRAIL_ARRAY(struct ptrail_run_leg) legs;
     PTRAIL_ARRAY(struct ptrail_leg_blocks) blocks;          /* by leg */
     PTRAIL_ARRAY(const struct ptrail_function *) functions; /* by index */
@@ -54,21 +61,33 @@ struct ptrail_run_legs {
 /* Leaves the table empty, and ready for use. */
 void ptrail_run_legs_clear(struct ptrail_run_legs *table);
 
-/* May move the table's arrays. */
-struct ptrail_error *ptrail_run_legs_add(struct ptrail_run_legs *table,
-                                         const struct ptrail_window *window, uint32_t run);
+enum { PTRAIL_TRANSFERS = 1024, PTRAIL_TRANSFERS_SLACK = PTRAIL_RUN_BLOCKS + 4 };
 
-/* The first leg of a run, or 0 if it must be added. */
-static inline uint32_t ptrail_run_legs_find(const struct ptrail_run_legs *table, uint32_t run) {
-    return run < table->first_legs.count ? table->first_legs.items[run] : 0;
-}
+/* The next few times that control passes from a leg to another, other than by a jump within the
+ * same code. Zero the first three members at the start of a group. */
+struct ptrail_transfers {
+    uint32_t last_leg, jump_code; /* as of the last run that was taken */
+    uint64_t instructions;        /* of all the runs that were */
 
-static inline bool ptrail_leg_goes_on(struct ptrail_run_leg from, struct ptrail_run_leg to) {
-    return (from.departure <= PTRAIL_DEPARTS_INDIRECTLY) & (from.code == to.code);
-}
+    size_t count;
+    uint32_t from[PTRAIL_TRANSFERS + PTRAIL_TRANSFERS_SLACK];
+    uint32_t to[PTRAIL_TRANSFERS + PTRAIL_TRANSFERS_SLACK];
+    uint32_t run_starts[PTRAIL_TRANSFERS + PTRAIL_TRANSFERS_SLACK]; /* of `to`, in instructions */
+};
+
+/* Takes one or more runs from `*next` on, up to `end`, and lists their transfers. It may move the
+ * table's arrays. */
+struct ptrail_error *ptrail_run_legs_take(struct ptrail_run_legs *table,
+                                          const struct ptrail_window *window, size_t *next,
+                                          size_t end, struct ptrail_transfers *transfers);
+
+/* The first leg of a run. It may move the table's arrays. */
+struct ptrail_error *ptrail_run_legs_find(struct ptrail_run_legs *table,
+                                          const struct ptrail_window *window, uint32_t run,
+                                          uint32_t *leg);
 
 static inline uint32_t ptrail_leg_function_index(struct ptrail_run_leg leg) {
-    return leg.code >> PTRAIL_LEG_CODE_SHIFT;
+    return (leg.code >> PTRAIL_LEG_CODE_SHIFT) - 1;
 }
 
 /* The function whose call begins at a leg, as ptrail_function_called() gives it. */

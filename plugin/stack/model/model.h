@@ -116,6 +116,7 @@ void ptrail_stack_model_state_deinit(struct ptrail_stack_model_state *state,
 
 static inline struct ptrail_walk *ptrail_stack_model_walk(struct ptrail_stack_model *model) {
     model->walk.depth = model->state.stack.depth;
+    model->walk.last_id = model->state.previous_id;
     model->walk.stack = model->state.stack.id;
     return &model->walk;
 }
