@@ -148,8 +148,7 @@ static void after_syscall(ThreadId tid, UInt number, UWord *arguments, SysRes re
     if (!debug_is_attached())
         return;
     thread_at(tid)->is_in_syscall = false;
-    if (sr_isError(result) && sr_Err(result) == VKI_EINTR)
-        thread_at(tid)->interrupted = (struct interrupted_syscall){VG_(get_IP)(tid), number};
+    signals_note_result(tid, number, result);
     /* A program that has sent itself SIGSTOP should stop right here. */
     if ((number == __NR_kill || number == __NR_tkill || number == __NR_tgkill) && take_interrupt())
         note_interrupt(tid);

@@ -23,11 +23,13 @@ struct debug_call {
 
 /* As the instruction fxsave lays it out. */
 struct fxsave_area {
-    _Alignas(16) UShort control, status, tags, opcode;
+    UShort control, status, tags, opcode;
     ULong instruction, operand;
     UInt mxcsr, mxcsr_mask;
     UChar st[8][16], xmm[16][16];
 };
+
+_Static_assert(offsetof(struct fxsave_area, xmm) == 160, "as the manual has it");
 
 ULong registers_get(ThreadId tid, SizeT offset) {
     ULong value;

@@ -76,6 +76,16 @@ void signals_interrupt_syscall(ThreadId tid) {
     send_to(thread_at(tid), INTERNALS_SIGNAL);
 }
 
+void signals_note_result(ThreadId tid, UInt number, SysRes result) {
+    /* A thread that waits for any signal takes ours as its answer. */
+    bool took_ours = number == __NR_rt_sigtimedwait && sr_Res(result) == INTERNALS_SIGNAL;
+    if (took_ours)
+        SET_GUEST_REGISTER(tid, guest_RAX, (ULong)-VKI_EINTR);
+    if (took_ours || sr_Err(result) == VKI_EINTR)
+        thread_at(tid)->interrupted =
+            (struct interrupted_syscall){VG_(get_IP)(tid), number, took_ours};
+}
+
 static bool is_let_through(struct debug_thread *thread, const vki_siginfo_t *info) {
     if (thread->signal_let_through != info->si_signo || !thread->runs_to_let_through)
         return false;

@@ -22,6 +22,8 @@ bool signals_admit(ThreadId tid, const vki_siginfo_t *info);
 void signals_send(ThreadId tid, Int signal);
 /* At a safe point: sends that signal, or restarts a system call that the debugger interrupted. */
 void signals_prepare_to_run(ThreadId tid);
+/* Due after each system call, in case it must be made again. */
+void signals_note_result(ThreadId tid, UInt number, SysRes result);
 /* Makes the system call that another thread waits in return soon. */
 void signals_interrupt_syscall(ThreadId tid);
 

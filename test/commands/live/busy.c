@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
+#include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -20,6 +21,10 @@ VISIBLE void ready(void) {
 
 VISIBLE void count(long index) {
     counts[index]++;
+}
+
+__attribute__((noipa)) double scale(double value, long factor) {
+    return value * (double)factor;
 }
 
 static void *spin(void *index) {
@@ -41,9 +46,18 @@ static void *wait_for_ever(void *unused) {
     abort();
 }
 
-static void *count_and_wait(void *index) {
-    count((long)index);
-    return wait_for_ever(NULL);
+static void *wait_for_signal(void *unused) {
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, NULL);
+    count(0);
+    _exit(sigwaitinfo(&all, NULL));
+}
+
+static void *outlive(void *first) {
+    pthread_join((pthread_t)first, NULL);
+    ready();
+    exit(3);
 }
 
 static void hang(int signal) {
@@ -79,9 +93,27 @@ int main(int argc, char **argv) {
         while (!counts[0] || !counts[1] || !counts[2])
             usleep(1000);
     } else if (!strcmp(argv[1], "crowd")) {
-        start(4, count_and_wait, threads);
-        while (!counts[0] || !counts[1] || !counts[2] || !counts[3])
+        for (int i = 0; i < 40; i++)
+            start(1, wait_for_ever, threads);
+        wait_for_ever(NULL);
+    } else if (!strcmp(argv[1], "float")) {
+        status = (int)scale(1.5, 4);
+    } else if (!strcmp(argv[1], "sigwait")) {
+        start(1, wait_for_signal, threads);
+        while (!counts[0])
             usleep(1000);
+        usleep(20000);
+        ready();
+        usleep(20000);
+        pthread_kill(threads[0], SIGUSR2);
+        wait_for_ever(NULL);
+    } else if (!strcmp(argv[1], "outlive")) {
+        pthread_create(threads, NULL, outlive, (void *)pthread_self());
+        pthread_exit(NULL);
+    } else if (!strcmp(argv[1], "spawn")) {
+        start(1, wait_for_ever, threads);
+        posix_spawn(&child, argv[2], NULL, NULL, argv + 2, environ);
+        wait(NULL);
     } else if (!strcmp(argv[1], "handler")) {
         struct sigaction action = {.sa_handler = hang};
         sigfillset(&action.sa_mask);

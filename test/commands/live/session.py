@@ -23,6 +23,9 @@ class Session:
         self.run(f"plugin load '{PLUGIN}'")
         self.run("settings set plugin.trace.intel-pt.recorder emulator")
         self.run("settings set auto-confirm true")
+        # These two are shared by all debuggers.
+        self.run("settings clear target.process.stop-on-exec")
+        self.run("settings clear target.process.follow-fork-mode")
         self.target = self.debugger.CreateTarget("busy")
         self.run("breakpoint set -n ready")
 
@@ -183,6 +186,39 @@ def check_children_stay_out_of_the_trace(session):
     assert session.process.GetExitStatus() == 7
 
 
+def check_a_thread_past_the_limit_stops_the_process(session):
+    session.launch("crowd", "-l 64k")
+    thread = session.stopped_thread(lldb.eStopReasonProcessorTrace)
+    assert f"Thread {thread.id} can't be traced as" in thread.GetStopDescription(200)
+
+
+def check_a_call_does_not_wake_a_thread_that_waits_for_signals(session):
+    session.launch("sigwait")
+    assert session.process.thread[1].frame[0].EvaluateExpression("(int)getpid()").signed > 0
+    session.run("continue")
+    assert session.process.GetExitStatus() == signal.SIGUSR2
+
+
+def check_a_thread_can_outlive_the_first(session):
+    session.launch("outlive")
+    assert [thread.idx for thread in session.process] == [2]
+    assert f"= {session.pid}" in session.run("expression (int)getpid()")
+    session.run("continue")
+    assert session.process.GetExitStatus() == 3
+
+
+def check_nobody_else_can_reach_the_program(session):
+    session.launch("spin")
+    ours = {
+        os.path.realpath(entry).rsplit("/")[-1]
+        for pid in ("self", session.pid)
+        for entry in Path(f"/proc/{pid}/fd").iterdir()
+    }
+    sockets = [line.split() for line in Path("/proc/net/unix").read_text().splitlines()]
+    unnamed = {f"socket:[{fields[6]}]" for fields in sockets if len(fields) == 7}
+    assert len(ours & unnamed) >= 4 and not any("socket:" in link for link in ours - unnamed)
+
+
 def check_an_exec_stops_and_keeps_the_history(session):
     session.launch("exec ./busy rounds 1")
     thread = session.stopped_thread(lldb.eStopReasonExec)
@@ -195,23 +231,22 @@ def check_an_exec_stops_and_keeps_the_history(session):
 def check_an_exec_need_not_stop(session):
     session.run("settings set target.process.stop-on-exec false")
     session.launch("exec env A=1 sh -c 'exec ./busy catch'")
-    session.run("settings clear target.process.stop-on-exec")
     assert session.stopped_thread(lldb.eStopReasonSignal).frame[1].name == "main"
     assert session.target.GetExecutable().basename == "busy"
 
 
 def check_the_debugger_can_follow_a_child(session):
     session.run("settings set target.process.follow-fork-mode child")
-    session.launch("fork ./busy raise 0")
-    session.run("settings clear target.process.follow-fork-mode")
-    session.stopped_thread(lldb.eStopReasonExec)
-    session.run("continue")
-    assert session.stopped_thread(lldb.eStopReasonBreakpoint).id == session.process.id
-    parent = int(Path(f"/proc/{session.process.id}/stat").read_text().split()[3])
-    assert parent != os.getpid() and len(session.hits("raise")) == 1
-    session.run("continue")
-    assert session.process.GetExitStatus() == 6
-    eventually(lambda: is_gone(parent))
+    for way in "fork", "spawn":
+        session.launch(f"{way} ./busy raise 0")
+        session.stopped_thread(lldb.eStopReasonExec)
+        session.run("continue")
+        assert session.stopped_thread(lldb.eStopReasonBreakpoint).id == session.process.id
+        parent = int(Path(f"/proc/{session.process.id}/stat").read_text().split()[3])
+        assert parent != os.getpid() and len(session.hits("raise")) == 1
+        session.run("continue")
+        assert session.process.GetExitStatus() == 6
+        eventually(lambda parent=parent: is_gone(parent))
 
 
 def check_the_crash_of_a_child_is_reported(session):
@@ -257,6 +292,19 @@ def check_a_signal_arrives_as_it_was_sent_unless_withheld(session):
         session.run("continue")
         session.run("continue")
         assert session.process.GetExitStatus() == status, (calls, passes)
+
+
+def check_registers_can_be_read_and_written(session):
+    session.run("breakpoint set -n scale --skip-prologue false")
+    session.launch("float")
+    assert "{1.5 0}" in session.run("register read -f float64[] xmm0")
+    assert "0x00001f80" in session.run("register read mxcsr")
+    assert "= 5" in session.run("expression scale(2.5, 2)")
+    session.run("register write xmm0 '{0 0 0 0 0 0 0x24 0x40 0 0 0 0 0 0 0 0}'")
+    session.run("register write rdi 3")
+    session.run("continue")
+    session.run("continue")
+    assert session.process.GetExitStatus() == 30
 
 
 def check_there_can_be_many_watchpoints(session):
