@@ -90,7 +90,7 @@ static void write_reason(struct ptrail_writer *reply, const struct ptrail_debugg
         write_signal(reply, &info);
         break;
     case PTRAIL_STUB_HALTED:
-        ptrail_write_text(reply, "T05");
+        ptrail_write_text(reply, "T00"); /* any signal would take the reason's place */
         write_description(reply, "processor trace", debuggee->explanation);
         break;
     }
