@@ -102,7 +102,8 @@ struct ptrail_error *ptrail_site_find_place(struct ptrail_sites *sites, struct p
     struct ptrail_place *place = ptrail_arena_allocate(&sites->invocation->arena, sizeof *place);
     if (!place)
         return ptrail_out_of_memory();
-    PTRAIL_TRY(ptrail_find_place(sites->invocation, site->space, site->address, false, place));
+    PTRAIL_TRY(ptrail_find_place(sites->invocation, site->space, site->address, PTRAIL_PLACE_SCOPES,
+                                 place));
     site->place = place;
     return NULL;
 }

@@ -245,10 +245,11 @@ static struct ptrail_error *write_page(struct printer *printer) {
         ptrail_json_end_array(&printer->json);
         ptrail_write_char(out, '\n');
     } else if (!count && options->count) {
-        ptrail_write_format(out, "  no %shits%s\n", options->continued ? "more " : "",
-                            ptrail_has_omissions(&omissions)
-                                ? " in the trace, which holds only part of the run"
-                                : "");
+        ptrail_write_text(out, options->continued ? "  no more hits" : "  no hits");
+        if (ptrail_has_omissions(&omissions))
+            ptrail_write_format(out, " in the trace, which %s only part of the run",
+                                ptrail_has_known_omissions(&omissions) ? "holds" : "may hold");
+        ptrail_write_char(out, '\n');
     } else if (count == options->count && !options->has_count) {
         ptrail_write_text(out, "  (there may be more: press Enter, or use --all)\n");
     }

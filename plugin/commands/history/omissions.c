@@ -1,7 +1,31 @@
 #include "commands/history/omissions.h"
 
 #include "analysis/calls.h"
+#include "commands/history/history.h"
+#include "navigate/backtrace.h"
 #include "trace/trace.h"
+
+#include <stdlib.h>
+
+/* Older bundles do not say how far back they reach, but an instruction with no caller does. */
+static struct ptrail_error *may_lack_start(struct ptrail_invocation *invocation,
+                                           struct ptrail_thread *thread, bool *may_lack) {
+    struct ptrail_history *history;
+    struct ptrail_statistics statistics;
+    struct ptrail_backtrace backtrace = {0};
+    uint64_t first_id;
+    PTRAIL_TRY(ptrail_invocation_history(invocation, &history));
+    PTRAIL_TRY(ptrail_thread_statistics(thread, &statistics));
+    if (!statistics.instructions) {
+        *may_lack = true;
+        return NULL;
+    }
+    PTRAIL_TRY(ptrail_instruction_near(thread, 0, &first_id));
+    struct ptrail_error *error = ptrail_backtrace(history, thread, first_id, 2, &backtrace);
+    *may_lack = backtrace.end != PTRAIL_BACKTRACE_WHOLE || backtrace.frames.count != 1;
+    free(backtrace.frames.items);
+    return error;
+}
 
 struct ptrail_error *ptrail_find_omissions(struct ptrail_invocation *invocation,
                                            const struct ptrail_chosen_threads *threads,
@@ -25,6 +49,8 @@ struct ptrail_error *ptrail_find_omissions(struct ptrail_invocation *invocation,
         ran_changeable_code |= caveats.ran_changeable_code;
         omissions->lacks_start |= thread->coverage == PTRAIL_COVERAGE_LATE ||
                                   thread->coverage == PTRAIL_COVERAGE_OVERWRITTEN;
+        if (thread->coverage == PTRAIL_COVERAGE_UNKNOWN && !omissions->may_lack_start)
+            PTRAIL_TRY(may_lack_start(invocation, thread->traced, &omissions->may_lack_start));
     }
     if (omissions->uncounted_loops)
         ptrail_invocation_warn(

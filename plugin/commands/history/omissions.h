@@ -7,8 +7,9 @@
 
 struct ptrail_omissions {
     uint64_t gaps, uncounted_loops;
-    bool lacks_start;   /* of a thread: it was overwritten, or tracing began late */
-    bool lacks_threads; /* "all" stands for some that are not traced */
+    bool lacks_start;    /* of a thread: it was overwritten, or tracing began late */
+    bool may_lack_start; /* the recording does not say */
+    bool lacks_threads;  /* "all" stands for some that are not traced */
     bool is_filtered;
 };
 
@@ -18,9 +19,13 @@ struct ptrail_error *ptrail_find_omissions(struct ptrail_invocation *invocation,
                                            const struct ptrail_chosen_threads *threads,
                                            struct ptrail_omissions *omissions);
 
-static inline bool ptrail_has_omissions(const struct ptrail_omissions *omissions) {
+static inline bool ptrail_has_known_omissions(const struct ptrail_omissions *omissions) {
     return omissions->gaps || omissions->lacks_start || omissions->lacks_threads ||
            omissions->is_filtered;
+}
+
+static inline bool ptrail_has_omissions(const struct ptrail_omissions *omissions) {
+    return ptrail_has_known_omissions(omissions) || omissions->may_lack_start;
 }
 
 #endif

@@ -23,16 +23,23 @@ struct ptrail_disassembly {
     size_t size;
 };
 
+/* How much of a place is wanted. Each takes longer than the one before. */
+enum ptrail_place_detail {
+    PTRAIL_PLACE_FUNCTION, /* its module, and the name of the outermost scope */
+    PTRAIL_PLACE_SCOPES,
+    PTRAIL_PLACE_FOR_STEPS,
+};
+
 struct ptrail_assembly_syntax {
     uint8_t mode; /* the only execution mode that the debugger disassembles for this target */
     bool is_intel;
 };
 
 struct ptrail_symbols_host {
-    /* With `for_stepping`, also fills in what only steps need. */
     struct ptrail_error *(*find_place)(struct ptrail_context *context,
-                                       const struct ptrail_code_address *address, bool for_stepping,
-                                       struct ptrail_arena *arena, struct ptrail_place *place);
+                                       const struct ptrail_code_address *address,
+                                       enum ptrail_place_detail detail, struct ptrail_arena *arena,
+                                       struct ptrail_place *place);
     /* As a stop is described, less the module: "main + 4 at main.c:2:3". For addresses whose place
      * has a function. */
     struct ptrail_error *(*stop_context)(struct ptrail_context *context,

@@ -42,8 +42,9 @@ struct ptrail_error *ptrail_describe(struct ptrail_describer *describer,
         if (!(known = ptrail_arena_allocate(&describer->invocation->arena, sizeof *known)))
             return ptrail_out_of_memory();
         *known = (struct known_place){.space = space, .next = first};
-        PTRAIL_TRY(ptrail_find_place(describer->invocation, space, address, describer->for_stepping,
-                                     &known->place));
+        PTRAIL_TRY(ptrail_find_place(
+            describer->invocation, space, address,
+            describer->for_stepping ? PTRAIL_PLACE_FOR_STEPS : PTRAIL_PLACE_SCOPES, &known->place));
         PTRAIL_TRY(name_cold_part(describer, space, address, &known->place));
         if (!ptrail_map_put(&describer->places, address, known))
             return ptrail_out_of_memory();

@@ -73,10 +73,11 @@ static const struct ptrail_symbol *listed_symbol(const struct ptrail_space *spac
 
 struct ptrail_error *ptrail_find_place(struct ptrail_invocation *invocation,
                                        const struct ptrail_space *space, uint64_t address,
-                                       bool for_stepping, struct ptrail_place *place) {
+                                       enum ptrail_place_detail detail,
+                                       struct ptrail_place *place) {
     const struct ptrail_module *module = module_at(space, address);
     struct ptrail_code_address located = ptrail_locate_in(invocation, module, address);
-    PTRAIL_TRY(invocation->host->symbols->find_place(invocation->context, &located, for_stepping,
+    PTRAIL_TRY(invocation->host->symbols->find_place(invocation->context, &located, detail,
                                                      &invocation->arena, place));
     if (module && is_nameless(place->module))
         place->module = basename(module->system_path);

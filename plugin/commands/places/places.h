@@ -28,10 +28,9 @@ struct ptrail_error *ptrail_find_debug_path(struct ptrail_invocation *invocation
                                             const struct ptrail_module *module, uint64_t address,
                                             const char **path);
 
-/* With `for_stepping`, also fills in what only steps need. */
 struct ptrail_error *ptrail_find_place(struct ptrail_invocation *invocation,
                                        const struct ptrail_space *space, uint64_t address,
-                                       bool for_stepping, struct ptrail_place *place);
+                                       enum ptrail_place_detail detail, struct ptrail_place *place);
 
 /* Writes "a.out`main + 4 at main.c:2:3", "a.out`(none)" or "(none)". `place` is the address's. */
 struct ptrail_error *ptrail_write_stop_context(struct ptrail_invocation *invocation,

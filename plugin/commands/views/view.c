@@ -127,11 +127,12 @@ struct ptrail_error *ptrail_view_keep(struct ptrail_view *view,
 static struct ptrail_error *make_label(struct ptrail_view *view,
                                        const struct ptrail_function *function,
                                        struct ptrail_label *label) {
-    const struct ptrail_place *place;
-    PTRAIL_TRY(ptrail_describe(&view->describer, function->space, function->address, &place));
-    label->module = place->module;
+    struct ptrail_place place;
+    PTRAIL_TRY(ptrail_find_place(view->invocation, function->space, function->address,
+                                 PTRAIL_PLACE_FUNCTION, &place));
+    label->module = place.module;
     label->may_have_changed = function->module && function->module->may_have_changed;
-    label->name = place->scopes[0].name ? place->scopes[0].name : function->symbol;
+    label->name = place.scopes[0].name ? place.scopes[0].name : function->symbol;
     if (label->name && function->kind == PTRAIL_FUNCTION_STUB)
         label->name =
             ptrail_text_format(&view->invocation->arena, "symbol stub for: %s", label->name);

@@ -66,10 +66,13 @@ bool locate(ptrail_scope &scope, const lldb::SBFileSpec &file, uint32_t line, ui
     return scope.file;
 }
 
-ptrail_error *findPlace(ptrail_context *context, const ptrail_code_address *code, bool forStepping,
-                        ptrail_arena *arena, ptrail_place *place) {
+ptrail_error *findPlace(ptrail_context *context, const ptrail_code_address *code,
+                        ptrail_place_detail detail, ptrail_arena *arena, ptrail_place *place) {
     lldb::SBAddress address = resolveAddress(*context, *code);
-    lldb::SBSymbolContext found = address.GetSymbolContext(lldb::eSymbolContextEverything);
+    lldb::SBSymbolContext found = address.GetSymbolContext(
+        detail == PTRAIL_PLACE_FUNCTION
+            ? lldb::eSymbolContextModule | lldb::eSymbolContextFunction | lldb::eSymbolContextSymbol
+            : lldb::eSymbolContextEverything);
     std::vector<lldb::SBBlock> inlined; // innermost first
     for (lldb::SBBlock block = found.GetBlock().GetContainingInlinedBlock(); block;
          block = block.GetParent().GetContainingInlinedBlock())
@@ -109,7 +112,7 @@ ptrail_error *findPlace(ptrail_context *context, const ptrail_code_address *code
     auto [start, end] = extentOf(found, address);
     place->start = start + bias;
     place->end = end + bias;
-    if (!forStepping)
+    if (detail != PTRAIL_PLACE_FOR_STEPS)
         return nullptr;
     markAvoided(*context, scopes, place->scope_count);
     place->begins_line = line && line.GetStartAddress() == address;

@@ -65,9 +65,10 @@ static const char *no_value(struct ptrail_context *context, const char *name,
 }
 
 static struct ptrail_error *find_place(struct ptrail_context *context,
-                                       const struct ptrail_code_address *address, bool for_stepping,
-                                       struct ptrail_arena *arena, struct ptrail_place *place) {
-    (void)context, (void)address, (void)for_stepping, (void)arena;
+                                       const struct ptrail_code_address *address,
+                                       enum ptrail_place_detail detail, struct ptrail_arena *arena,
+                                       struct ptrail_place *place) {
+    (void)context, (void)address, (void)detail, (void)arena;
     static struct ptrail_scope scope = {"main", 0, "main.c", 1, 1};
     *place = (struct ptrail_place){"a.out", &scope, 1, .symbol_key = 1};
     return NULL;

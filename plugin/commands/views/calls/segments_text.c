@@ -36,7 +36,7 @@ static struct ptrail_error *find_place(struct printer *printer,
         return NULL;
     }
     PTRAIL_TRY(ptrail_find_place(printer->view->invocation, endpoint->space, endpoint->address,
-                                 false, &endpoint->place));
+                                 PTRAIL_PLACE_SCOPES, &endpoint->place));
     if (has_symbol_only(&endpoint->place) &&
         !ptrail_map_put(&printer->symbols, function->index, endpoint))
         return ptrail_out_of_memory();
