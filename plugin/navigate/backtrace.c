@@ -47,6 +47,7 @@ struct listing {
     const struct ptrail_frame *frame;
     int64_t depth;
     struct ptrail_backtrace_frame next; /* what its callee tells about `frame` */
+    uint64_t callee_id;
     bool callee_is_doubted;
     bool is_confirmed;   /* the real stack has shown that the doubted frames are the right ones */
     unsigned tail_calls; /* listed so far of the present chain */
@@ -101,7 +102,8 @@ static struct ptrail_error *cross(struct listing *listing, const struct ptrail_b
     backtrace->unknown_before_id = boundary->since_id;
     for (; !boundary->revealed && boundary->successor; boundary = boundary->successor)
         next->is_presumed = true;
-    if (boundary == real.boundary && !boundary->revealed)
+    if (boundary == real.boundary && !boundary->revealed &&
+        (!real.is_for_one_call || listing->callee_id == real.entered_id))
         return add_real_frames(listing, real.matched);
     if (boundary->revealed) {
         listing->frame = boundary->revealed;
@@ -138,10 +140,13 @@ static struct ptrail_error *add_frame(struct listing *listing) {
     entry.is_presumed |= is_doubted && listing->callee_is_doubted &&
                          listing->depth < stack->agreed_depth && !listing->is_confirmed;
     entry.is_presumed |= frame->function->module && frame->function->module->may_have_changed;
-    /* A handler whose entry was not seen returns into code that only ends the signal. */
-    bool is_glue = (entry.has_left && frame->flags & PTRAIL_FRAME_STUB) ||
-                   (listing->backtrace->frames.count && frame->entry == PTRAIL_ENTRY_UNSEEN &&
-                    frame->flags & PTRAIL_FRAME_RETURNED);
+    /* A stub that has led on is no frame, nor is the code that ends a signal whose start was not
+     * seen. */
+    bool is_left_stub =
+        frame->flags & PTRAIL_FRAME_STUB && (entry.has_left || entry.follows_unknown);
+    bool is_glue =
+        is_left_stub || (listing->backtrace->frames.count && frame->entry == PTRAIL_ENTRY_UNSEEN &&
+                         frame->flags & PTRAIL_FRAME_RETURNED);
     if (!is_glue && !PTRAIL_PUSH(&listing->backtrace->frames, entry))
         return ptrail_out_of_memory();
 
@@ -153,11 +158,13 @@ static struct ptrail_error *add_frame(struct listing *listing) {
         .resume_address = frame->tail_calls ? 0 : ptrail_frame_resume_address(frame),
         .has_left = frame->tail_calls,
         .is_presumed = listing->next.is_presumed,
-        .follows_unknown = skips || frame->flags & PTRAIL_FRAME_HIDES_CALLERS,
+        .follows_unknown = skips || frame->flags & PTRAIL_FRAME_HIDES_CALLERS ||
+                           (is_glue && entry.follows_unknown),
     };
     if (!frame->tail_calls) {
         listing->depth--;
         listing->tail_calls = 0;
+        listing->callee_id = frame->entered_id;
         listing->callee_is_doubted = is_doubted;
     }
     return NULL;

@@ -46,6 +46,10 @@ struct ptrail_error *ptrail_match_real_stack(struct ptrail_history *history,
         if (!match(&matcher, called))
             return NULL;
     *real = (struct ptrail_real_stack){matcher.may_skip ? NULL : ptrail_as_boundary(called->caller),
-                                       matcher.next, stack->id, stack->doubt_id};
+                                       matcher.next,
+                                       called->flags & PTRAIL_FRAME_FROM_UNTRACED,
+                                       called->entered_id,
+                                       stack->id,
+                                       stack->doubt_id};
     return NULL;
 }

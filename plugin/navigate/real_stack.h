@@ -10,6 +10,10 @@ struct ptrail_real_stack {
     /* The return addresses from `matched` on are those of the unknown callers at this boundary. */
     const struct ptrail_boundary *boundary;
     size_t matched;
+    /* Untraced code may have called many frames from that boundary, each with other callers. The
+     * addresses then hold only for the one with this entered id. */
+    bool is_for_one_call;
+    uint64_t entered_id;
     uint64_t stack, confirmed_doubt_id; /* as in the model's stack */
 };
 

@@ -18,7 +18,9 @@ static const char program[] =
     "code 0x5000; handler: nop; leave_handler: ret\n"
     "code 0x6000; restore: hex b8 0f 00 00 00; sigreturn: syscall\n"
     "code 0x7000; schedule: hex 48 8b 23; resume: jmp*\n" /* mov (%rbx), %rsp */
-    "code 0x8000; task: nop; to_yield: call*; in_task: jcc task; leave_task: ret\n";
+    "code 0x8000; task: nop; to_yield: call*; in_task: jcc task; leave_task: ret\n"
+    "code 0xa000; runaway: nop; recurse: call runaway\n"
+    "code 0xb000; restore32: hex 58; hex b8 77 00 00 00; sigreturn32: hex cd 80\n";
 
 static const struct ptrail_symbol functions[] = {
     {0x1000, 0x1100, "main"}, {0x2000, 0x2100, "outer"},    {0x3000, 0x3100, "inner"},
@@ -104,11 +106,15 @@ static void check(const char *packets, const char *at, const char *expected) {
     close_script(&fixture);
 }
 
-static void check_with_symbols(const char *packets, const char *at, const char *expected) {
+static void add_symbols(const struct fixture *fixture) {
     static const struct ptrail_symbols symbols = {functions, PTRAIL_COUNT_OF(functions)};
+    for (size_t i = 0; i < fixture->script.recording->modules.count; i++)
+        fixture->script.recording->modules.items[i]->symbols = &symbols;
+}
+
+static void check_with_symbols(const char *packets, const char *at, const char *expected) {
     struct fixture fixture = open_script(packets);
-    for (size_t i = 0; i < fixture.script.recording->modules.count; i++)
-        fixture.script.recording->modules.items[i]->symbols = &symbols;
+    add_symbols(&fixture);
     assert_stack(&fixture, at, expected);
     close_script(&fixture);
 }
@@ -215,6 +221,7 @@ static uint64_t address_of(const struct fixture *fixture, const char *name) {
 static void check_ending(const char *packets, const char *const *real, const char *at,
                          const char *expected) {
     struct fixture fixture = open_script(packets);
+    add_symbols(&fixture);
     uint64_t addresses[8];
     struct ptrail_ending *ending = &fixture.script.recording->threads.items[0].ending;
     *ending = (struct ptrail_ending){.address = address_of(&fixture, *real),
@@ -305,6 +312,28 @@ static void frames_in_code_that_may_have_changed_are_presumed(void **state) {
     close_script(&fixture);
 }
 
+static void the_real_stack_holds_only_for_the_last_callback(void **state) {
+    (void)state;
+    static const char packets[] =
+        "thread 1; header - -; pge leaf; tnt N; pgd 0x9000; pge task; tip leaf; tnt T";
+    check_ending(packets, REAL("wait", "in_task", "in_main"), "to_yield", "to_yield to_outer ");
+    check_ending(packets, REAL("wait", "in_task", "in_main"), "leave_leaf", "leave_leaf ...");
+}
+
+static void recursion_with_no_packets_has_unknown_depth(void **state) {
+    (void)state;
+    check_ending("thread 1; header - main; tnt NN; tip runaway; fup recurse; pgd -",
+                 REAL("recurse"), NULL, "recurse ... to_any to_inner to_outer ...");
+}
+
+static void a_signal_ends_in_another_way_in_32_bit_code(void **state) {
+    (void)state;
+    check("thread 1; psb; mode 32; fup main; psbend; tnt T; fup spin; pgd -; pge handler; tip "
+          "restore32;"
+          "pgd -; pge spin; tnt NTT",
+          "leave_inner", "leave_inner to_inner to_outer ...");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(later_returns_supply_the_outer_frames),
@@ -324,6 +353,9 @@ int main(void) {
         cmocka_unit_test(the_end_lies_after_the_last_branch),
         cmocka_unit_test(filtered_code_that_returns_costs_no_frames),
         cmocka_unit_test(filtered_code_may_call_back),
+        cmocka_unit_test(the_real_stack_holds_only_for_the_last_callback),
+        cmocka_unit_test(recursion_with_no_packets_has_unknown_depth),
+        cmocka_unit_test(a_signal_ends_in_another_way_in_32_bit_code),
         cmocka_unit_test(a_return_from_filtered_code_shows_an_outer_frame),
         cmocka_unit_test(loading_the_stack_pointer_starts_a_coroutine),
         cmocka_unit_test(frames_in_code_that_may_have_changed_are_presumed),

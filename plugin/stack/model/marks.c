@@ -75,9 +75,7 @@ struct ptrail_error *ptrail_stack_model_mark(struct ptrail_stack_model *model,
         model->lost_depth = true;
         break;
     case PTRAIL_MARK_UNCOUNTED_LOOP:
-        /* Each round that the trace does not show made frames too. */
-        if (mark->code && state->stack.top && state->stack.top->function)
-            return ptrail_stack_model_flag_top(model, PTRAIL_FRAME_HIDES_CALLERS);
+        state->seen |= mark->code ? PTRAIL_SAW_UNCOUNTED_CALLS : 0;
         break;
     case PTRAIL_MARK_TRANSACTION_BEGIN:
         state->seen |= PTRAIL_SAW_TRANSACTION;
@@ -124,6 +122,15 @@ static struct ptrail_error *enter_handler(struct ptrail_stack_model *model, uint
     return ptrail_stack_model_enter(model, to, frame);
 }
 
+/* The rounds that the trace does not show have left frames too. */
+static struct ptrail_error *note_uncounted_calls(struct ptrail_stack_model *model) {
+    struct ptrail_stack_model_state *state = &model->state;
+    if (!(state->seen & PTRAIL_SAW_UNCOUNTED_CALLS))
+        return NULL;
+    state->seen &= ~(unsigned)PTRAIL_SAW_UNCOUNTED_CALLS;
+    return ptrail_stack_model_flag_top(model, PTRAIL_FRAME_HIDES_CALLERS);
+}
+
 static struct ptrail_error *after_interruption(struct ptrail_stack_model *model,
                                                const struct ptrail_leg *to) {
     struct ptrail_stack_model_state *state = &model->state;
@@ -138,6 +145,7 @@ static struct ptrail_error *after_interruption(struct ptrail_stack_model *model,
     struct ptrail_leg interrupted;
     PTRAIL_TRY(empty_leg(model, address, &interrupted));
     PTRAIL_TRY(ptrail_stack_model_follow(model, &interrupted));
+    PTRAIL_TRY(note_uncounted_calls(model));
     state->previous.effect.starts_binding = false;
     return enter_handler(model, address, to);
 }
@@ -265,6 +273,7 @@ struct ptrail_error *ptrail_stack_model_resume(struct ptrail_stack_model *model,
                                                const struct ptrail_leg *to) {
     struct ptrail_stack_model_state *state = &model->state;
     PTRAIL_TRY(go_on(model, to));
+    PTRAIL_TRY(note_uncounted_calls(model));
     if (state->seen & PTRAIL_SAW_TRANSACTION && !(state->seen & PTRAIL_SAW_ABORT)) {
         ptrail_stack_model_forget_transaction(model);
         state->transaction = state->stack;

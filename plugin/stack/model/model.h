@@ -40,7 +40,8 @@ enum ptrail_seen {
     PTRAIL_SAW_NO_CODE = 8, /* the gap began where code is missing */
     PTRAIL_SAW_TRANSACTION = 16,
     PTRAIL_SAW_ABORT = 32,
-    PTRAIL_SAW_UNTRACED_CODE = 64, /* a branch led out of the address filters */
+    PTRAIL_SAW_UNTRACED_CODE = 64,    /* a branch led out of the address filters */
+    PTRAIL_SAW_UNCOUNTED_CALLS = 128, /* in a recursion that leaves no packets */
 };
 
 /* Where an exception came from, for a cleanup that passes it on. */

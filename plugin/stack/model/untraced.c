@@ -18,6 +18,7 @@ struct ptrail_error *ptrail_stack_model_enter_untraced(struct ptrail_stack_model
     enum ptrail_effect_kind kind = state->previous.effect.kind;
     if (kind == PTRAIL_EFFECT_RETURN)
         return give_way(model);
+    state->previous.effect.starts_binding = false;
     state->untraced_site = state->previous.last;
     state->untraced_return_address = kind == PTRAIL_EFFECT_CALL ? state->previous.end : 0;
     /* The frame of a PLT stub stays, as it names the function that was called. */
@@ -48,7 +49,8 @@ struct ptrail_error *ptrail_stack_model_leave_untraced(struct ptrail_stack_model
         return NULL;
     if (top->flags & PTRAIL_FRAME_STUB && to->address == top->return_address)
         return ptrail_stack_model_pop(model, PTRAIL_EXIT_RETURN);
-    if (ptrail_leg_is_entry(to)) {
+    /* It calls back, or the recording ends in it. */
+    if (ptrail_leg_is_entry(to) || (!to->end && !ptrail_space_is_traced(to->space, to->address))) {
         struct ptrail_frame frame = {
             .site = state->untraced_site,
             .entry = PTRAIL_ENTRY_CALL,
