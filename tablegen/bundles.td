@@ -4,8 +4,8 @@ def trace_load : Command<"trace load", "Open a trace bundle or a perf.data file.
   let Description = [{
     The path names a bundle's description, the folder that holds it as trace.json, or a file
     written by `perf record -e intel_pt//`. Each recorded process becomes a target, in which
-    LLDB's own commands move through the trace. The process that failed is selected, or else the
-    last. Nothing is decoded until a command needs it.
+    LLDB's own commands move through the trace. If the recording says so, the process that crashed or
+    that started the others is selected, and else the last. Nothing is decoded until it is needed.
 
     Modules that are not where the recording says are looked for in the folders of the settings
     target.exec-search-paths and target.debug-file-search-paths.

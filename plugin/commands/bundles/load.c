@@ -43,20 +43,29 @@ static bool has_parent(const struct ptrail_recording *recording,
     return false;
 }
 
-/* The process that failed, or else the last. In a pipeline that works, a child may well die of
- * SIGPIPE or exit with any status. */
+/* In a pipeline that works, a child may well die of SIGPIPE or exit with any status. */
+static int interest_of(const struct ptrail_recording *recording,
+                       const struct ptrail_process *process) {
+    const struct ptrail_ending *ending = &process->ending;
+    if (ending->kind == PTRAIL_ENDING_SIGNAL && ending->signal != SIGPIPE)
+        return 3;
+    if (ending->kind == PTRAIL_ENDING_UNKNOWN || has_parent(recording, process))
+        return 0;
+    return ending->exit_status ? 2 : 1;
+}
+
+/* The first process that a signal killed, else the one that started the others, else the last. */
 static size_t choose_process(const struct ptrail_recording *recording) {
-    const struct ptrail_process *processes = recording->processes.items;
-    size_t count = recording->processes.count;
-    for (size_t index = 0; index < count; index++)
-        if (processes[index].ending.kind == PTRAIL_ENDING_SIGNAL &&
-            processes[index].ending.signal != SIGPIPE)
-            return index;
-    for (size_t index = 0; index < count; index++)
-        if (processes[index].ending.kind == PTRAIL_ENDING_EXITED &&
-            processes[index].ending.exit_status && !has_parent(recording, &processes[index]))
-            return index;
-    return count - 1;
+    size_t chosen = recording->processes.count - 1;
+    int most = 0;
+    for (size_t index = 0; index < recording->processes.count; index++) {
+        int interest = interest_of(recording, &recording->processes.items[index]);
+        if (interest > most) {
+            most = interest;
+            chosen = index;
+        }
+    }
+    return chosen;
 }
 
 static struct ptrail_error *create_targets(struct ptrail_invocation *invocation,

@@ -28,7 +28,6 @@ static struct ptrail_error *plan_step(struct ptrail_invocation *invocation, stru
                                       struct ptrail_move *move) {
     struct ptrail_chosen_thread thread;
     struct ptrail_history *history;
-    struct ptrail_stop stop;
     PTRAIL_TRY(ptrail_choose_traced_thread(invocation, &thread));
     PTRAIL_TRY(ptrail_invocation_history(invocation, &history));
     uint64_t id = ptrail_replay_thread_id(thread.tid);
@@ -38,7 +37,16 @@ static struct ptrail_error *plan_step(struct ptrail_invocation *invocation, stru
     /* As `finish` does, it leaves the selected frame. */
     if (step.kind == PTRAIL_STEP_OUT)
         step.count += PTRAIL_MIN(view.selected_frame, UINT64_MAX - step.count);
-    PTRAIL_TRY(ptrail_step(history, thread.traced, &step, from, &stop));
+    /* A live thread may have jumped to where there is no code. The first step back is to the jump.
+     */
+    if (step.kind == PTRAIL_STEP_INSTRUCTION && !step.forwards && from.id == PTRAIL_NO_ID &&
+        invocation->target->refresh && !ptrail_end_address(thread.traced)) {
+        PTRAIL_TRY(ptrail_instruction_near(thread.traced, PTRAIL_NO_ID, &from.id));
+        step.count--;
+    }
+    struct ptrail_stop stop = {from, PTRAIL_STOP_DONE};
+    if (step.count)
+        PTRAIL_TRY(ptrail_step(history, thread.traced, &step, from, &stop));
     *move = (struct ptrail_move){PTRAIL_MOVE_STEP, step.forwards, id, stop.position,
                                  reason_for(&step, stop.reason)};
     if (step.forwards && stop.reason == PTRAIL_STOP_EDGE)

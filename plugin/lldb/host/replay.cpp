@@ -22,6 +22,7 @@ public:
     Replayed(ptrail_replay *replay, const lldb::SBProcess &process)
         : ServedProcess(replay), process(process) {}
 
+    void prepareModules() override { modules.prepare(process.GetTarget(), replay); }
     void showModules(const ptrail_space *space) override {
         modules.show(process.GetTarget(), replay, space);
     }
@@ -53,22 +54,22 @@ void showMoments(lldb::SBDebugger &debugger) {
     }
 }
 
-std::shared_ptr<Replayed> adopt(ptrail_context &context, ptrail_replay *replay) {
-    lldb::SBProcess process = context.target.GetProcess();
+void adopt(ptrail_context &context, const std::shared_ptr<Replayed> &served) {
+    showMoments(context.debugger);
     ptrail_replay_set_client(
-        replay,
+        served->replay,
         {[](void *client) { return Client::of(client).session->mutex.try_lock(); },
          [](void *client) { Client::of(client).session->mutex.unlock(); },
          [](void *client) {
              return Client::of(client).process.GetTarget().GetDebugger().InterruptRequested();
          },
          [](void *client) { return describeResume(Client::of(client).process); },
+         [](void *client, ptrail_unplaced_sink *add, void *sink) {
+             return listUnplaced(Client::of(client).process, add, sink);
+         },
          [](void *client) { delete &Client::of(client); },
-         new Client{Session::find(context.debugger.GetID()), process}});
-    auto served = std::make_shared<Replayed>(replay, process);
-    ServedProcess::adopt(process, served);
-    showMoments(context.debugger);
-    return served;
+         new Client{Session::find(context.debugger.GetID()), served->process}});
+    ServedProcess::adopt(served->process, served);
 }
 
 ptrail_host_view viewOf(ptrail_context *context, uint64_t tid) {
@@ -114,36 +115,48 @@ void copyDetails(Pair &pair) {
     }
 }
 
-ptrail_error *connect(ptrail_context *context, ptrail_replay *replay, uint64_t pid) {
-    ptrail_replay_server *server;
+// The context's target is the selected one, to which settings apply.
+ptrail_error *fillTarget(ptrail_context &context, Replayed &served) {
     int descriptor;
-    PTRAIL_TRY(ptrail_replay_server_create(replay, &server, &descriptor));
+    PTRAIL_TRY(ptrail_replay_server_create(served.replay, &served.server, &descriptor));
     // Either would have LLDB read every module's symbols now.
-    ScopedSetting preloading(context->debugger, "target.preload-symbols", "false");
-    ScopedSetting jitLoader(context->debugger, "plugin.jit-loader.gdb.enable", "off");
+    ScopedSetting preloading(context.debugger, "target.preload-symbols", "false");
+    ScopedSetting jitLoader(context.debugger, "plugin.jit-loader.gdb.enable", "off");
     // This machine's platform would take the program from whichever process has that pid here.
-    lldb::SBPlatform usual = context->target.GetPlatform(), standIn("remote-linux");
-    setPlatform(context->target, standIn);
+    lldb::SBPlatform usual = context.target.GetPlatform(), standIn("remote-linux");
+    setPlatform(context.target, standIn);
     lldb::SBError error;
-    lldb::SBProcess process = connectQuietly(context->target, standIn,
-                                             ("fd://" + std::to_string(descriptor)).c_str(), error);
-    setPlatform(context->target, usual);
-    if (error.Fail() || !process.GetNumThreads()) {
-        context->target.GetProcess().Destroy();
-        ptrail_replay_server_destroy(server);
+    served.process = connectQuietly(context.target, standIn,
+                                    ("fd://" + std::to_string(descriptor)).c_str(), error);
+    setPlatform(context.target, usual);
+    if (error.Fail() || !served.process.GetNumThreads()) {
+        context.target.GetProcess().Destroy();
         return ptrail_fail("could not create a process for the trace: %s",
                            error.Fail() ? error.GetCString() : "it has no threads");
     }
-    adoptProcess(process, pid);
-    std::shared_ptr<Replayed> served = adopt(*context, replay);
-    served->server = server;
-    served->modules.fill(context->target, replay);
-    served->arrive();
-    labelTarget(context->target, "");
-    if (Pair *pair = pairOf(*context, context->target))
-        copyDetails(*pair);
-    context->thread = process.GetSelectedThread();
+    served.modules.fill(context.target, served.replay);
     return nullptr;
+}
+
+ptrail_error *connect(ptrail_context *context, ptrail_replay *replay, uint64_t pid) {
+    Pair *pair = pairOf(*context, context->target);
+    // The breakpoints that a second target begins with are no news.
+    Muted target(pair ? context->target.GetBroadcaster() : lldb::SBBroadcaster());
+    auto served = std::make_shared<Replayed>(replay, lldb::SBProcess());
+    lldb::SBTarget selected = context->debugger.GetSelectedTarget();
+    context->debugger.SetSelectedTarget(context->target);
+    ptrail_error *error = fillTarget(*context, *served);
+    if (!error) {
+        adoptProcess(served->process, pid);
+        adopt(*context, served);
+        served->arrive();
+        labelTarget(context->target, "");
+        context->thread = served->process.GetSelectedThread();
+    }
+    context->debugger.SetSelectedTarget(selected);
+    if (!error && pair)
+        copyDetails(*pair);
+    return error;
 }
 
 bool isConnected(ptrail_context *context, const ptrail_replay *replay) {
@@ -163,12 +176,12 @@ void awaitStop(lldb::SBProcess &process, uint32_t stopBefore) {
 ptrail_error *resume(ptrail_context *context, ptrail_replay *replay, bool mayGoOn, bool *goesOn) {
     lldb::SBProcess process = context->target.GetProcess();
     if (!isConnected(context, replay))
-        adopt(*context, replay);
+        adopt(*context, std::make_shared<Replayed>(replay, process));
     PTRAIL_TRY(ServedProcess::find(process)->depart());
     lldb::SBDebugger &debugger = context->debugger;
     bool wasAsync = debugger.GetAsync(), waits = mayGoOn || !wasAsync;
     uint32_t stopBefore = process.GetStopID();
-    if (!waits)
+    if (!waits && context->result.GetOutputSize())
         drainToTerminal(debugger, context->result);
     debugger.SetAsync(!waits);
     context->lock.unlock();
@@ -202,6 +215,7 @@ void deletePair(ptrail_context &context, Pair pair) {
             pair.first.BreakpointsCreateFromFile(path, created);
         close(file);
     }
+    Muted process(pair.second.GetProcess().GetBroadcaster()); // it would be said to have detached
     context.debugger.DeleteTarget(pair.second);
     context.debugger.SetSelectedTarget(pair.first);
 }

@@ -71,7 +71,7 @@ void explainFailure(const Invocation &invocation) {
     if (!past)
         return;
     bool isChange = !invocation.result.Succeeded() &&
-                    mentions(invocation, {"write", "running target", "running the target", "JIT"});
+                    mentions(invocation, {"write", "running target", "running the target"});
     if (isChange)
         invocation.result.AppendWarning(UNCHANGEABLE);
     else if (!ptrail_replay_has_values(past->replay, invocation.thread.GetThreadID()) &&

@@ -3,8 +3,11 @@
 #include <lldb/API/SBAddress.h>
 #include <lldb/API/SBBreakpointLocation.h>
 #include <lldb/API/SBModuleSpec.h>
+#include <lldb/API/SBSymbol.h>
 
 #include <algorithm>
+#include <cstring>
+#include <set>
 #include <utility>
 
 namespace ptrail {
@@ -50,24 +53,48 @@ lldb::SBModule PastModules::moduleFor(lldb::SBTarget &target,
     return entry->second;
 }
 
-// A live target may know a file by another path than the trace does.
-void PastModules::notePresent(lldb::SBTarget &target, ptrail_replay *replay) {
+void PastModules::prepare(lldb::SBTarget target, ptrail_replay *replay) {
+    if (std::exchange(m_isPrepared, true))
+        return;
+    m_isLive = true;
     for (const ptrail_replay_module &described : listModules(replay, nullptr)) {
+        // The target may know a file by another path than the trace does.
         lldb::SBAddress address = target.ResolveLoadAddress(described.address);
-        if (!address.GetModule() || address.GetFileAddress() != described.address - described.bias)
-            continue;
-        m_present.push_back({address.GetModule(), described.bias});
-        if (m_byFile.try_emplace(described.file, address.GetModule()).second)
-            m_hidden.emplace_back(address.GetModule());
+        if (address.GetModule() && address.GetFileAddress() == described.address - described.bias) {
+            m_present.push_back({address.GetModule(), described.bias});
+            if (m_byFile.try_emplace(described.file, address.GetModule()).second)
+                m_hidden.emplace_back(address.GetModule());
+        }
+        moduleFor(target, described);
     }
     m_shown = m_present;
 }
 
+// glibc lists its modules from `_r_debug`, each record beginning with the module's bias.
+void PastModules::findLinkMaps(lldb::SBTarget &target) {
+    constexpr lldb::addr_t FIRST_OFFSET = 8, NEXT_OFFSET = 24;
+    lldb::SBProcess process = target.GetProcess();
+    lldb::SBError error;
+    lldb::addr_t record = 0;
+    for (Loaded &loaded : m_shown)
+        if (!strncmp(loaded.module.GetPlatformFileSpec().GetFilename() ?: "", "ld-", 3))
+            record = process.ReadPointerFromMemory(
+                loaded.module.FindSymbol("_r_debug").GetStartAddress().GetLoadAddress(target) +
+                    FIRST_OFFSET,
+                error);
+    for (std::set<lldb::addr_t> seen; record && error.Success() && seen.insert(record).second;) {
+        lldb::addr_t bias = process.ReadPointerFromMemory(record, error);
+        for (const Loaded &loaded : m_shown)
+            if (error.Success() && loaded.bias == bias)
+                setLinkMap(process, loaded.module, record, bias);
+        record = process.ReadPointerFromMemory(record + NEXT_OFFSET, error);
+    }
+}
+
 void PastModules::show(lldb::SBTarget target, ptrail_replay *replay, const ptrail_space *space) {
-    if (space == std::exchange(m_space, space))
+    if (space && space == m_space)
         return;
-    if (space && m_byFile.empty())
-        notePresent(target, replay);
+    m_space = space;
     std::vector<Loaded> wanted = m_present;
     if (space) {
         wanted.clear();
@@ -81,6 +108,8 @@ void PastModules::show(lldb::SBTarget target, ptrail_replay *replay, const ptrai
         if (!contains(m_shown, loaded))
             target.SetModuleLoadAddress(loaded.module, loaded.bias);
     m_shown = std::move(wanted);
+    if (space && !m_isLive && ptrail_replay_had_values(replay))
+        findLinkMaps(target);
     if (space)
         return;
     for (lldb::SBModule &module : m_added)
@@ -89,6 +118,7 @@ void PastModules::show(lldb::SBTarget target, ptrail_replay *replay, const ptrai
 }
 
 void PastModules::fill(lldb::SBTarget target, ptrail_replay *replay) {
+    m_isPrepared = true;
     // The first module is taken for the program, and must not be the one before an exec.
     withoutProcess(target, [&] {
         for (const ptrail_replay_module &described : listModules(replay, nullptr)) {

@@ -12,6 +12,8 @@ class PastModules {
 public:
     // Gives a target that has none the modules of the trace's end, without reading their symbols.
     void fill(lldb::SBTarget target, ptrail_replay *replay);
+    // Gives a live target the modules that it has had, before it leaves the present.
+    void prepare(lldb::SBTarget target, ptrail_replay *replay);
     // With a null `space`, it undoes what it did to a live process's modules.
     void show(lldb::SBTarget target, ptrail_replay *replay, const ptrail_space *space);
 
@@ -25,8 +27,9 @@ private:
     };
 
     lldb::SBModule moduleFor(lldb::SBTarget &target, const ptrail_replay_module &described);
-    void notePresent(lldb::SBTarget &target, ptrail_replay *replay);
+    void findLinkMaps(lldb::SBTarget &target);
 
+    bool m_isPrepared = false, m_isLive = false;
     const ptrail_space *m_space = nullptr;
     std::vector<Loaded> m_present, m_shown;
     std::map<std::string, lldb::SBModule> m_byFile;

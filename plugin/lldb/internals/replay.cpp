@@ -10,6 +10,7 @@ extern "C" {
 #include "base/error.h"
 }
 
+#include <lldb/API/SBAddress.h>
 #include <lldb/Breakpoint/BreakpointLocation.h>
 #include <lldb/Target/Process.h>
 #include <lldb/Target/RegisterContext.h>
@@ -63,14 +64,14 @@ public:
 #endif
 };
 
-// The thread stays stopped for `stop`, or has no reason, and no action is run again.
-void setStop(Thread &thread, const lldb::StopInfoSP &stop) {
+// Null leaves the thread with no reason. Unless `stays` is left to be calculated, no action is run.
+void setStop(Thread &thread, const lldb::StopInfoSP &stop, LazyBool stays = eLazyBoolYes) {
     const ProcessModID &now = thread.GetProcess()->m_mod_id;
     if (stop) {
         stop->m_thread_wp = thread.shared_from_this();
         stop->m_stop_id = now.GetStopID();
         stop->m_resume_id = now.GetResumeID();
-        stop->OverrideShouldStop(true);
+        stop->m_override_should_stop = stays;
     }
     thread.m_stop_info_sp = stop;
     thread.m_stop_info_stop_id = now.GetStopID();
@@ -103,9 +104,9 @@ void discardPlans(Process &process) {
 }
 
 // LLDB would show 0 for a register that it cannot read.
-void withholdReturnValues(Process &process, ptrail_replay *replay) {
-    forEachPlan(process, [replay](lldb::tid_t tid, ThreadPlan &plan) {
-        if (plan.GetKind() == ThreadPlan::eKindStepOut && !ptrail_replay_has_values(replay, tid))
+void withholdReturnValues(Process &process) {
+    forEachPlan(process, [](lldb::tid_t, ThreadPlan &plan) {
+        if (plan.GetKind() == ThreadPlan::eKindStepOut)
             static_cast<ThreadPlanStepOut &>(plan).m_calculate_return_value = false;
     });
 }
@@ -142,8 +143,8 @@ void onStateChange(void *, Process *process, lldb::StateType state) {
     std::shared_ptr<ServedProcess> served = servedOf(process);
     if (served && state == lldb::eStateStopped)
         served->arrive();
-    else if (served && ptrail_replay_is_past(served->replay))
-        withholdReturnValues(*process, served->replay);
+    else if (served && !ptrail_replay_had_values(served->replay))
+        withholdReturnValues(*process);
 }
 
 } // namespace
@@ -194,6 +195,7 @@ ptrail_error *ServedProcess::depart() {
     if (isInCall)
         return ptrail_fail("the process has stopped inside an expression; leave that with "
                            "'thread return -x' first");
+    prepareModules();
     std::vector<uint64_t> ignored = listeningBreakpoints(process->GetTarget());
     PTRAIL_TRY(ptrail_replay_ignore(replay, ignored.data(), ignored.size()));
     discardPlans(*process);
@@ -209,8 +211,8 @@ ptrail_error *ServedProcess::depart() {
     for (const lldb::ThreadSP &thread : adoptThreads(*process)) {
         if (leavesPresent)
             m_present[thread->GetID()] = {
-                thread->m_stop_info_sp,
-                exchangeUnexecutedBreakpoint(*thread, LLDB_INVALID_ADDRESS)};
+                thread->m_stop_info_sp, exchangeUnexecutedBreakpoint(*thread, LLDB_INVALID_ADDRESS),
+                thread->GetName() ?: ""};
         setStop(*thread, nullptr);
         // The replay now hides each thread's address, so that LLDB steps none off a breakpoint.
         thread->GetRegisterContext()->InvalidateAllRegisters();
@@ -247,7 +249,7 @@ void ServedProcess::arrive() {
 #if LLVM_VERSION_MAJOR >= 21
     process->m_base_direction = lldb::eRunForward; // the replay remembers which way it is going
 #endif
-    if (isOurs)
+    if (isOurs && !arrival.is_transient)
         discardPlans(*process);
     showModules(isPresent ? nullptr : arrival.space);
 
@@ -258,13 +260,25 @@ void ServedProcess::arrive() {
     for (const lldb::ThreadSP &thread : adoptThreads(*process)) {
         bool hasMoved = thread->GetID() == arrival.thread;
         const ptrail_replay_thread_facts &known = facts[thread->GetID()];
-        if (known.name)
+        if (auto present = m_present.find(thread->GetID()); present != m_present.end())
+            thread->SetName(present->second.name.c_str());
+        else if (known.name)
             thread->SetName(known.name);
         if (!hasMoved || isOurs) {
             exchangeUnexecutedBreakpoint(*thread, LLDB_INVALID_ADDRESS);
             setStop(*thread,
                     hasMoved ? std::make_shared<ReplayStop>(*thread, arrival.reason) : nullptr);
         }
+        if (hasMoved && arrival.is_transient) {
+            thread->m_stop_info_sp->OverrideShouldStop(false);
+            thread->GetRegisterContext()->InvalidateAllRegisters();
+            continue;
+        }
+        if (arrival.gains_values)
+            thread->ClearStackFrames();
+        if (lldb::StopInfoSP stop = thread->m_stop_info_sp;
+            stop && stop->GetStopReason() == lldb::eStopReasonWatchpoint)
+            setStop(*thread, reportWrite(*thread, stop, m_self.lock()), eLazyBoolCalculate);
         if (arrival.is_at_end)
             explainEnd(*thread, known, hasMoved ? arrival.reason : "");
         if (hasMoved && (isOurs || arrival.is_at_end))
@@ -275,6 +289,7 @@ void ServedProcess::arrive() {
     if (isPresent) {
         process->m_can_jit = static_cast<decltype(process->m_can_jit)>(m_presentCanJit);
         m_isAway = false;
+        noteWatchedValues(*process);
         m_present.clear();
     } else {
         process->m_can_jit = Process::eCanJITNo;
@@ -297,6 +312,24 @@ ptrail_resume_facts describeResume(const lldb::SBProcess &process) {
             facts.thread = tid;
     });
     return facts;
+}
+
+bool listUnplaced(const lldb::SBProcess &process, ptrail_unplaced_sink *add, void *sink) {
+    lldb::ProcessSP object = process.GetSP();
+    if (!object)
+        return true;
+    BreakpointList &list = object->GetTarget().m_breakpoint_list;
+    std::lock_guard guard(list.m_mutex);
+    for (const lldb::BreakpointSP &breakpoint : list.m_breakpoints)
+        for (const lldb::BreakpointLocationSP &location : breakpoint->m_locations.m_locations) {
+            lldb::SBAddress address(location->m_address);
+            char file[PATH_MAX];
+            if (!location->m_bp_site_sp && breakpoint->m_options.IsEnabled() &&
+                address.GetModule().GetFileSpec().GetPath(file, sizeof file) &&
+                !add(sink, file, address.GetFileAddress()))
+                return false;
+        }
+    return true;
 }
 
 uint32_t selectedFrameIndex(lldb::SBThread thread) {

@@ -33,6 +33,17 @@ private:
     std::vector<lldb::SectionSP> m_sections;
 };
 
+// Nobody hears of a broadcaster's events while one of these lives. It may be an invalid one.
+class Muted {
+public:
+    explicit Muted(const lldb::SBBroadcaster &broadcaster);
+    Muted(const Muted &) = delete;
+    ~Muted();
+
+private:
+    std::function<void()> m_restore;
+};
+
 // A process behind which a replay stands. The process's threads own it, so it ends with them.
 class ServedProcess {
 public:
@@ -53,6 +64,8 @@ public:
     ptrail_replay_server *server = nullptr; // null behind the relay
 
 protected:
+    // Adds the modules of all times, so that breakpoints can be found in them.
+    virtual void prepareModules() = 0;
     // Loads the modules of an arrival's code, or with null those of the present.
     virtual void showModules(const ptrail_space *space) = 0;
 
@@ -61,6 +74,7 @@ private:
     struct PresentThread {
         lldb::StopInfoSP stop;
         lldb::addr_t unexecutedBreakpoint;
+        std::string name;
     };
 
     std::vector<lldb::ThreadSP> adoptThreads(lldb_private::Process &process);
@@ -78,8 +92,15 @@ private:
 // Gives the thread the replay's frames wherever it has no values to unwind with.
 void lendFrames(lldb_private::Thread &thread, const std::shared_ptr<ServedProcess> &served);
 
-// For the server's thread: it takes none of the locks that a resume holds.
+// Makes LLDB report a write in the past with its old and new value, whichever way time runs.
+lldb::StopInfoSP reportWrite(lldb_private::Thread &thread, const lldb::StopInfoSP &original,
+                             const std::shared_ptr<ServedProcess> &served);
+// LLDB compares a watched value with the one that it saw last, which must be the present one.
+void noteWatchedValues(lldb_private::Process &process);
+
+// For the server's thread: they take none of the locks that a resume holds.
 ptrail_resume_facts describeResume(const lldb::SBProcess &process);
+bool listUnplaced(const lldb::SBProcess &process, ptrail_unplaced_sink *add, void *sink);
 // Neither works out any frame.
 uint32_t selectedFrameIndex(lldb::SBThread thread);
 unsigned hiddenInlines(lldb::SBThread thread);
@@ -95,6 +116,9 @@ void renumberThread(lldb::SBThread thread, uint32_t index);
 // Targets that `work` creates begin with copies of the breakpoints of `model`, under their ids.
 void withBreakpointsOf(lldb::SBTarget &model, const std::function<lldb::SBTarget()> &work);
 void shareSourceMap(lldb::SBTarget &from, lldb::SBTarget &to);
+// LLDB finds thread-local variables through the dynamic loader's record of each module.
+void setLinkMap(lldb::SBProcess process, const lldb::SBModule &module, lldb::addr_t linkMap,
+                lldb::addr_t bias);
 bool isInteractive(lldb::SBCommandReturnObject &result);
 
 } // namespace ptrail

@@ -3,12 +3,15 @@
 // Making the targets that show a trace.
 #include "lldb/internals/replay.h"
 
+#include <lldb/API/SBListener.h>
 #include <lldb/API/SBSection.h>
 #include <lldb/API/SBStream.h>
 #include <lldb/Core/Section.h>
 #include <lldb/Interpreter/CommandReturnObject.h>
 #include <lldb/Interpreter/OptionValueProperties.h>
+#include <lldb/Target/DynamicLoader.h>
 #include <lldb/Target/Platform.h>
+#include <lldb/Target/Process.h>
 #include <lldb/Target/Target.h>
 #include <lldb/Target/Thread.h>
 
@@ -47,6 +50,27 @@ HiddenData::~HiddenData() {
             hiddenCounts.erase(section.get());
             section->SetIsEncrypted(false);
         }
+}
+
+Muted::Muted(const lldb::SBBroadcaster &broadcaster) {
+    if (!broadcaster.IsValid())
+        return;
+    auto object = broadcaster.m_opaque_ptr->m_broadcaster_sp;
+    std::lock_guard guard(object->m_listeners_mutex);
+    object->m_hijacking_listeners.push_back(lldb::SBListener("ptrail.muted").m_opaque_sp);
+    object->m_hijacking_masks.push_back(UINT32_MAX);
+    m_restore = [object] {
+        std::lock_guard guard(object->m_listeners_mutex);
+        if (object->m_hijacking_listeners.empty())
+            return;
+        object->m_hijacking_listeners.pop_back();
+        object->m_hijacking_masks.pop_back();
+    };
+}
+
+Muted::~Muted() {
+    if (m_restore)
+        m_restore();
 }
 
 lldb::SBProcess connectQuietly(lldb::SBTarget &target, lldb::SBPlatform &platform, const char *url,
@@ -95,6 +119,12 @@ void shareSourceMap(lldb::SBTarget &from, lldb::SBTarget &to) {
             ->m_value_sp;
     };
     sourceMap(to) = sourceMap(from);
+}
+
+void setLinkMap(lldb::SBProcess process, const lldb::SBModule &module, lldb::addr_t linkMap,
+                lldb::addr_t bias) {
+    if (DynamicLoader *loader = process.GetSP()->m_dyld_up.get())
+        loader->UpdateLoadedSections(module.m_opaque_sp, linkMap, bias, true);
 }
 
 bool isInteractive(lldb::SBCommandReturnObject &result) {

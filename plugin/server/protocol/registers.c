@@ -62,8 +62,9 @@ void ptrail_write_target_description(struct ptrail_writer *out, bool is_32_bit) 
         ptrail_write_text(out, "<reg name=\"");
         write_name(out, number, is_32_bit);
         ptrail_write_format(
-            out, "\" regnum=\"%u\" bitsize=\"%u\" group=\"%s\" encoding=\"%s\" format=\"%s\"/>",
-            number, is_32_bit ? 32 : 8 * row->size, row->group, row->encoding, row->format);
+            out, "\" regnum=\"%u\" bitsize=\"%u\" group=\"%s\" encoding=\"%s\" format=\"%s\"%s/>",
+            number, is_32_bit ? 32 : 8 * row->size, row->group, row->encoding, row->format,
+            number == PTRAIL_REMOTE_FS_BASE ? " generic=\"tp\"" : "");
     }
     ptrail_write_text(out, "</feature></target>");
 }

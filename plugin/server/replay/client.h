@@ -15,11 +15,15 @@ struct ptrail_resume_facts {
     uint64_t thread;   /* the protocol's id of the thread that steps, or else the selected one */
 };
 
+typedef bool ptrail_unplaced_sink(void *sink, const char *file, uint64_t file_address);
+
 struct ptrail_replay_client {
     bool (*try_lock)(void *context); /* the lock is recursive */
     void (*unlock)(void *context);
     bool (*is_interrupted)(void *context);
     struct ptrail_resume_facts (*describe_resume)(void *context);
+    /* Calls `add` for each enabled breakpoint in a file that is not loaded, while it gives true. */
+    bool (*list_unplaced)(void *context, ptrail_unplaced_sink *add, void *sink);
     void (*release)(void *context);
     void *context;
 };
@@ -47,6 +51,8 @@ struct ptrail_arrival {
     uint64_t address;
     unsigned hidden_inlines;
     bool is_at_end;
+    bool is_transient; /* the debugger is only to load the modules of `space`, and go on */
+    bool gains_values; /* its frames were worked out without them */
     const struct ptrail_space *space; /* the code of that moment */
 };
 
@@ -79,6 +85,13 @@ void ptrail_replay_list_modules(struct ptrail_replay *replay, const struct ptrai
 
 /* Whether the thread has real registers and memory, from which the debugger can unwind. */
 bool ptrail_replay_has_values(struct ptrail_replay *replay, uint64_t thread);
+/* The same for the thread that stopped last, and it never waits. */
+bool ptrail_replay_had_values(const struct ptrail_replay *replay);
+
+/* At a watchpoint, memory can be shown as it was on either side of the write, until the next
+ * resume. */
+enum ptrail_memory_view { PTRAIL_VIEW_NOW, PTRAIL_VIEW_BEFORE_WRITE, PTRAIL_VIEW_AFTER_WRITE };
+void ptrail_replay_view_memory(struct ptrail_replay *replay, enum ptrail_memory_view view);
 
 struct ptrail_replay_frame {
     uint64_t address; /* where it goes on */

@@ -74,7 +74,7 @@ static bool is_ready(const struct ptrail_replay_thread *thread, uint32_t index) 
 
 static struct ptrail_error *prepare(struct ptrail_replay *replay,
                                     struct ptrail_replay_thread *thread, uint32_t index) {
-    PTRAIL_TRY(ptrail_replay_locate(thread));
+    PTRAIL_TRY(ptrail_replay_locate(replay, thread));
     if (is_ready(thread, index))
         return NULL;
     if (!thread->origin.is_known && thread->origin.id != thread->id)
@@ -115,9 +115,4 @@ bool ptrail_replay_frame_at(struct ptrail_replay *replay, uint64_t protocol_id, 
     }
     ptrail_replay_unlock_trace(replay);
     return exists;
-}
-
-bool ptrail_replay_has_values(struct ptrail_replay *replay, uint64_t thread) {
-    (void)thread;
-    return !replay->is_past;
 }

@@ -6,6 +6,7 @@
 
 #include "navigate/backtrace.h"
 #include "server/replay/replay.h"
+#include "values/values.h"
 
 #include <pthread.h>
 
@@ -31,7 +32,9 @@ struct ptrail_replay_thread {
     uint64_t shown_id; /* `id` or, at an end with no address of its own, the newest instruction */
     uint64_t address;  /* 0 if unknown */
     const struct ptrail_space *space;
-    double from_ns, until_ns; /* it stands here at any moment strictly between these */
+    struct ptrail_moment moment;
+    uint64_t first_id_with_values;     /* set if it has none here, and has some later */
+    long double from_time, until_time; /* it stands here at any moment strictly between these */
 
     /* Where it stood when it was last searched for breakpoints. It lags behind `id` while the
      * debugger moves another thread alone. */
@@ -43,10 +46,15 @@ struct ptrail_replay_thread {
 };
 
 enum ptrail_replay_stop_kind {
-    PTRAIL_REPLAY_LOADED,
-    PTRAIL_REPLAY_STEPPED, /* by one instruction, as the debugger asked */
+    /* The debugger may go on from these by itself. A breakpoint at one of the first three has not
+     * been hit yet. */
+    PTRAIL_REPLAY_STEPPED,  /* by one instruction, as it asked */
+    PTRAIL_REPLAY_NEW_CODE, /* for it to place its breakpoints */
+    PTRAIL_REPLAY_WRITE,
     PTRAIL_REPLAY_BREAKPOINT,
+
     PTRAIL_REPLAY_BEFORE_GAP,
+    PTRAIL_REPLAY_LOADED,
     PTRAIL_REPLAY_ARRIVED, /* for any other reason */
 };
 
@@ -56,6 +64,8 @@ struct ptrail_replay_stop {
     struct ptrail_position position;
     const char *reason; /* null where the debugger describes the stop itself */
     bool is_at_edge;    /* of the thread's trace */
+    uint64_t watched;   /* for a write, an address of the watchpoint's */
+    struct ptrail_moment before_write, after_write;
 };
 
 struct ptrail_replay {
@@ -75,6 +85,12 @@ struct ptrail_replay {
     struct ptrail_replay_thread *final_thread; /* the one to look at first, at the end */
     enum { PTRAIL_CLOCK_UNASKED, PTRAIL_CLOCK_MISSING, PTRAIL_CLOCK_PRESENT } clock;
 
+    struct ptrail_values *values; /* null if the recording has none */
+    atomic_bool lacks_values;     /* at the last stop */
+    bool hides_values;
+    enum ptrail_memory_view memory_view;
+
+    PTRAIL_ARRAY(struct ptrail_address_range) watchpoints;
     PTRAIL_ARRAY(uint64_t) breakpoints, ignored;
     struct ptrail_move move; /* the one under way, or the last */
     bool is_planned;         /* it has not begun */
@@ -102,7 +118,7 @@ static inline struct ptrail_replay_thread *ptrail_replay_find(const struct ptrai
 struct ptrail_instant {
     struct ptrail_replay_thread *thread;
     uint64_t id;
-    double ns;
+    long double time; /* only compares; it can hold any TSC */
 };
 
 /* Whether threads can be put in order. A single thread needs no clock. */
@@ -122,7 +138,8 @@ struct ptrail_neighbour {
 struct ptrail_error *ptrail_neighbour_of(const struct ptrail_replay_thread *thread, uint64_t id,
                                          bool forwards, struct ptrail_neighbour *neighbour);
 
-struct ptrail_error *ptrail_replay_locate(struct ptrail_replay_thread *thread);
+struct ptrail_error *ptrail_replay_locate(struct ptrail_replay *replay,
+                                          struct ptrail_replay_thread *thread);
 /* Puts `leader` at `id`, and the others where they were then. PTRAIL_NO_ID puts all at the end. */
 struct ptrail_error *ptrail_replay_go(struct ptrail_replay *replay,
                                       struct ptrail_replay_thread *leader, uint64_t id);
@@ -136,7 +153,27 @@ struct ptrail_error *ptrail_replay_publish(struct ptrail_replay *replay);
 struct ptrail_error *ptrail_replay_run(struct ptrail_replay *replay, bool forwards,
                                        struct ptrail_replay_thread *stepped,
                                        struct ptrail_resume_facts facts);
+
+/* breakpoints.c */
+
 bool ptrail_replay_has_breakpoint(const struct ptrail_replay *replay, uint64_t address);
+
+/* state.c */
+
+/* The values' moment for a thread at `id`. It needs the client's lock. */
+struct ptrail_error *ptrail_replay_moment_of(struct ptrail_replay *replay,
+                                             const struct ptrail_replay_thread *thread, uint64_t id,
+                                             struct ptrail_moment *moment);
+/* The moment whose memory all threads see. */
+struct ptrail_moment ptrail_replay_now(const struct ptrail_replay *replay);
+bool ptrail_replay_knows_values(const struct ptrail_replay *replay,
+                                const struct ptrail_replay_thread *thread);
+/* Each gives how many bytes it knows. A register needs room for the largest. */
+size_t ptrail_replay_read_register(struct ptrail_replay *replay,
+                                   const struct ptrail_replay_thread *thread, uint64_t number,
+                                   uint8_t *bytes);
+size_t ptrail_replay_read_memory(struct ptrail_replay *replay, uint64_t address, size_t size,
+                                 uint8_t *bytes);
 
 /* stops.c */
 

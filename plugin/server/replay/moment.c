@@ -8,9 +8,16 @@
 #include <stdlib.h>
 
 /* An item that has no time comes before the thread's first clock reading. */
-static const double NO_TIME = -1;
+enum { NO_TIME = -1 };
 
-static struct ptrail_error *read_time(struct ptrail_cursor *cursor, uint64_t id, double *ns) {
+/* Threads that took turns read the clock at each turn, so the readings alone put them in order.
+ * Other threads' items have times between the readings, unless the recording hides those. */
+static bool goes_by_readings(const struct ptrail_thread *thread) {
+    const struct ptrail_recording *recording = ptrail_trace_recording(ptrail_thread_trace(thread));
+    return recording->has_exact_order || recording->hides_time;
+}
+
+static struct ptrail_error *read_time(struct ptrail_cursor *cursor, uint64_t id, long double *ns) {
     struct ptrail_time time;
     bool is_known;
     ptrail_cursor_seek(cursor, (int64_t)id, PTRAIL_FROM_START);
@@ -24,9 +31,15 @@ struct ptrail_error *ptrail_instant_of(struct ptrail_replay_thread *thread, uint
     *instant = (struct ptrail_instant){thread, id, INFINITY};
     if (id == PTRAIL_NO_ID)
         return NULL;
+    if (goes_by_readings(thread->traced)) {
+        uint64_t tsc;
+        PTRAIL_TRY(ptrail_thread_last_tsc(thread->traced, id, &tsc));
+        instant->time = tsc ? (long double)tsc : NO_TIME;
+        return NULL;
+    }
     struct ptrail_cursor *cursor;
     PTRAIL_TRY(ptrail_cursor_create(thread->traced, &cursor));
-    struct ptrail_error *error = read_time(cursor, id, &instant->ns);
+    struct ptrail_error *error = read_time(cursor, id, &instant->time);
     ptrail_cursor_destroy(cursor);
     return error;
 }
@@ -64,12 +77,12 @@ struct ptrail_error *ptrail_replay_moves_together(struct ptrail_replay *replay, 
     size_t with_instructions = 0, with_time = 0;
     for (size_t index = 0; !replay->clock && index < replay->thread_count; index++) {
         struct ptrail_neighbour newest;
-        struct ptrail_instant instant = {.ns = NO_TIME};
+        struct ptrail_instant instant = {.time = NO_TIME};
         PTRAIL_TRY(ptrail_neighbour_of(&replay->threads[index], PTRAIL_NO_ID, false, &newest));
         if (newest.exists)
             PTRAIL_TRY(ptrail_instant_of(&replay->threads[index], newest.id, &instant));
         with_instructions += newest.exists;
-        with_time += instant.ns != NO_TIME;
+        with_time += instant.time != NO_TIME;
     }
     if (!replay->clock)
         replay->clock =
@@ -79,14 +92,22 @@ struct ptrail_error *ptrail_replay_moves_together(struct ptrail_replay *replay, 
 }
 
 /* Finds how many of the thread's items come before `instant`. */
-static struct ptrail_error *count_before(struct ptrail_cursor *cursor, bool wins_ties,
+static struct ptrail_error *count_before(const struct ptrail_replay_thread *thread,
+                                         struct ptrail_cursor *cursor,
                                          const struct ptrail_instant *instant, uint64_t *count) {
+    bool wins_ties = thread < instant->thread;
+    *count = 0;
+    if (goes_by_readings(thread->traced))
+        return instant->time == NO_TIME
+                   ? NULL
+                   : ptrail_thread_items_until(thread->traced, (uint64_t)instant->time - !wins_ties,
+                                               count);
     uint64_t low = 0, high = ptrail_cursor_item_count(cursor);
     while (low < high) {
         uint64_t middle = low + (high - low) / 2;
-        double ns;
+        long double ns;
         PTRAIL_TRY(read_time(cursor, middle, &ns));
-        if (ns < instant->ns || (wins_ties && ns == instant->ns))
+        if (ns < instant->time || (wins_ties && ns == instant->time))
             low = middle + 1;
         else
             high = middle;
@@ -97,7 +118,8 @@ static struct ptrail_error *count_before(struct ptrail_cursor *cursor, bool wins
 
 static bool stands_at(const struct ptrail_replay_thread *thread,
                       const struct ptrail_instant *instant) {
-    return thread->is_located && thread->from_ns < instant->ns && instant->ns < thread->until_ns;
+    return thread->is_located && thread->from_time < instant->time &&
+           instant->time < thread->until_time;
 }
 
 struct ptrail_error *ptrail_last_before(struct ptrail_replay_thread *thread,
@@ -109,7 +131,7 @@ struct ptrail_error *ptrail_last_before(struct ptrail_replay_thread *thread,
     struct ptrail_neighbour last = {0};
     uint64_t count;
     PTRAIL_TRY(ptrail_cursor_create(thread->traced, &cursor));
-    struct ptrail_error *error = count_before(cursor, thread < instant->thread, instant, &count);
+    struct ptrail_error *error = count_before(thread, cursor, instant, &count);
     if (!error)
         error = find_neighbour(cursor, count, false, &last);
     ptrail_cursor_destroy(cursor);
@@ -137,7 +159,8 @@ static uint64_t end_address(const struct ptrail_replay_thread *thread) {
     return thread->traced ? ptrail_end_address(thread->traced) : thread->recorded->ending.address;
 }
 
-struct ptrail_error *ptrail_replay_locate(struct ptrail_replay_thread *thread) {
+struct ptrail_error *ptrail_replay_locate(struct ptrail_replay *replay,
+                                          struct ptrail_replay_thread *thread) {
     if (thread->is_located)
         return NULL;
     thread->shown_id = thread->id;
@@ -148,6 +171,10 @@ struct ptrail_error *ptrail_replay_locate(struct ptrail_replay_thread *thread) {
     }
     if (thread->shown_id < PTRAIL_NOT_BEGUN)
         PTRAIL_TRY(read_instruction(thread));
+    PTRAIL_TRY(ptrail_replay_moment_of(replay, thread, thread->shown_id, &thread->moment));
+    if (replay->values && thread->shown_id < PTRAIL_NOT_BEGUN && !thread->moment.has_memory)
+        PTRAIL_TRY(
+            ptrail_values_first_id(replay->values, thread->traced, &thread->first_id_with_values));
     thread->is_located = true;
     return NULL;
 }
@@ -159,22 +186,24 @@ static void place(struct ptrail_replay_thread *thread, uint64_t id) {
     thread->is_located = false;
     thread->address = 0;
     thread->space = NULL;
-    thread->from_ns = thread->until_ns = 0;
+    thread->moment = (struct ptrail_moment){0};
+    thread->first_id_with_values = 0;
+    thread->from_time = thread->until_time = 0;
     free(thread->backtrace.frames.items);
     thread->backtrace = (struct ptrail_backtrace){0};
 }
 
 /* Notes for how long a thread that another has left behind stays where it is. */
 static struct ptrail_error *note_rest(struct ptrail_replay_thread *thread) {
-    struct ptrail_instant from = {.ns = -INFINITY}, until = {.ns = INFINITY};
+    struct ptrail_instant from = {.time = -INFINITY}, until = {.time = INFINITY};
     struct ptrail_neighbour next;
     if (thread->id != PTRAIL_NOT_BEGUN)
         PTRAIL_TRY(ptrail_instant_of(thread, thread->id, &from));
     PTRAIL_TRY(ptrail_neighbour_of(thread, thread->id, true, &next));
     if (next.exists)
         PTRAIL_TRY(ptrail_instant_of(thread, next.id, &until));
-    thread->from_ns = from.ns;
-    thread->until_ns = until.ns;
+    thread->from_time = from.time;
+    thread->until_time = until.time;
     return NULL;
 }
 
@@ -213,9 +242,9 @@ struct ptrail_error *ptrail_replay_go(struct ptrail_replay *replay,
         struct ptrail_replay_thread *thread = &replay->threads[index];
         if (thread != leader && thread->id == PTRAIL_NO_ID)
             continue;
-        PTRAIL_TRY(ptrail_replay_locate(thread));
+        PTRAIL_TRY(ptrail_replay_locate(replay, thread));
         if (thread != leader && replay->clock == PTRAIL_CLOCK_PRESENT &&
-            thread->from_ns == thread->until_ns)
+            thread->from_time == thread->until_time)
             PTRAIL_TRY(note_rest(thread));
     }
     return NULL;

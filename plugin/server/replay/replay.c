@@ -33,6 +33,7 @@ static void forget_trace(struct ptrail_replay *replay) {
         free(replay->threads[index].backtrace.frames.items);
     free(replay->threads);
     ptrail_map_deinit(&replay->threads_by_id);
+    ptrail_values_destroy(replay->values);
     ptrail_history_destroy(replay->history);
 }
 
@@ -43,6 +44,7 @@ void ptrail_replay_release(struct ptrail_replay *replay) {
     ptrail_replay_set_client(replay, (struct ptrail_replay_client){0});
     free(replay->breakpoints.items);
     free(replay->ignored.items);
+    free(replay->watchpoints.items);
     free(replay);
 }
 
@@ -154,15 +156,21 @@ struct ptrail_error *ptrail_replay_show(struct ptrail_replay *replay,
         return NULL;
     struct ptrail_trace *trace = ptrail_history_trace(history);
     struct ptrail_replay listed = {0};
-    if (!list_threads(&listed, trace, process_index)) {
+    struct ptrail_error *error =
+        list_threads(&listed, trace, process_index) ? NULL : ptrail_out_of_memory();
+    if (!error && !ptrail_values_absence(ptrail_trace_recording(trace)))
+        error = ptrail_values_create(trace, &listed.values);
+    if (error) {
         forget_trace(&listed);
-        return ptrail_out_of_memory();
+        return error;
     }
     pthread_mutex_lock(&replay->mutex);
     forget_trace(replay);
     replay->history = ptrail_history_retain(history);
     replay->process = &ptrail_trace_recording(trace)->processes.items[process_index];
     replay->final_thread = listed.final_thread;
+    replay->values = listed.values;
+    replay->lacks_values = !listed.values;
     replay->threads = listed.threads;
     replay->thread_count = listed.thread_count;
     replay->threads_by_id = listed.threads_by_id;

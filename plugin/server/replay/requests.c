@@ -25,6 +25,40 @@ static bool note_breakpoint(struct ptrail_replay *replay, struct ptrail_packet r
     return !adds || PTRAIL_PUSH(&replay->breakpoints, address);
 }
 
+/* The same after "Z2,". */
+static bool note_watchpoint(struct ptrail_replay *replay, struct ptrail_packet request, bool adds) {
+    struct ptrail_address_range range = {ptrail_packet_take_number(&request)};
+    ptrail_packet_expect(&request, ",");
+    range.end = range.start + ptrail_packet_take_number(&request);
+    if (request.malformed || range.end <= range.start)
+        return false;
+    for (size_t index = replay->watchpoints.count; index--;)
+        if (!memcmp(&replay->watchpoints.items[index], &range, sizeof range))
+            replay->watchpoints.items[index] =
+                replay->watchpoints.items[--replay->watchpoints.count];
+    return !adds || PTRAIL_PUSH(&replay->watchpoints, range);
+}
+
+/* Gives false if the real process is to have the request too. */
+static bool note_point(struct ptrail_replay *replay, struct ptrail_packet request, bool adds,
+                       struct ptrail_writer *reply) {
+    enum { HARDWARE_BREAKPOINT = 1, READ_WATCHPOINT = 3 };
+    uint64_t kind = ptrail_packet_take_number(&request);
+    ptrail_packet_expect(&request, ",");
+    bool watches = kind > HARDWARE_BREAKPOINT;
+    if (adds && watches && replay->is_past && (kind == READ_WATCHPOINT || !replay->values))
+        ptrail_reply_error(reply, replay->values ? "a trace holds no reads"
+                                                 : "this trace holds no values");
+    else if (kind != READ_WATCHPOINT &&
+             !(watches ? note_watchpoint : note_breakpoint)(replay, request, adds))
+        ptrail_write_text(reply, "E01");
+    else if (replay->is_live)
+        return false;
+    else
+        ptrail_write_text(reply, "OK");
+    return true;
+}
+
 static struct ptrail_replay_thread *named_thread(const struct ptrail_replay *replay,
                                                  struct ptrail_packet request) {
     struct ptrail_packet suffix;
@@ -36,15 +70,15 @@ static struct ptrail_replay_thread *named_thread(const struct ptrail_replay *rep
 static void read_register(struct ptrail_replay *replay, struct ptrail_packet request,
                           struct ptrail_writer *reply) {
     const struct ptrail_replay_thread *thread = named_thread(replay, request);
+    uint8_t bytes[PTRAIL_LARGEST_REMOTE_REGISTER];
     uint64_t number = ptrail_packet_take_number(&request);
-    uint64_t address = thread ? ptrail_replay_told_address(replay, thread) : 0;
-    if (number == PTRAIL_REMOTE_RIP && address)
-        ptrail_reply_hex(reply, &address, ptrail_triple_is_32_bit(replay->process->triple) ? 4 : 8);
+    size_t size = thread ? ptrail_replay_read_register(replay, thread, number, bytes) : 0;
+    if (size)
+        ptrail_reply_hex(reply, bytes, size);
     else
         ptrail_reply_error(reply, "the trace does not hold this register");
 }
 
-/* Code is all the memory that a trace has. The debugger reads constant data from the files. */
 static void read_memory(struct ptrail_replay *replay, struct ptrail_packet request, bool is_binary,
                         struct ptrail_writer *reply) {
     uint64_t address = ptrail_packet_take_number(&request);
@@ -53,8 +87,7 @@ static void read_memory(struct ptrail_replay *replay, struct ptrail_packet reque
     size_t size = PTRAIL_MIN(PTRAIL_MIN(wanted, LONGEST_READ), UINT64_MAX - address), count = 0;
     uint8_t *bytes = size && !request.malformed ? malloc(size) : NULL;
     if (bytes)
-        ptrail_error_destroy(
-            ptrail_space_read(ptrail_replay_space(replay), address, size, bytes, &count));
+        count = ptrail_replay_read_memory(replay, address, size, bytes);
     if (count)
         (is_binary ? ptrail_reply_binary : ptrail_reply_hex)(reply, bytes, count);
     else
@@ -90,7 +123,7 @@ static void describe_thread(const struct ptrail_replay *replay, struct ptrail_pa
 
 static bool is_change(struct ptrail_packet request) {
     static const char *const prefixes[] = {
-        "M", "X", "P", "G", "_M", "QSaveRegisterState", "QRestoreRegisterState", "Z2", "Z3", "Z4"};
+        "M", "X", "P", "G", "_M", "QSaveRegisterState", "QRestoreRegisterState"};
     for (size_t index = 0; index < PTRAIL_COUNT_OF(prefixes); index++)
         if (ptrail_packet_take(&request, prefixes[index]))
             return true;
@@ -130,14 +163,9 @@ static bool answer_for_past(struct ptrail_replay *replay, struct ptrail_packet r
 
 static bool answer(struct ptrail_replay *replay, struct ptrail_packet request,
                    struct ptrail_writer *reply) {
-    bool adds = ptrail_packet_take(&request, "Z0,") || ptrail_packet_take(&request, "Z1,");
-    if (adds || ptrail_packet_take(&request, "z0,") || ptrail_packet_take(&request, "z1,")) {
-        bool is_noted = note_breakpoint(replay, request, adds);
-        if (is_noted && replay->is_live)
-            return false; /* the real process needs it too */
-        ptrail_write_text(reply, is_noted ? "OK" : "E01");
-        return true;
-    }
+    bool adds = ptrail_packet_take(&request, "Z");
+    if (adds || ptrail_packet_take(&request, "z"))
+        return note_point(replay, request, adds, reply);
     if (ptrail_packet_take(&request, "jThreadExtendedInfo:")) {
         describe_thread(replay, request, reply);
         return true;
@@ -204,6 +232,7 @@ static void resume(struct ptrail_replay *replay, struct ptrail_packet request,
     if (error)
         stop_for(replay, error, facts.thread);
     replay->is_planned = false;
+    replay->memory_view = PTRAIL_VIEW_NOW;
     replay->is_unannounced = true;
     replay->is_past = !replay->is_live || replay->stop.position.id != PTRAIL_NO_ID;
     ptrail_replay_write_stop(replay, replay->stop.thread, reply);

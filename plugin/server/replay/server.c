@@ -54,6 +54,7 @@ static void answer(const struct ptrail_replay_server *server, struct ptrail_pack
         {"QListThreadsInStopReply", "OK"},
         {"QEnableErrorStrings", "OK"},
         {"vCont?", "vCont;c;C;s;S"},
+        {"qWatchpointSupportInfo", "num:1024;"},
         {"k", "X09"},
         {"D", "OK"},
     };

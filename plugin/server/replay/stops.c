@@ -18,7 +18,8 @@ const struct ptrail_space *ptrail_replay_space(const struct ptrail_replay *repla
  * the moment. It is kept from seeing those that have not just come to one. */
 uint64_t ptrail_replay_told_address(const struct ptrail_replay *replay,
                                     const struct ptrail_replay_thread *thread) {
-    bool is_stuck = thread != replay->stop.thread || replay->stop.is_at_edge;
+    bool is_stuck = thread != replay->stop.thread || replay->stop.is_at_edge ||
+                    replay->stop.kind == PTRAIL_REPLAY_NEW_CODE;
     bool is_hidden =
         replay->is_planned || (is_stuck && ptrail_replay_has_breakpoint(replay, thread->address));
     return is_hidden ? 0 : thread->address;
@@ -65,6 +66,12 @@ void ptrail_replay_write_stop(const struct ptrail_replay *replay,
         ptrail_write_text(reply, "reason:exception;description:");
         ptrail_reply_hex_text(reply, stop->reason);
         ptrail_write_char(reply, ';');
+    } else if (stop->kind == PTRAIL_REPLAY_WRITE) {
+        char address[21];
+        *ptrail_put_decimal(address, stop->watched) = '\0';
+        ptrail_write_text(reply, "reason:watchpoint;description:");
+        ptrail_reply_hex_text(reply, address);
+        ptrail_write_char(reply, ';');
     } else {
         ptrail_write_text(reply, stop->kind == PTRAIL_REPLAY_STEPPED ? "reason:trace;"
                                                                      : "reason:breakpoint;");
@@ -87,6 +94,9 @@ void ptrail_replay_write_moment(const struct ptrail_replay *replay,
     if (replay->clock == PTRAIL_CLOCK_MISSING && thread == replay->stop.thread &&
         thread->id != PTRAIL_NO_ID)
         ptrail_write_text(reply, " (the trace has no clock, so only this thread has moved)");
+    if (thread == replay->stop.thread && thread->first_id_with_values > id)
+        ptrail_write_format(reply, " (values begin at id %" PRIu64 ")",
+                            thread->first_id_with_values);
     ptrail_write_char(reply, '"');
     if (id < PTRAIL_NOT_BEGUN)
         ptrail_write_format(reply, ",\"id\":%" PRIu64, id);
@@ -102,7 +112,13 @@ bool ptrail_replay_take_arrival(struct ptrail_replay *replay, struct ptrail_arri
                                            .address = stop->thread->address,
                                            .hidden_inlines = stop->position.hidden_inlines,
                                            .is_at_end = stop->position.id == PTRAIL_NO_ID,
+                                           .is_transient = stop->kind == PTRAIL_REPLAY_NEW_CODE,
                                            .space = ptrail_replay_space(replay)};
+        if (replay->hides_values && !arrival->is_transient) {
+            replay->hides_values = false;
+            arrival->gains_values = ptrail_replay_knows_values(replay, stop->thread);
+            replay->lacks_values = !arrival->gains_values;
+        }
         snprintf(arrival->reason, sizeof arrival->reason, "%s", stop->reason ? stop->reason : "");
     }
     replay->is_unannounced = false;

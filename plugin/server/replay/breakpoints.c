@@ -1,0 +1,131 @@
+/* The nearest breakpoint or gap on the way of a run, in any thread. */
+#include "server/replay/run.h"
+
+#include "base/text.h"
+
+enum { PLACED, UNPLACED }; /* the tags of points */
+
+static bool contains(const uint64_t *addresses, size_t count, uint64_t address) {
+    while (count && addresses[count - 1] != address)
+        count--;
+    return count;
+}
+
+bool ptrail_replay_has_breakpoint(const struct ptrail_replay *replay, uint64_t address) {
+    return contains(replay->breakpoints.items, replay->breakpoints.count, address);
+}
+
+bool ptrail_replay_stops_at(const struct ptrail_replay *replay, uint64_t address) {
+    return ptrail_replay_has_breakpoint(replay, address) &&
+           !contains(replay->ignored.items, replay->ignored.count, address);
+}
+
+/* A breakpoint in a file that is not mapped at this moment has no address that the debugger could
+ * have told. */
+static bool add_unplaced(void *context, const char *file, uint64_t file_address) {
+    struct ptrail_resume *run = context;
+    const struct ptrail_process *process = run->replay->process;
+    for (size_t index = 0; index < process->modules.count; index++) {
+        const struct ptrail_module *module = process->modules.items[index];
+        struct ptrail_point point = {file_address + module->bias, module, .tag = UNPLACED};
+        if (ptrail_text_equal(module->file, file) && !PTRAIL_PUSH(&run->points, point))
+            return false;
+    }
+    return true;
+}
+
+/* A breakpoint is meant for the file that the debugger now sees at its address. */
+static struct ptrail_error *list_points(struct ptrail_resume *run) {
+    const struct ptrail_replay *replay = run->replay;
+    const struct ptrail_space *space = ptrail_replay_space(replay);
+    for (size_t index = 0; index < replay->breakpoints.count; index++) {
+        struct ptrail_point point = {replay->breakpoints.items[index]};
+        const struct ptrail_mapping *mapping = ptrail_space_find(space, point.address);
+        point.module = mapping && mapping->module->is_elf ? mapping->module : NULL;
+        if (ptrail_replay_stops_at(replay, point.address) && !PTRAIL_PUSH(&run->points, point))
+            return ptrail_out_of_memory();
+    }
+    if (replay->process->epochs.count > 1 &&
+        !replay->client.list_unplaced(replay->client.context, add_unplaced, run))
+        return ptrail_out_of_memory();
+    ptrail_sort_points(run->points.items, run->points.count);
+    return NULL;
+}
+
+/* Narrows `query` to the thread's items that come no later than the stop chosen so far. */
+static struct ptrail_error *bound_by_stop(const struct ptrail_resume *run,
+                                          struct ptrail_replay_thread *thread,
+                                          struct ptrail_query *query) {
+    uint64_t id = run->stop.position.id;
+    if (thread != run->stop.thread && id != PTRAIL_NO_ID) {
+        struct ptrail_instant instant;
+        PTRAIL_TRY(ptrail_instant_of(run->stop.thread, id, &instant));
+        PTRAIL_TRY(ptrail_last_before(thread, &instant, &id));
+        id = id == PTRAIL_NOT_BEGUN ? 0 : id + 1;
+    } else if (run->forwards && id != PTRAIL_NO_ID) {
+        id++;
+    }
+    *(run->forwards ? &query->end_id : &query->first_id) = id;
+    return NULL;
+}
+
+static struct ptrail_error *search(struct ptrail_resume *run, struct ptrail_replay_thread *thread,
+                                   struct ptrail_query query) {
+    struct ptrail_search search = {run->replay->history, thread->traced, query};
+    const struct ptrail_hit *hit = NULL;
+    struct ptrail_neighbour near = {0}, far = {0};
+    struct ptrail_error *error = ptrail_search_next(&search, &hit);
+    if (!error && hit && !hit->is_error && hit->point->tag == UNPLACED)
+        ptrail_resume_choose(run, PTRAIL_REPLAY_NEW_CODE, thread, hit->id,
+                             "other code was loaded here");
+    else if (!error && hit && !hit->is_error)
+        ptrail_resume_choose(run, PTRAIL_REPLAY_BREAKPOINT, thread, hit->id, NULL);
+    else if (!error && hit && !(error = ptrail_neighbour_of(thread, hit->id, run->forwards, &far)))
+        error = ptrail_neighbour_of(thread, hit->id, !run->forwards, &near);
+    /* An error that no instruction follows is only the edge of the trace. */
+    if (near.exists && far.exists)
+        ptrail_resume_choose(run, PTRAIL_REPLAY_BEFORE_GAP, thread, near.id, PTRAIL_AT_GAP);
+    ptrail_search_deinit(&search);
+    return error;
+}
+
+/* Makes the thread's next breakpoint or gap the stop, if it is nearer than the one chosen. */
+static struct ptrail_error *search_thread(struct ptrail_resume *run,
+                                          struct ptrail_replay_thread *thread) {
+    const struct ptrail_replay *replay = run->replay;
+    bool leads = thread == replay->stop.thread || !run->moves_together;
+    /* A gap in another thread may hide a hit, but is no reason to give up a step. */
+    bool finds_gaps = replay->move.kind == PTRAIL_MOVE_CONTINUE &&
+                      (thread == run->followed || (run->points.count && !run->is_stepping));
+    if (!thread->is_resumed || (!run->points.count && !finds_gaps))
+        return NULL;
+
+    struct ptrail_neighbour next = {true, false, thread->searched_id};
+    /* A thread that another has left behind has run the instruction that it stands at. */
+    if (leads || run->forwards || thread->searched_id >= PTRAIL_NOT_BEGUN)
+        PTRAIL_TRY(ptrail_neighbour_of(thread, thread->searched_id, run->forwards, &next));
+    if (!next.exists)
+        return NULL;
+    if (next.is_beyond_gap && finds_gaps && leads && thread->id < PTRAIL_NOT_BEGUN &&
+        replay->stop.kind != PTRAIL_REPLAY_BEFORE_GAP) {
+        ptrail_resume_choose(run, PTRAIL_REPLAY_BEFORE_GAP, thread, thread->id, PTRAIL_AT_GAP);
+        return NULL;
+    }
+    struct ptrail_query query = {run->points.items,    run->points.count,
+                                 .errors = finds_gaps, .forwards = run->forwards,
+                                 .first_id = next.id,  .end_id = next.id + 1};
+    PTRAIL_TRY(bound_by_stop(run, thread, &query));
+    return query.first_id < query.end_id ? search(run, thread, query) : NULL;
+}
+
+struct ptrail_error *ptrail_resume_find_breakpoint(struct ptrail_resume *run) {
+    struct ptrail_replay *replay = run->replay;
+    PTRAIL_TRY(list_points(run));
+    /* The thread of the last hit is the likeliest to have the next, which bounds the rest. */
+    struct ptrail_replay_thread *first = run->moves_together ? replay->stop.thread : run->followed;
+    PTRAIL_TRY(search_thread(run, first));
+    for (size_t index = 0; run->moves_together && index < replay->thread_count; index++)
+        if (&replay->threads[index] != first)
+            PTRAIL_TRY(search_thread(run, &replay->threads[index]));
+    return NULL;
+}

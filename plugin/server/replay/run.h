@@ -1,0 +1,31 @@
+/* One resume of a replayed process, while its stop is looked for. Private to server/replay/. */
+#ifndef PTRAIL_SERVER_REPLAY_RUN_H
+#define PTRAIL_SERVER_REPLAY_RUN_H
+
+#include "navigate/search.h"
+#include "server/replay/internals.h"
+
+struct ptrail_resume {
+    struct ptrail_replay *replay;
+    struct ptrail_replay_thread *followed; /* the thread that the user has in mind */
+    bool forwards, is_stepping, moves_together;
+    PTRAIL_ARRAY(struct ptrail_point) points;
+
+    /* The nearest reason to stop so far. Nothing beyond it needs to be searched. */
+    struct ptrail_replay_stop stop;
+};
+
+static inline void ptrail_resume_choose(struct ptrail_resume *run,
+                                        enum ptrail_replay_stop_kind kind,
+                                        struct ptrail_replay_thread *thread, uint64_t id,
+                                        const char *reason) {
+    run->stop = (struct ptrail_replay_stop){kind, thread, {id}, reason};
+}
+
+/* Each replaces the run's stop if it finds a nearer one. The first also finds gaps. */
+struct ptrail_error *ptrail_resume_find_breakpoint(struct ptrail_resume *run);
+struct ptrail_error *ptrail_resume_find_write(struct ptrail_resume *run);
+
+bool ptrail_replay_stops_at(const struct ptrail_replay *replay, uint64_t address);
+
+#endif
