@@ -8,3 +8,6 @@ add_custom_command(OUTPUT ${changes}
 add_custom_target(changes-program DEPENDS ${changes})
 add_dependencies(values_test changes-program)
 target_compile_definitions(values_test PRIVATE CHANGES_PATH="${changes}")
+
+target_sources(values_allocation_test PRIVATE sample_log.c)
+target_sources(values_fuzzer PRIVATE sample_log.c)

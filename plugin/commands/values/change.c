@@ -26,8 +26,10 @@ static const char *format_bytes(const uint8_t *bytes, const struct part *part,
         return ptrail_text_format(arena, "0x%0*" PRIx64, 2 * (int)part->size, word);
     }
     char *text = ptrail_arena_allocate(arena, 3 * part->shown + sizeof "..."), *end = text;
-    for (size_t i = 0; text && i < part->shown; i++)
-        end = stpcpy(ptrail_put_hex(end, bytes[i], 2), i + 1 < part->size ? " " : "");
+    for (size_t i = 0; text && i < part->shown; i++) {
+        ptrail_text_hex(&bytes[i], 1, end);
+        end = stpcpy(end + 2, i + 1 < part->size ? " " : "");
+    }
     if (text && part->shown < part->size)
         memcpy(end, "...", sizeof "...");
     return text;

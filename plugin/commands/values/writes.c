@@ -36,7 +36,7 @@ static struct ptrail_error *find_object(struct searcher *searcher) {
     if (options->has_size && options->size != object->size) {
         host->release_type(object->type);
         *object = (struct ptrail_host_object){object->address, options->size};
-    } else if (!object->size) {
+    } else if (!object->size && !options->has_size) {
         object->size = sizeof(uint64_t);
     }
     if (object->address + object->size <= object->address)

@@ -5,6 +5,8 @@
 #include <lldb/API/SBFrame.h>
 #include <lldb/API/SBValue.h>
 
+#include <cstring>
+
 struct ptrail_host_type {
     lldb::SBType type;
 };
@@ -19,6 +21,13 @@ bool isSound(lldb::SBValue &value) {
 lldb::SBValue findValue(ptrail_context &context, const char *text) {
     lldb::SBFrame frame = context.thread.GetSelectedFrame();
     lldb::SBValue value = frame.GetValueForVariablePath(text, lldb::eNoDynamicValues);
+    if (isSound(value))
+        return value;
+    // A frame knows only the globals of its own file, and expressions need a process that is alive.
+    size_t length = strcspn(text, ".[-");
+    value = context.target.FindFirstGlobalVariable(std::string(text, length).c_str());
+    if (text[length])
+        value = value.GetValueForExpressionPath(text + length);
     if (isSound(value))
         return value;
     lldb::SBExpressionOptions options;

@@ -48,7 +48,7 @@ static struct ptrail_value_note note_of(ThreadId thread, UInt kind, Addr start, 
                                       .cause = PTRAIL_CAUSE_SYSTEM_CALL};
 }
 
-static void preserve(ThreadId thread, Addr start, SizeT size) {
+void value_kernel_preserve(ThreadId thread, Addr start, SizeT size) {
     value_memory_preserve(note_of(thread, 0, 0, 0), start, size);
 }
 
@@ -184,7 +184,7 @@ void value_kernel_end_thread(ThreadId thread) {
     settle(thread);
     if (call->number == __NR_exit && call->exit_word) {
         await_exit();
-        preserve(thread, call->exit_word, sizeof(UInt));
+        value_kernel_preserve(thread, call->exit_word, sizeof(UInt));
         awaited_exit_word = call->exit_word;
     }
     *call = (struct call){0};
@@ -225,11 +225,11 @@ static bool only_waits_or_wakes(UWord futex_operation) {
 static void before_remap(ThreadId thread, const UWord *arguments) {
     SizeT old_size = VG_PGROUNDUP(arguments[1]), new_size = VG_PGROUNDUP(arguments[2]);
     if (value_memory_is_shared(arguments[0]))
-        preserve(thread, arguments[0], old_size);
+        value_kernel_preserve(thread, arguments[0], old_size);
     else if (new_size < old_size)
-        preserve(thread, arguments[0] + new_size, old_size - new_size);
+        value_kernel_preserve(thread, arguments[0] + new_size, old_size - new_size);
     if (arguments[3] & VKI_MREMAP_FIXED)
-        preserve(thread, arguments[4], new_size);
+        value_kernel_preserve(thread, arguments[4], new_size);
 }
 
 static void after_remap(ThreadId thread, const UWord *arguments, Addr to) {
@@ -285,25 +285,25 @@ void value_kernel_begin_call(ThreadId thread, UInt number, const UWord *argument
         break;
     case __NR_mmap:
         if (arguments[3] & VKI_MAP_FIXED)
-            preserve(thread, arguments[0], VG_PGROUNDUP(arguments[1]));
+            value_kernel_preserve(thread, arguments[0], VG_PGROUNDUP(arguments[1]));
         break;
     case __NR_munmap:
-        preserve(thread, arguments[0], VG_PGROUNDUP(arguments[1]));
+        value_kernel_preserve(thread, arguments[0], VG_PGROUNDUP(arguments[1]));
         break;
     case __NR_madvise:
         if (arguments[2] == MADVISE_DONTNEED || arguments[2] == MADVISE_DONTNEED_LOCKED ||
             arguments[2] == MADVISE_FREE)
-            preserve(thread, arguments[0], VG_PGROUNDUP(arguments[1]));
+            value_kernel_preserve(thread, arguments[0], VG_PGROUNDUP(arguments[1]));
         break;
     case __NR_mremap:
         before_remap(thread, arguments);
         break;
     case __NR_shmdt:
-        preserve(thread, arguments[0], segment_size(arguments[0]));
+        value_kernel_preserve(thread, arguments[0], segment_size(arguments[0]));
         break;
     case __NR_brk:
         if (arguments[0] && arguments[0] < program_break)
-            preserve(thread, arguments[0], program_break - arguments[0]);
+            value_kernel_preserve(thread, arguments[0], program_break - arguments[0]);
         break;
     default:
         guess_buffers(thread, arguments);

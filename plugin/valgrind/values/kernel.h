@@ -17,6 +17,8 @@ void value_kernel_catch_up(ThreadId thread);
 
 void value_kernel_begin_call(ThreadId thread, UInt number, const UWord *arguments);
 void value_kernel_end_call(ThreadId thread, UInt number, const UWord *arguments, SysRes result);
+/* Logs what a range holds, as the thread's call is about to change it. */
+void value_kernel_preserve(ThreadId thread, Addr start, SizeT size);
 void value_kernel_add_thread(ThreadId thread);
 void value_kernel_end_thread(ThreadId thread);
 

@@ -99,6 +99,11 @@ static void end_call(ThreadId thread, UInt number, UWord *arguments, SysRes resu
         value_kernel_end_call(thread, number, arguments, result);
 }
 
+static void note_write(ThreadId thread, Addr address, size_t size) {
+    if (is_logging())
+        value_kernel_preserve(thread, address, size);
+}
+
 static void publish(enum ptrail_value_phase phase, void (*describe_memory)(XArray *unsettled)) {
     if (!is_logging())
         return;
@@ -154,5 +159,6 @@ const struct part values_part = {
     .before_exec = begin_exec,
     .thread_exits = end_thread,
     .exits = end_process,
+    .before_write = note_write,
     .psb = note_psb,
 };
