@@ -9,7 +9,6 @@
 
 #include <libvex.h>
 #include <limits.h>
-#include <unistd.h>
 
 /* Valgrind's own descriptors lie at the limit, and the kernel's table reaches as far. */
 enum { MAX_RAISED_FILE_LIMIT = 65536 };
@@ -23,6 +22,7 @@ extern void VG_(acquire_BigLock)(ThreadId thread, const HChar *who);
 extern void VG_(release_BigLock)(ThreadId thread, Int state, const HChar *who);
 extern void VG_(acquire_BigLock_LL)(const HChar *who);
 extern void VG_(release_BigLock_LL)(const HChar *who);
+extern void VG_(poll_signals)(ThreadId thread);
 extern Bool VG_(is_exiting)(ThreadId thread);
 extern Long do_syscall_clone_amd64_linux(Word (*run)(void *), void *stack, Long flags,
                                          void *argument, Int *child_tid, Int *parent_tid,
@@ -137,6 +137,10 @@ void internals_interrupt_syscall(ThreadId thread, SysRes result, struct vki_ucon
                                                      False, context);
 }
 
+void internals_deliver_signal(ThreadId thread) {
+    VG_(poll_signals)(thread);
+}
+
 bool internals_has_default_action(int signal) {
     vki_sigaction_fromK_t action = {0};
     VG_(do_sys_sigaction)(signal, NULL, &action);
@@ -150,10 +154,7 @@ void internals_change_mask(ThreadId thread, int how, vki_sigset_t *set, vki_sigs
 /* The tool is run directly, and nothing that the user has set for Valgrind applies to it. */
 WRAP(HChar *, vgPlain_getenv, const HChar *name) {
     static HChar launcher[] = "/proc/self/exe";
-    if (!VG_(strcmp)(name, "VALGRIND_LAUNCHER"))
-        return launcher;
-    HChar *folder = VG_(strcmp)(name, "TMPDIR") ? NULL : REAL(vgPlain_getenv)(name);
-    return folder && !SYSTEM_CALL(access, (long)folder, W_OK) ? folder : NULL;
+    return VG_(strcmp)(name, "VALGRIND_LAUNCHER") ? NULL : launcher;
 }
 
 WRAP(void, vgPlain_split_up_argv, Int count, HChar **arguments) {
@@ -170,13 +171,18 @@ WRAP(const HChar *, vgPlain_find_executable, const HChar *name) {
     return internals_client.program_path();
 }
 
-/* It is first called after the stack is made, for a copy of the auxiliary vector. */
+/* The name of the last of these files, which Valgrind removes at once. */
+static const HChar *temporary_path;
+
+/* Valgrind keeps copies of the command line and the auxiliary vector in files, which need no
+ * folder. The first is made just after the stack. */
 WRAP(Int, vgPlain_mkstemp, const HChar *name, HChar *path) {
-    static bool is_made;
-    if (!is_made)
+    if (!temporary_path)
         internals_client.stack_is_made(VG_(client_auxv));
-    is_made = true;
-    return REAL(vgPlain_mkstemp)(name, path);
+    *path = '\0';
+    temporary_path = path;
+    long descriptor = SYSTEM_CALL(memfd_create, (long)name);
+    return descriptor < 0 ? -1 : VG_(safe_fd)((Int)descriptor);
 }
 
 /* Valgrind needs no debug information here. Reading it is slow, and fails on some compilers'. */
@@ -205,10 +211,6 @@ static bool admit_fault(ThreadId thread, Addr address, Int code) {
     info._sifields._sigfault._addr = (void *)address;
     return is_admitted = internals_client.signal(thread, &info);
 }
-
-#pragma weak __wrap_vgPlain_synth_fault
-#pragma weak __wrap_vgPlain_synth_fault_mapping
-#pragma weak __wrap_vgPlain_synth_fault_perms
 
 WRAP(void, vgPlain_synth_fault, ThreadId thread) {
     if (admit_fault(thread, 0, INTERNALS_PROTECTION_FAULT))
@@ -261,8 +263,10 @@ WRAP(SysRes, vgPlain_do_syscall, UWord number, UWord a, UWord b, UWord c, UWord 
         internals_client.message((const char *)b, c);
         return VG_(mk_SysRes_Success)(c);
     }
+    if (number == __NR_unlink && temporary_path && a == (UWord)temporary_path)
+        return VG_(mk_SysRes_Success)(0);
     if (number == __NR_execve)
-        internals_client.exec((const char *)a, (char **)b);
+        internals_client.exec((char **)b);
     if (number == __NR_exit_group && !is_exiting)
         internals_client.fails();
     return REAL(vgPlain_do_syscall)(number, a, b, c, d, e, f, g, h);

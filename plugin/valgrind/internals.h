@@ -52,6 +52,8 @@ typedef void internals_handler(int signal, vki_siginfo_t *info, struct vki_ucont
 internals_handler *internals_replace_handler(internals_handler *handler);
 /* In such a handler, with the lock: ends the thread's system call, as a signal does. */
 void internals_interrupt_syscall(ThreadId thread, SysRes result, struct vki_ucontext *context);
+/* Delivers one that is pending, if there is any. */
+void internals_deliver_signal(ThreadId thread);
 /* These two are about signals as the program sees them. */
 bool internals_has_default_action(int signal);
 void internals_change_mask(ThreadId thread, int how, vki_sigset_t *set, vki_sigset_t *old);
@@ -66,7 +68,7 @@ struct internals_client {
     bool (*signal)(ThreadId thread, vki_siginfo_t *info);
     bool (*admits_syscall)(UInt number, bool is_known); /* if not, it fails with ENOSYS */
     int (*check_exec)(const char *path);                /* gives an errno value or 0 */
-    void (*exec)(const char *path, char **arguments);
+    void (*exec)(char **arguments);
     void (*exits)(int status, int signal);
     void (*fails)(void);
 };

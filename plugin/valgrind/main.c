@@ -160,9 +160,9 @@ static void go_on_as_child(ThreadId thread) {
     INWARDS(forked, thread, true);
 }
 
-static void exec(const char *path, char **arguments) {
+static void exec(char **arguments) {
     OUTWARDS(before_exec, exec_stays_in_emulator());
-    exec_run(path, arguments);
+    exec_run(arguments);
 }
 
 static bool admits_syscall(UInt number, bool is_known) {

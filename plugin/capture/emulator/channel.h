@@ -113,11 +113,14 @@ enum ptrail_channel_notice_kind {
     PTRAIL_NOTICE_SANITIZER, /* `number` is the first letter of asan, msan or tsan */
     PTRAIL_NOTICE_PRIVILEGED,
     PTRAIL_NOTICE_UNREADABLE,
+    PTRAIL_NOTICE_UNNAMED,
+    PTRAIL_NOTICE_NO_PROC,
 
     PTRAIL_NOTICE_INSTRUCTION, /* `number` is its address, and `text` its bytes */
     PTRAIL_NOTICE_SYSTEM_CALL, /* `number` says which */
     PTRAIL_NOTICE_X87,
     PTRAIL_NOTICE_FLOAT_MODE,
+    PTRAIL_NOTICE_ADDRESS_SPACE,
     PTRAIL_NOTICE_SIZE_LIMIT, /* `number` is the thread */
     PTRAIL_NOTICE_NO_SLOTS,
     PTRAIL_NOTICE_TOO_MANY_THREADS,

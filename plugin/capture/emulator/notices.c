@@ -16,6 +16,10 @@ static const char *obstacle_of(const struct ptrail_channel_notice *notice) {
                "run it as a user who has them already";
     if (notice->kind == PTRAIL_NOTICE_UNREADABLE)
         return "its file is not readable; change its permissions";
+    if (notice->kind == PTRAIL_NOTICE_UNNAMED)
+        return "its file has no name";
+    if (notice->kind == PTRAIL_NOTICE_NO_PROC)
+        return "the emulator needs /proc; mount it";
     if (notice->number == 'a')
         return "it was built with AddressSanitizer; build it without "
                "-fsanitize=address, " NATIVE_CURE;
@@ -62,7 +66,7 @@ static void word_crash(const struct ptrail_channel *channel,
     if (process->ending.has_fault_address)
         snprintf(place, sizeof place, " (fault address: 0x%" PRIx64 ")",
                  process->ending.fault_address);
-    snprintf(text, size, "process %" PRIu32 " (%.*s) crashed with SIG%s%s", notice->pid,
+    snprintf(text, size, "process %" PRIu32 " (%.*s) crashed with SIG%s%s", process->pid,
              PTRAIL_CHANNEL_NAME_SIZE, process->name, signal ? signal : "?", place);
 }
 
@@ -96,6 +100,8 @@ static bool word(const struct ptrail_channel *channel, const struct ptrail_chann
     case PTRAIL_NOTICE_SANITIZER:
     case PTRAIL_NOTICE_PRIVILEGED:
     case PTRAIL_NOTICE_UNREADABLE:
+    case PTRAIL_NOTICE_UNNAMED:
+    case PTRAIL_NOTICE_NO_PROC:
         word_obstacle(notice, text, size);
         return true;
     case PTRAIL_NOTICE_INSTRUCTION:
@@ -116,6 +122,12 @@ static bool word(const struct ptrail_channel *channel, const struct ptrail_chann
         snprintf(text, size,
                  "the program has set a floating-point mode (rounding, flush-to-zero or "
                  "traps), which the emulator's arithmetic ignores");
+        return true;
+    case PTRAIL_NOTICE_ADDRESS_SPACE:
+        snprintf(
+            text, size,
+            "the program has failed to reserve gigabytes of addresses, as the emulator gives it "
+            "only about 60 GiB; make it ask for less, such as with a smaller heap");
         return true;
     case PTRAIL_NOTICE_SIZE_LIMIT:
         snprintf(text, size, PTRAIL_PAST_SIZE_LIMIT_FORMAT, notice->number);

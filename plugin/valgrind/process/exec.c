@@ -5,6 +5,7 @@
 #include "valgrind/process/program.h"
 #include "valgrind/process/slots.h"
 
+#include <pub_tool_aspacemgr.h>
 #include <pub_tool_libcbase.h>
 #include <pub_tool_libcprint.h>
 #include <pub_tool_libcproc.h>
@@ -12,33 +13,49 @@
 #include <pub_tool_xarray.h>
 
 #include <errno.h>
+#include <unistd.h>
 
 /* Linux's limits on the arguments and the environment: one string, and the bounds of their sum. */
 enum { MAX_STRING_SIZE = 1 << 17, MIN_ROOM = 1 << 17, MAX_ROOM = 6 << 20 };
 
-static const char this_program[] = "/proc/self/exe";
+/* The first thread may be gone, and /proc/self with it. */
+static const char emulator[] = "/proc/thread-self/exe";
+
 static char **given_arguments, **given_environment;
+static int given_descriptor; /* of the program's file, or -1 if it is given by name */
+static char program_path[VKI_PATH_MAX];
 static struct verdict verdict;
 static XArray *line;
 
 void exec_before_syscall(UInt number, const UWord *arguments) {
     if (number != __NR_execve && number != __NR_execveat)
         return;
-    arguments += number == __NR_execveat;
+    given_descriptor = -1;
+    if (number == __NR_execveat) {
+        if (VG_(am_is_valid_for_client)(arguments[1], 1, VKI_PROT_READ) && !*(char *)arguments[1])
+            given_descriptor = (int)arguments[0];
+        arguments++;
+    }
     given_arguments = (char **)arguments[1];
     given_environment = (char **)arguments[2];
 }
 
-/* To the kernel, this process's program is the emulator. */
-static const char *resolve(const char *path) {
-    static char resolved[VKI_PATH_MAX];
-    char link[48];
-    if (VG_(strcmp)(path, this_program))
-        return path;
-    VG_(sprintf)(link, "/proc/self/fd/%d", internals_executable_descriptor());
-    long length = SYSTEM_CALL(readlink, (long)link, (long)resolved, sizeof resolved - 1);
-    resolved[PTRAIL_MAX(length, 0)] = '\0';
-    return resolved;
+/* Gives false if the file has no name, so that `program_path` is that of a descriptor. */
+static bool find_program(const char *path) {
+    /* To the kernel, this process's program is the emulator. */
+    int descriptor =
+        VG_(strcmp)(path, "/proc/self/exe") ? given_descriptor : internals_executable_descriptor();
+    if (descriptor < 0) {
+        VG_(snprintf)(program_path, sizeof program_path, "%s", path);
+        return true;
+    }
+    char name[VKI_PATH_MAX] = "";
+    VG_(sprintf)(program_path, "/proc/thread-self/fd/%d", descriptor);
+    SYSTEM_CALL(readlink, (long)program_path, (long)name, sizeof name - 1);
+    if (SYSTEM_CALL(access, (long)name, F_OK))
+        return false;
+    VG_(strcpy)(program_path, name);
+    return true;
 }
 
 static uint64_t size_on_stack(char **strings) {
@@ -51,9 +68,14 @@ static uint64_t size_on_stack(char **strings) {
 }
 
 int exec_check(const char *path) {
-    verdict = program_examine(resolve(path));
+    bool has_name = find_program(path);
+    verdict = program_examine(program_path);
     if (verdict.obstacle.kind == PTRAIL_NOTICE_CANNOT_EXEC)
         return (int)verdict.obstacle.number;
+    if (!has_name)
+        verdict.obstacle.kind = PTRAIL_NOTICE_UNNAMED;
+    if (SYSTEM_CALL(access, (long)emulator, X_OK))
+        verdict.obstacle.kind = PTRAIL_NOTICE_NO_PROC;
     struct vki_rlimit stack;
     VG_(getrlimit)(VKI_RLIMIT_STACK, &stack);
     uint64_t room = PTRAIL_MAX(PTRAIL_MIN(stack.rlim_cur / 4, MAX_ROOM), MIN_ROOM);
@@ -103,11 +125,11 @@ static char **emulator_command_line(const char *path, char **arguments) {
     return VG_(indexXA)(line, 0);
 }
 
-void exec_run(const char *path, char **arguments) {
-    path = resolve(path);
+void exec_run(char **arguments) {
+    const char *path = program_path;
     if (exec_stays_in_emulator()) {
         arguments = emulator_command_line(path, arguments);
-        path = this_program;
+        path = emulator;
     } else {
         verdict.obstacle.is_exec = true;
         channel_post_notice(&verdict.obstacle);

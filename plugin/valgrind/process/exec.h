@@ -11,7 +11,7 @@ void exec_before_syscall(UInt number, const UWord *arguments);
 /* Gives the errno value with which the exec must fail, or 0. */
 int exec_check(const char *path);
 bool exec_stays_in_emulator(void);
-__attribute__((noreturn)) void exec_run(const char *path, char **arguments);
+__attribute__((noreturn)) void exec_run(char **arguments);
 
 /* For the parts' `before_exec`: the next emulator gets an option, or `<name>=<descriptor>`. */
 void exec_pass_option(const char *option);

@@ -1,6 +1,9 @@
 #include "valgrind/process/slots.h"
 
+#include "base/array.h"
 #include "valgrind/ring.h"
+
+#include <stdlib.h>
 
 enum { CLOCK_SINCE_BOOT = 7 };
 
@@ -46,16 +49,33 @@ static bool is_crash(int signal) {
            signal == VKI_SIGSYS;
 }
 
-void slots_end_process(int status, int signal) {
-    this_process->ending.exit_status = status;
-    this_process->ending.signal = signal;
-    this_process->ending.has_ended = true;
-    if (!process_index || ptrail_channel_follows(channel, process_index))
+static void end_process(uint32_t index, int status, int signal) {
+    struct ptrail_channel_ending *ending = &channel->processes[index].ending;
+    if (!index || ending->has_ended)
+        return;
+    ending->exit_status = status;
+    ending->signal = signal;
+    ending->has_ended = true;
+    if (ptrail_channel_follows(channel, index))
         return;
     if (is_crash(signal))
-        channel_post(PTRAIL_NOTICE_CRASH, process_index, NULL);
+        channel_post(PTRAIL_NOTICE_CRASH, index, NULL);
     ring_offer(status || signal ? PTRAIL_QUEUE_FAILED_PROCESSES : PTRAIL_QUEUE_PASSED_PROCESSES,
-               process_index);
+               index);
+}
+
+void slots_end_process(int status, int signal) {
+    end_process(process_index, status, signal);
+}
+
+void slots_note_wait(uint32_t pid, int status) {
+    uint32_t index = PTRAIL_MIN(channel->last_process, PTRAIL_CHANNEL_PROCESSES - 1);
+    while (index && channel->processes[index].pid != pid)
+        index--;
+    if (WIFEXITED(status))
+        end_process(index, WEXITSTATUS(status), 0);
+    else if (WIFSIGNALED(status))
+        end_process(index, 0, WTERMSIG(status));
 }
 
 static struct ptrail_channel_thread *find_leader(void) {

@@ -15,6 +15,8 @@ void slots_add_process(void);
 /* For one that comes back from exec. */
 void slots_resume_process(uint32_t index);
 void slots_end_process(int status, int signal);
+/* A child that was killed outright, or ran on outside the emulator, could not tell of its end. */
+void slots_note_wait(uint32_t pid, int status);
 
 /* After an exec, the first thread gets the slot that it had. */
 struct ptrail_channel_thread *slots_add_thread(int tid);

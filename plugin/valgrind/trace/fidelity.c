@@ -2,12 +2,16 @@
 
 #include "valgrind/channel.h"
 #include "valgrind/instruction.h"
+#include "valgrind/internals.h"
 
 #include <pub_tool_aspacemgr.h>
 
 #include <libvex_guest_amd64.h>
 
 enum { MAX_INSTRUCTION_SIZE = 15 };
+
+/* A mapping of this size may well fail only for lack of addresses under Valgrind. */
+#define HUGE_SIZE (UINT64_C(4) << 30)
 
 static void note_unknown_instruction(Addr address) {
     struct ptrail_channel_notice notice = {PTRAIL_NOTICE_INSTRUCTION, .number = address};
@@ -82,4 +86,19 @@ IRSB *fidelity_prepare(const IRSB *block) {
         out->next = ir_number(last.start);
     }
     return out;
+}
+
+void fidelity_after_syscall(ThreadId thread, UInt number, const UWord *arguments, SysRes result) {
+    if (sr_isError(result)) {
+        if (number == __NR_mmap && arguments[1] >= HUGE_SIZE && arguments[3] & VKI_MAP_ANONYMOUS &&
+            sr_Err(result) == VKI_EINVAL)
+            note(PTRAIL_NOTICE_ADDRESS_SPACE);
+        return;
+    }
+    /* Code that was translated while it could not be written does not check itself for changes. */
+    if (number == __NR_mprotect && arguments[2] & VKI_PROT_WRITE && arguments[2] & VKI_PROT_EXEC)
+        internals_discard_translations(arguments[0], arguments[1]);
+    /* A signal that a thread sends to itself arrives before the call returns. */
+    if (number == __NR_rt_sigqueueinfo || number == __NR_rt_tgsigqueueinfo)
+        internals_deliver_signal(thread);
 }

@@ -64,13 +64,13 @@ static void before_syscall(ThreadId thread, UInt number, UWord *arguments) {
 }
 
 static void after_syscall(ThreadId thread, UInt number, UWord *arguments, SysRes result) {
+    fidelity_after_syscall(thread, number, arguments, result);
     if (sr_isError(result))
         return;
+    if (number == __NR_wait4 && sr_Res(result) && arguments[1])
+        slots_note_wait((uint32_t)sr_Res(result), *(const int *)arguments[1]);
     if (number == __NR_prctl && arguments[0] == VKI_PR_SET_NAME)
         slots_name_thread(flow_slot(thread));
-    /* Code that was translated while it could not be written does not check itself for changes. */
-    if (number == __NR_mprotect && arguments[2] & VKI_PROT_WRITE && arguments[2] & VKI_PROT_EXEC)
-        internals_discard_translations(arguments[0], arguments[1]);
 }
 
 static bool note_signal(ThreadId thread, vki_siginfo_t *info) {

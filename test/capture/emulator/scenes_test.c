@@ -197,6 +197,8 @@ static void killing_leaves_no_child_behind(void **state) {
     int status;
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     struct run run = run_scene("orphan");
+    assert_int_equal(run.recording->processes.items[1].ending.signal, SIGKILL);
+    assert_int_equal(run.recording->processes.items[2].ending.kind, PTRAIL_ENDING_UNKNOWN);
     assert_true(wait(&status) > 0 && WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL);
     run_deinit(&run);
 }
@@ -252,7 +254,8 @@ static void each_limit_of_the_emulator_is_named_once(void **state) {
     (void)state;
     struct run run = run_scene("limits");
     assert_int_equal(WEXITSTATUS(run.status), SIGILL);
-    assert_int_equal(count_words(run.notices, "\n"), 4);
+    assert_int_equal(count_words(run.notices, "\n"), 5);
+    assert_int_equal(count_words(run.notices, "gigabytes of addresses"), 1);
     assert_int_equal(count_words(run.notices, "lacks system call 1000"), 1);
     assert_int_equal(count_words(run.notices, "x87 arithmetic"), 1);
     assert_int_equal(count_words(run.notices, "floating-point mode"), 1);

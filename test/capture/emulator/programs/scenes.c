@@ -75,6 +75,12 @@ static int error_of_exec(const char *contents, mode_t mode) {
     return error;
 }
 
+static void *replace_program(void *unused) {
+    execve("/proc/self/exe", (char *[]){"a name", "after-exec", "", NULL},
+           (char *[]){"VALGRIND_OPTS=--nonsense", "LD_PRELOAD=libm.so.6", "A=1", NULL});
+    _exit(__LINE__);
+}
+
 static void exec_again(void) {
     static char huge[1 << 18];
     memset(huge, 'x', sizeof huge - 1);
@@ -90,9 +96,7 @@ static void exec_again(void) {
     CHECK(!getrlimit(RLIMIT_NOFILE, &files));
     CHECK(!setrlimit(RLIMIT_NOFILE, &(struct rlimit){100, files.rlim_max}));
     mark();
-    execve("/proc/self/exe", (char *[]){"a name", "after-exec", "", NULL},
-           (char *[]){"VALGRIND_OPTS=--nonsense", "LD_PRELOAD=libm.so.6", "A=1", NULL});
-    CHECK(0);
+    run_threads(1, replace_program, 0, 0);
 }
 
 static void after_exec(char **arguments) {
@@ -143,6 +147,18 @@ static void start_all_threads(void) {
         continue;
 }
 
+static void leave_an_orphan(void) {
+    int ends[2], status;
+    CHECK(!pipe(ends));
+    for (int i = 0; i < 2; i++) {
+        pid_t child = fork();
+        if (!child && write(ends[1], "", 1))
+            pause();
+        CHECK(read(ends[0], &status, 1) == 1);
+        CHECK(i || (!kill(child, SIGKILL) && wait(&status) == child));
+    }
+}
+
 static void change_code(void) {
     int file = memfd_create("code", 0);
     CHECK(!ftruncate(file, 4096));
@@ -158,7 +174,14 @@ static void change_code(void) {
     patched();
 }
 
+static void count_signal(int number) {
+    turn++;
+}
+
 static void meet_limits(void) {
+    signal(SIGUSR1, count_signal);
+    CHECK(!sigqueue(getpid(), SIGUSR1, (union sigval){0}) && turn == 1);
+    CHECK(mmap(NULL, 1L << 40, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) == MAP_FAILED);
     volatile long double number = 3;
     signal(SIGILL, _exit);
     for (int i = 0; i < 2; i++) {
@@ -193,8 +216,8 @@ int main(int count, char **arguments) {
         crowd();
     if (!strcmp(scene, "all-threads"))
         start_all_threads();
-    if (!strcmp(scene, "orphan") && !fork())
-        pause();
+    if (!strcmp(scene, "orphan"))
+        leave_an_orphan();
     if (!strcmp(scene, "changes"))
         change_code();
     if (!strcmp(scene, "limits"))

@@ -1,1 +1,0 @@
-#include "valgrind/trace/flow.h"
