@@ -16,8 +16,6 @@ struct ptrail_error *ptrail_builder_init(struct ptrail_builder *builder) {
 }
 
 void ptrail_builder_deinit(struct ptrail_builder *builder) {
-    free(builder->kernel.modules.items);
-    free(builder->kernel.epochs.items);
     free(builder->layouts.items);
     ptrail_map_deinit(&builder->modules_by_hash);
     ptrail_map_deinit(&builder->spaces_by_hash);

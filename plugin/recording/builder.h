@@ -28,7 +28,6 @@ struct ptrail_builder {
     /* The rest is private. */
     PTRAIL_ARRAY(struct ptrail_layout) layouts;
     struct ptrail_map modules_by_hash, spaces_by_hash;
-    struct ptrail_process kernel; /* the modules and epochs of PTRAIL_ALL_PROCESSES */
     struct ptrail_layout kernel_layout;
     struct ptrail_space_editor editor;
     size_t change_count;
@@ -43,7 +42,7 @@ struct ptrail_builder {
 
 static inline struct ptrail_process *ptrail_builder_process(struct ptrail_builder *builder,
                                                             size_t process) {
-    return process == PTRAIL_ALL_PROCESSES ? &builder->kernel
+    return process == PTRAIL_ALL_PROCESSES ? &builder->recording->kernel
                                            : &builder->recording->processes.items[process];
 }
 

@@ -1,9 +1,7 @@
 /* Code over time: the part of the builder that turns mappings into epochs and spaces. */
-#include "recording/builder.h"
+#include "recording/layout.h"
 
 #include "recording/limits.h"
-
-#include <stdlib.h>
 
 static struct ptrail_layout *layout_of(struct ptrail_builder *builder, size_t process) {
     return process == PTRAIL_ALL_PROCESSES ? &builder->kernel_layout
@@ -32,9 +30,9 @@ static struct ptrail_error *intern_space(struct ptrail_builder *builder,
     return NULL;
 }
 
-/* Makes the layout as it stands the next epoch of `owner`. */
-static struct ptrail_error *end_epoch(struct ptrail_builder *builder, struct ptrail_layout *layout,
-                                      struct ptrail_process *owner) {
+struct ptrail_error *ptrail_layout_end_epoch(struct ptrail_builder *builder,
+                                             struct ptrail_layout *layout,
+                                             struct ptrail_process *owner) {
     struct ptrail_epoch epoch = {layout->from_tsc, NULL};
     PTRAIL_TRY(intern_space(builder, &layout->space, &epoch.space));
     layout->space.root = epoch.space->root;
@@ -43,7 +41,7 @@ static struct ptrail_error *end_epoch(struct ptrail_builder *builder, struct ptr
     return PTRAIL_PUSH(&owner->epochs, epoch) ? NULL : ptrail_out_of_memory();
 }
 
-static struct ptrail_error *count_changes(struct ptrail_builder *builder, size_t count) {
+struct ptrail_error *ptrail_layout_count_changes(struct ptrail_builder *builder, size_t count) {
     if ((builder->change_count += count) <= PTRAIL_MAX_MAPPINGS)
         return NULL;
     return ptrail_fail("code changes too often: a recording can have at most %d mappings over time",
@@ -55,8 +53,8 @@ struct ptrail_error *ptrail_builder_begin_epoch(struct ptrail_builder *builder, 
     struct ptrail_layout *layout = layout_of(builder, process);
     if (tsc <= layout->from_tsc)
         return NULL;
-    PTRAIL_TRY(count_changes(builder, 1));
-    PTRAIL_TRY(end_epoch(builder, layout, ptrail_builder_process(builder, process)));
+    PTRAIL_TRY(ptrail_layout_count_changes(builder, 1));
+    PTRAIL_TRY(ptrail_layout_end_epoch(builder, layout, ptrail_builder_process(builder, process)));
     layout->from_tsc = tsc;
     return NULL;
 }
@@ -120,7 +118,7 @@ struct ptrail_error *ptrail_builder_map(struct ptrail_builder *builder, size_t p
     mapping = ptrail_mapping_clip(mapping);
     if (mapping.start == mapping.end)
         return NULL;
-    PTRAIL_TRY(count_changes(builder, 1));
+    PTRAIL_TRY(ptrail_layout_count_changes(builder, 1));
     struct ptrail_space *space = &layout_of(builder, process)->space;
     const struct ptrail_mapping *holder = ptrail_space_find(space, mapping.start);
     if (holder && holder->end >= mapping.end && agree(holder, &mapping))
@@ -135,7 +133,7 @@ struct ptrail_error *ptrail_builder_map(struct ptrail_builder *builder, size_t p
 
 struct ptrail_error *ptrail_builder_unmap(struct ptrail_builder *builder, size_t process,
                                           uint64_t start, uint64_t end, uint64_t tsc) {
-    PTRAIL_TRY(count_changes(builder, 1));
+    PTRAIL_TRY(ptrail_layout_count_changes(builder, 1));
     PTRAIL_TRY(ptrail_builder_begin_epoch(builder, process, tsc));
     if (start < end)
         clear(&builder->editor, &layout_of(builder, process)->space, start, end);
@@ -169,7 +167,7 @@ static struct ptrail_error *list_inherited(struct ptrail_builder *builder,
     for (const struct ptrail_mapping *mapping = ptrail_space_next(space, 0); mapping;
          mapping = ptrail_space_next(space, mapping->end))
         count++;
-    PTRAIL_TRY(count_changes(builder, count));
+    PTRAIL_TRY(ptrail_layout_count_changes(builder, count));
     const struct ptrail_module **modules =
         ptrail_arena_allocate(&builder->recording->arena, count * sizeof *modules);
     if (!modules)
@@ -194,7 +192,7 @@ struct ptrail_error *ptrail_builder_inherit(struct ptrail_builder *builder, size
     if (space.root != builder->inherited.root)
         PTRAIL_TRY(list_inherited(builder, &space));
     struct ptrail_process *child = ptrail_builder_process(builder, process);
-    PTRAIL_TRY(count_changes(builder, builder->inherited_count));
+    PTRAIL_TRY(ptrail_layout_count_changes(builder, builder->inherited_count));
     if (!child->modules.count && builder->inherited_count) {
         child->modules.items = builder->inherited_modules;
         child->modules.count = builder->inherited_count;
@@ -209,53 +207,20 @@ const struct ptrail_space *ptrail_builder_space(struct ptrail_builder *builder, 
     return &layout_of(builder, process)->space;
 }
 
-static uint64_t next_change(const struct ptrail_process *process, size_t epoch) {
-    return epoch + 1 < process->epochs.count ? process->epochs.items[epoch + 1].from_tsc
-                                             : UINT64_MAX;
-}
-
-/* Gives `merged` an epoch for each change to the code of `user` or of the kernel. */
-static struct ptrail_error *merge_epochs(struct ptrail_builder *builder,
-                                         const struct ptrail_process *user,
-                                         struct ptrail_process *merged) {
-    const struct ptrail_process *kernel = &builder->kernel;
-    struct ptrail_layout layout = {0};
-    for (size_t own = 0, shared = 0; layout.from_tsc != UINT64_MAX;) {
-        PTRAIL_TRY(count_changes(builder, 1));
-        layout.space.root =
-            ptrail_space_tree_join(&builder->editor, user->epochs.items[own].space->root,
-                                   kernel->epochs.items[shared].space->root);
-        PTRAIL_TRY(end_epoch(builder, &layout, merged));
-        layout.from_tsc = PTRAIL_MIN(next_change(user, own), next_change(kernel, shared));
-        own += layout.from_tsc == next_change(user, own);
-        shared += layout.from_tsc == next_change(kernel, shared);
-    }
-    return NULL;
-}
-
-static struct ptrail_error *add_kernel(struct ptrail_builder *builder, size_t process) {
-    struct ptrail_process *merged = ptrail_builder_process(builder, process), user = *merged;
-    PTRAIL_TRY(count_changes(builder, builder->kernel.modules.count));
-    for (size_t i = 0; i < builder->kernel.modules.count; i++)
-        PTRAIL_TRY(ptrail_builder_list_module(builder, process, builder->kernel.modules.items[i]));
-    memset(&merged->epochs, 0, sizeof merged->epochs);
-    struct ptrail_error *error = merge_epochs(builder, &user, merged);
-    free(user.epochs.items);
-    return error;
+static struct ptrail_error *finish_process(struct ptrail_builder *builder, size_t process) {
+    struct ptrail_process *owner = ptrail_builder_process(builder, process);
+    if (owner->modules.capacity)
+        PTRAIL_TRY(drop_repeats(builder, owner->modules.items, &owner->modules.count));
+    return ptrail_layout_end_epoch(builder, layout_of(builder, process), owner);
 }
 
 struct ptrail_error *ptrail_builder_finish(struct ptrail_builder *builder,
                                            struct ptrail_recording **recording) {
-    bool has_kernel = builder->kernel.modules.count;
-    if (has_kernel)
-        PTRAIL_TRY(end_epoch(builder, &builder->kernel_layout, &builder->kernel));
-    for (size_t process = 0; process < builder->layouts.count; process++) {
-        struct ptrail_process *owner = ptrail_builder_process(builder, process);
-        PTRAIL_TRY(end_epoch(builder, layout_of(builder, process), owner));
-        if (has_kernel)
-            PTRAIL_TRY(add_kernel(builder, process));
-        if (owner->modules.capacity)
-            PTRAIL_TRY(drop_repeats(builder, owner->modules.items, &owner->modules.count));
+    for (size_t process = 0; process < builder->layouts.count; process++)
+        PTRAIL_TRY(finish_process(builder, process));
+    if (builder->recording->kernel.modules.count) {
+        PTRAIL_TRY(finish_process(builder, PTRAIL_ALL_PROCESSES));
+        PTRAIL_TRY(ptrail_layout_add_kernel(builder));
     }
     *recording = ptrail_recording_retain(builder->recording);
     return NULL;

@@ -34,6 +34,9 @@ void ptrail_recording_release(struct ptrail_recording *recording) {
         return;
     for (size_t i = 0; i < recording->processes.count; i++)
         deinit_process(&recording->processes.items[i]);
+    deinit_process(&recording->kernel);
+    for (size_t i = 0; i < recording->user_parts.count; i++)
+        deinit_process(&recording->user_parts.items[i]);
     for (size_t i = 0; i < recording->threads.count; i++)
         deinit_buffer(&recording->threads.items[i].buffer);
     for (size_t i = 0; i < recording->cpus.count; i++) {
@@ -43,6 +46,7 @@ void ptrail_recording_release(struct ptrail_recording *recording) {
     for (size_t i = 0; i < recording->modules.count; i++)
         ptrail_data_release(recording->modules.items[i]->data);
     free(recording->processes.items);
+    free(recording->user_parts.items);
     free(recording->threads.items);
     free(recording->cpus.items);
     free(recording->modules.items);

@@ -223,6 +223,10 @@ struct ptrail_recording {
     PTRAIL_ARRAY(struct ptrail_cpu) cpus;                /* per-CPU recordings only */
     PTRAIL_ARRAY(struct ptrail_module *) modules;
     PTRAIL_ARRAY(struct ptrail_space *) spaces;
+    /* If the kernel's code was built once for all processes: that code, and the modules and epochs
+     * that each process has without it. Only saving needs to tell them apart. */
+    struct ptrail_process kernel;
+    PTRAIL_ARRAY(struct ptrail_process) user_parts;
     PTRAIL_ARRAY(struct ptrail_stop_span) stops; /* in order */
     PTRAIL_ARRAY(const char *) warnings;         /* to show once, on loading */
     const char *description;                     /* a bundle's JSON text; else null */

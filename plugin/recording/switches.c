@@ -214,3 +214,33 @@ struct ptrail_error *ptrail_switches_encode(const struct ptrail_switch *switches
     }
     return ptrail_data_adopt(out.items, out.count * sizeof *out.items, records);
 }
+
+static int compare_turns(const void *first, const void *second) {
+    const struct ptrail_turn *a = first, *b = second;
+    return a->pid != b->pid ? PTRAIL_COMPARE(a->pid, b->pid)
+                            : PTRAIL_COMPARE(a->from_tsc, b->from_tsc);
+}
+
+/* Each switch stands for the time between its neighbours, since either may be its lost partner. */
+struct ptrail_error *ptrail_switches_list_turns(const struct ptrail_recording *recording,
+                                                struct ptrail_turn **turns, size_t *count) {
+    size_t most = 1;
+    for (size_t i = 0; i < recording->cpus.count; i++)
+        most += recording->cpus.items[i].switches.count;
+    if (!(*turns = calloc(most, sizeof **turns)))
+        return ptrail_out_of_memory();
+    *count = 0;
+    for (size_t i = 0; i < recording->cpus.count; i++) {
+        const struct ptrail_switch *switches = recording->cpus.items[i].switches.items;
+        uint64_t next_tsc = UINT64_MAX;
+        for (size_t index = recording->cpus.items[i].switches.count; index--;) {
+            if (switches[index].kind == PTRAIL_SWITCH_LOST)
+                continue;
+            (*turns)[(*count)++] = (struct ptrail_turn){
+                switches[index].pid, index ? switches[index - 1].tsc : 0, next_tsc};
+            next_tsc = switches[index].tsc;
+        }
+    }
+    qsort(*turns, *count, sizeof **turns, compare_turns);
+    return NULL;
+}

@@ -16,6 +16,15 @@ struct ptrail_error *ptrail_switches_parse(struct ptrail_data *records,
 /* Adds the threads of the recording's processes that only its switches name, in LLDB's order. */
 struct ptrail_error *ptrail_switches_add_threads(struct ptrail_builder *builder);
 
+/* A time during which a process may have been on a CPU, with a margin on both sides. */
+struct ptrail_turn {
+    uint64_t pid, from_tsc, to_tsc;
+};
+
+/* The turns of all processes, sorted by pid and then by their beginnings. free() them. */
+struct ptrail_error *ptrail_switches_list_turns(const struct ptrail_recording *recording,
+                                                struct ptrail_turn **turns, size_t *count);
+
 /* Records that parse to the CPU's switches, and that LLDB accepts too. */
 struct ptrail_error *ptrail_switches_encode(const struct ptrail_switch *switches, size_t count,
                                             const struct ptrail_clock *clock,

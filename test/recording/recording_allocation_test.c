@@ -35,7 +35,7 @@ static void loading_and_saving_give_an_error_and_leak_nothing(void **state) {
     static const struct sample_perf styles[] = {
         {.is_snapshots = true, .lacks_times = true},
         {.is_per_cpu = true, .is_pipe = true, .packing = SAMPLE_COMPRESSED},
-        {.traces_kernel = true, .filters = "filter 0x1/0x1@/a"},
+        {.is_per_cpu = true, .traces_kernel = true, .filters = "filter 0x1/0x1@/a"},
         {.is_per_cpu = true, .traces_kernel = true, .skips_user = true},
     };
     for (size_t i = 0; i < PTRAIL_COUNT_OF(styles); i++) {

@@ -296,6 +296,11 @@ static struct ptrail_error *load_root(struct ptrail_bundle *bundle,
     PTRAIL_TRY(ptrail_bundle_load_facts(bundle, root));
     if (recording->kind == PTRAIL_KERNEL)
         return load_kernel(bundle, root);
+    const struct ptrail_field kernel = ptrail_field_member(root, "sharedKernel");
+    if (kernel.value) {
+        PTRAIL_TRY(ptrail_field_object(&kernel));
+        PTRAIL_TRY(ptrail_bundle_load_code(bundle, &kernel, PTRAIL_ALL_PROCESSES));
+    }
     PTRAIL_TRY(load_each(bundle, root, "processes", PTRAIL_MAX_PROCESSES, load_process));
     if (recording->kind == PTRAIL_PER_THREAD)
         return NULL;

@@ -155,7 +155,7 @@ static void save_processes(struct ptrail_saver *saver) {
     for (size_t i = 0; i < recording->processes.count; i++) {
         const struct ptrail_process *process = &recording->processes.items[i];
         ptrail_json_begin_object(&saver->json, NULL);
-        ptrail_saver_code(saver, process);
+        ptrail_saver_code(saver, i);
         ptrail_saver_ending(saver, &process->ending);
         ptrail_saver_text(saver, "name", process->name);
         if (process->parent_pid)
@@ -230,6 +230,7 @@ static void save_root(struct ptrail_saver *saver) {
         ptrail_json_null(&saver->json, "processes");
     } else {
         ptrail_json_null(&saver->json, "kernel");
+        ptrail_saver_shared_kernel(saver);
         save_processes(saver);
     }
     ptrail_saver_facts(saver);

@@ -8,11 +8,12 @@
 #include "recording/elf.h"
 
 /* A process with more than this has a history in place of spaces and of files for its bare code. */
-enum { MOST_LISTED_EPOCHS = 8, MOST_BARE_MODULES = 16 };
+enum { MOST_LISTED_EPOCHS = 8, MOST_BARE_MODULES = 16, MOST_LISTED_MAPPINGS = 4096 };
 
 struct owner {
     const struct ptrail_process *process;
     bool has_history;
+    const struct ptrail_module *kernel_image; /* if the kernel is saved apart from the process */
 };
 
 /* Paths in the bundle. */
@@ -103,6 +104,10 @@ static void save_modules(struct ptrail_saver *saver, const struct owner *owner) 
     size_t other_count = save_module_list(saver, owner, &mapped_last, true);
     if (owner->has_history)
         ptrail_saver_images(saver, last);
+    const struct ptrail_module *image = owner->kernel_image;
+    if (image && image->data)
+        ptrail_saver_lldb_module(saver, save_files(saver, image).code, image->system_path,
+                                 image->load_address);
     ptrail_json_end_array(&saver->json);
     if (other_count) {
         ptrail_json_begin_array(&saver->json, "otherModules");
@@ -159,16 +164,25 @@ static void save_epochs(struct ptrail_saver *saver, const struct owner *owner) {
     ptrail_json_end_array(&saver->json);
 }
 
-static struct owner owner_of(const struct ptrail_process *process) {
-    size_t bare_count = 0;
+static bool needs_history(const struct ptrail_process *process) {
+    size_t bare_count = 0, mapping_count = 0;
     for (size_t i = 0; i < process->modules.count; i++)
         bare_count += ptrail_module_is_bare(process->modules.items[i]);
-    return (struct owner){process, process->epochs.count > MOST_LISTED_EPOCHS ||
-                                       bare_count > MOST_BARE_MODULES};
+    if (process->epochs.count > MOST_LISTED_EPOCHS || bare_count > MOST_BARE_MODULES)
+        return true;
+    for (size_t i = 0; i < process->epochs.count; i++) {
+        const struct ptrail_space *space = process->epochs.items[i].space;
+        for (const struct ptrail_mapping *mapping = ptrail_space_next(space, 0); mapping;
+             mapping = ptrail_space_next(space, mapping->end))
+            if (++mapping_count > MOST_LISTED_MAPPINGS)
+                return true;
+    }
+    return false;
 }
 
-void ptrail_saver_code(struct ptrail_saver *saver, const struct ptrail_process *process) {
-    const struct owner owner = owner_of(process);
+static void save_code(struct ptrail_saver *saver, const struct ptrail_process *process,
+                      const struct ptrail_module *kernel_image) {
+    const struct owner owner = {process, needs_history(process), kernel_image};
     save_modules(saver, &owner);
     bool all_plain = true;
     for (size_t i = 0; i < process->modules.count; i++)
@@ -179,6 +193,23 @@ void ptrail_saver_code(struct ptrail_saver *saver, const struct ptrail_process *
         save_epochs(saver, &owner);
 }
 
+void ptrail_saver_shared_kernel(struct ptrail_saver *saver) {
+    const struct ptrail_process *kernel = &saver->recording->kernel;
+    if (!(saver->has_shared_kernel = needs_history(kernel)))
+        return;
+    ptrail_json_begin_object(&saver->json, "sharedKernel");
+    save_code(saver, kernel, NULL);
+    ptrail_json_end_object(&saver->json);
+}
+
+void ptrail_saver_code(struct ptrail_saver *saver, size_t process) {
+    const struct ptrail_recording *recording = saver->recording;
+    if (saver->has_shared_kernel)
+        save_code(saver, &recording->user_parts.items[process], recording->kernel.modules.items[0]);
+    else
+        save_code(saver, &recording->processes.items[process], NULL);
+}
+
 /* LLDB reads one image, and ptrail the keys that follow it. */
 void ptrail_saver_kernel_code(struct ptrail_saver *saver, const struct ptrail_process *process) {
     static const struct ptrail_module none = {0};
@@ -186,5 +217,5 @@ void ptrail_saver_kernel_code(struct ptrail_saver *saver, const struct ptrail_pr
     ptrail_json_string(&saver->json, "file",
                        image->data ? save_files(saver, image).code : "vmlinux");
     ptrail_saver_hex(saver, "loadAddress", image->load_address);
-    ptrail_saver_code(saver, process);
+    save_code(saver, process, NULL);
 }

@@ -63,7 +63,9 @@ void ptrail_saver_history(struct ptrail_saver *saver, const struct ptrail_proces
         PUT(&out, uint64_t, epochs[i].from_tsc);
         write_changes(&out, epochs[i - 1].space, epochs[i].space);
     }
-    const char *name = ptrail_text_format(&saver->arena, "%" PRIu64 ".history", process->pid);
+    const char *name = process == &saver->recording->kernel
+                           ? "kernel.history"
+                           : ptrail_text_format(&saver->arena, "%" PRIu64 ".history", process->pid);
     if (ptrail_saver_has(saver, name))
         ptrail_json_string(&saver->json, "codeHistory",
                            ptrail_saver_written(saver, "code", name, &out));
@@ -105,15 +107,9 @@ static void save_image(struct ptrail_saver *saver, struct image *image) {
         ptrail_saver_check(saver,
                            ptrail_data_join(image->parts.items, image->parts.count, &code)) &&
         ptrail_saver_check(
-            saver, ptrail_elf_wrap(code, image->segments.items, image->segments.count, &wrapped))) {
-        ptrail_json_begin_object(&saver->json, NULL);
-        ptrail_json_string(&saver->json, "file",
-                           ptrail_saver_file(saver, "modules", name, wrapped));
-        ptrail_saver_flag(saver, "isOnlyForLldb", true);
-        ptrail_saver_hex(saver, "loadAddress", image->address);
-        ptrail_json_string(&saver->json, "systemPath", name);
-        ptrail_json_end_object(&saver->json);
-    }
+            saver, ptrail_elf_wrap(code, image->segments.items, image->segments.count, &wrapped)))
+        ptrail_saver_lldb_module(saver, ptrail_saver_file(saver, "modules", name, wrapped), name,
+                                 image->address);
     ptrail_data_release(code);
     ptrail_data_release(wrapped);
     image->segments.count = image->parts.count = image->size = 0;

@@ -70,6 +70,16 @@ void ptrail_saver_hex(struct ptrail_saver *saver, const char *key, uint64_t numb
     ptrail_write_char(&saver->text, '"');
 }
 
+void ptrail_saver_lldb_module(struct ptrail_saver *saver, const char *file, const char *system_path,
+                              uint64_t load_address) {
+    ptrail_json_begin_object(&saver->json, NULL);
+    ptrail_json_string(&saver->json, "file", file);
+    ptrail_saver_flag(saver, "isOnlyForLldb", true);
+    ptrail_saver_hex(saver, "loadAddress", load_address);
+    ptrail_json_string(&saver->json, "systemPath", system_path);
+    ptrail_json_end_object(&saver->json);
+}
+
 /* A file's name must read the same in the description, which can hold only UTF-8. */
 static char *copy_as_utf8(struct ptrail_saver *saver, const char *text) {
     char *copy = ptrail_arena_copy_string(&saver->arena, text);

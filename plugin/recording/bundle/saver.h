@@ -21,6 +21,7 @@ struct ptrail_saver {
     struct ptrail_staging staging;
     struct ptrail_map paths; /* from a path's hash to its data, or to the saver if a folder */
     unsigned clash_count;
+    bool has_shared_kernel;
     struct ptrail_map module_files; /* by the module's data */
 
     /* These gather from all processes, and become one file each. */
@@ -50,6 +51,9 @@ void ptrail_saver_hex(struct ptrail_saver *saver, const char *key, uint64_t numb
 /* These two leave out the key if its value is false or null. */
 void ptrail_saver_flag(struct ptrail_saver *saver, const char *key, bool value);
 void ptrail_saver_text(struct ptrail_saver *saver, const char *key, const char *text);
+/* An entry of "modules" that ptrail itself ignores. */
+void ptrail_saver_lldb_module(struct ptrail_saver *saver, const char *file, const char *system_path,
+                              uint64_t load_address);
 
 /* Stages `data`, or an empty file for null, in the folder `top` under a safe and unique name that
  * is much like `name`. Gives that path. */
@@ -72,7 +76,9 @@ void ptrail_saver_ending(struct ptrail_saver *saver, const struct ptrail_ending 
 uint32_t ptrail_saver_names(struct ptrail_saver *saver, const struct ptrail_symbols *symbols);
 
 /* save_code.c adds the keys for a process's modules and its code over time. */
-void ptrail_saver_code(struct ptrail_saver *saver, const struct ptrail_process *process);
+void ptrail_saver_code(struct ptrail_saver *saver, size_t process);
+/* Before the processes: the kernel's code, if that is too much to repeat in each of them. */
+void ptrail_saver_shared_kernel(struct ptrail_saver *saver);
 void ptrail_saver_kernel_code(struct ptrail_saver *saver, const struct ptrail_process *process);
 
 /* save_history.c. The second adds modules from which LLDB can read a space's bare code. */

@@ -121,6 +121,8 @@ const char *ptrail_bundle_schema(void) {
                          "  }],\n"
                          "  \"kernelCode\"?: \"missing\" | \"onDisk\" | \"copied\", // if the "
                          "kernel was traced\n"
+                         "  \"sharedKernel\"?: {...},        // code, as in a process, that all of "
+                         "them have\n"
                          "  \"hidesTime\"?: boolean,         // TSC packets only tell code and "
                          "order apart\n"
                          "  \"hasExactOrder\"?: boolean,     // the threads of each process took "

@@ -25,12 +25,15 @@ static struct ptrail_error *keep_function(struct ptrail_perf *perf, uint64_t add
     ptrail_text_hex(tag.next, tag.left, digits);
     if (perf->bpf_functions.count >= PTRAIL_MAX_MODULES)
         return ptrail_fail("it has more than %d BPF functions", PTRAIL_MAX_MODULES);
-    struct ptrail_reader *kept =
-        ptrail_arena_allocate(&perf->loader->arena, sizeof *kept + code.left);
-    if (!kept || !ptrail_map_put(&perf->bpf_functions, key_of(address, digits), kept))
-        return ptrail_out_of_memory();
-    *kept = (struct ptrail_reader){memcpy(kept + 1, code.next, code.left), code.left};
-    return NULL;
+    struct ptrail_data *kept;
+    uint64_t key = key_of(address, digits);
+    if (ptrail_map_get(&perf->bpf_functions, key))
+        return NULL;
+    PTRAIL_TRY(ptrail_data_copy(code.next, code.left, &kept));
+    if (ptrail_map_put(&perf->bpf_functions, key, kept))
+        return NULL;
+    ptrail_data_release(kept);
+    return ptrail_out_of_memory();
 }
 
 static struct ptrail_error *gather_program(struct ptrail_perf *perf,
@@ -63,12 +66,12 @@ struct ptrail_error *ptrail_perf_gather_bpf(struct ptrail_perf *perf, struct ptr
     return NULL;
 }
 
-const uint8_t *ptrail_perf_find_bpf(const struct ptrail_perf *perf,
-                                    const struct ptrail_perf_kernel_change *symbol) {
+struct ptrail_data *ptrail_perf_find_bpf(const struct ptrail_perf *perf,
+                                         const struct ptrail_perf_kernel_change *symbol) {
     static const char prefix[] = "bpf_prog_";
     if (strncmp(symbol->name, prefix, sizeof prefix - 1) != 0)
         return NULL;
-    const struct ptrail_reader *code = ptrail_map_get(
+    struct ptrail_data *code = ptrail_map_get(
         &perf->bpf_functions, key_of(symbol->start, symbol->name + sizeof prefix - 1));
-    return code && code->left == symbol->size ? code->next : NULL;
+    return code && code->size == symbol->size ? code : NULL;
 }

@@ -14,9 +14,10 @@ struct kernel {
     struct ptrail_perf *perf;
     struct ptrail_builder *builder;
     const struct ptrail_perf_change *text; /* perf's mapping of the image; may be null */
-    /* Null if there is none. The bytes of all patches follow its file, from `patches_offset` on. */
+    /* Both are null if there is no image. Its data is the file, and then the bytes of all patches.
+     */
+    const struct ptrail_elf *elf;
     const struct ptrail_module *image;
-    uint64_t patches_offset;
 };
 
 static const struct ptrail_space *space_of(const struct kernel *kernel) {
@@ -30,7 +31,7 @@ static struct ptrail_error *map_image(struct kernel *kernel, const struct ptrail
     PTRAIL_TRY(
         ptrail_data_copy(kernel->perf->patches.count ? kernel->perf->patches.items : (void *)"",
                          kernel->perf->patches.count, &patches));
-    kernel->patches_offset = elf->data->size;
+    kernel->elf = elf;
     const struct ptrail_data_part parts[] = {{elf->data, 0, elf->data->size},
                                              {patches, 0, patches->size}};
     struct ptrail_error *error = ptrail_data_join(parts, PTRAIL_COUNT_OF(parts), &description.data);
@@ -151,48 +152,67 @@ static bool is_in_image(const struct kernel *kernel, uint64_t start, uint64_t si
     return false;
 }
 
-/* Maps `description`, with a copy of `bytes` unless they are null, over what `change` concerns. */
+static struct ptrail_error *map(struct kernel *kernel, struct ptrail_mapping mapping, bool is_dated,
+                                uint64_t tsc) {
+    return is_dated ? ptrail_builder_map(kernel->builder, PTRAIL_ALL_PROCESSES, mapping, tsc)
+                    : ptrail_perf_map_undated(kernel->perf, PTRAIL_ALL_PROCESSES, mapping);
+}
+
+/* Maps a module like `description`, whose data it takes over, where `change` applies. */
 static struct ptrail_error *map_own_module(struct kernel *kernel,
                                            const struct ptrail_perf_kernel_change *change,
-                                           struct ptrail_module description, const uint8_t *bytes,
-                                           uint64_t tsc) {
+                                           struct ptrail_module description, uint64_t tsc) {
     struct ptrail_mapping mapping = {change->start, change->start + change->size};
-    if (bytes) {
-        PTRAIL_TRY(ptrail_data_copy(bytes, change->size, &description.data));
-        description.problem = NULL;
-    }
     description.load_address = change->start;
+    description.problem =
+        description.data ? NULL : "perf has no copy of what the kernel built here";
     struct ptrail_error *error = ptrail_builder_add_module(kernel->builder, PTRAIL_ALL_PROCESSES,
                                                            &description, &mapping.module);
     ptrail_data_release(description.data);
     PTRAIL_TRY(error);
     /* Code that the kernel built did not run as part of the image, whenever that was. */
-    bool is_placed = tsc || (change->kind != PTRAIL_PERF_PATCH &&
-                             is_in_image(kernel, change->start, change->size));
-    return is_placed ? ptrail_builder_map(kernel->builder, PTRAIL_ALL_PROCESSES, mapping, tsc)
-                     : ptrail_perf_map_undated(kernel->perf, PTRAIL_ALL_PROCESSES, mapping);
+    bool is_new =
+        change->kind != PTRAIL_PERF_PATCH && is_in_image(kernel, change->start, change->size);
+    return map(kernel, mapping, tsc || is_new, tsc);
 }
 
-static struct ptrail_mapping patch_of_image(const struct kernel *kernel, uint64_t start,
-                                            uint64_t size, uint64_t offset) {
-    return (struct ptrail_mapping){start, start + size, kernel->patches_offset + offset,
-                                   kernel->image};
+/* The mapping for the bytes at `offset` among the patches. Where those are the file's own, it is
+ * the file's, so that turning something on and off again leads back to the same space. */
+static struct ptrail_error *place_patch(const struct kernel *kernel, uint64_t start, uint64_t size,
+                                        uint64_t offset, struct ptrail_mapping *mapping) {
+    *mapping = (struct ptrail_mapping){start, start + size, kernel->elf->data->size + offset,
+                                       kernel->image};
+    uint8_t bytes[32];
+    for (size_t i = 0; size <= sizeof bytes && i < kernel->elf->segments.count; i++) {
+        struct ptrail_mapping own =
+            ptrail_mapping_of_segment(kernel->image, &kernel->elf->segments.items[i]);
+        if (start < own.start || start >= own.end || size > own.end - start)
+            continue;
+        own = ptrail_mapping_part(&own, start, start + size);
+        PTRAIL_TRY(ptrail_data_read(kernel->elf->data, own.offset, size, bytes));
+        if (!memcmp(bytes, kernel->perf->patches.items + offset, size))
+            *mapping = own;
+        break;
+    }
+    return NULL;
 }
 
 static struct ptrail_error *
 apply_patch(struct kernel *kernel, const struct ptrail_perf_kernel_change *patch, uint64_t tsc) {
     uint64_t offset = patch->bytes_offset + patch->old_size;
     if (is_in_image(kernel, patch->start, patch->size)) {
-        struct ptrail_mapping mapping = patch_of_image(kernel, patch->start, patch->size, offset);
-        return tsc ? ptrail_builder_map(kernel->builder, PTRAIL_ALL_PROCESSES, mapping, tsc)
-                   : ptrail_perf_map_undated(kernel->perf, PTRAIL_ALL_PROCESSES, mapping);
+        struct ptrail_mapping mapping;
+        PTRAIL_TRY(place_patch(kernel, patch->start, patch->size, offset, &mapping));
+        return map(kernel, mapping, tsc, tsc);
     }
     const struct ptrail_mapping *holder = ptrail_space_find(space_of(kernel), patch->start);
     if (!holder)
         return NULL;
-    const struct ptrail_module description = {.system_path = holder->module->system_path,
-                                              .symbols = holder->module->symbols};
-    return map_own_module(kernel, patch, description, kernel->perf->patches.items + offset, tsc);
+    struct ptrail_module description = {.system_path = holder->module->system_path,
+                                        .symbols = holder->module->symbols};
+    PTRAIL_TRY(
+        ptrail_data_copy(kernel->perf->patches.items + offset, patch->size, &description.data));
+    return map_own_module(kernel, patch, description, tsc);
 }
 
 /* The image may be older or newer than the first patch of a place, which tells what was there.
@@ -203,46 +223,39 @@ static struct ptrail_error *undo_patch(struct kernel *kernel,
         patch->start - kernel->text->start >= kernel->text->size ||
         !is_in_image(kernel, patch->start, patch->old_size))
         return NULL;
-    return ptrail_builder_map(
-        kernel->builder, PTRAIL_ALL_PROCESSES,
-        patch_of_image(kernel, patch->start, patch->old_size, patch->bytes_offset), 0);
+    struct ptrail_mapping mapping;
+    PTRAIL_TRY(place_patch(kernel, patch->start, patch->old_size, patch->bytes_offset, &mapping));
+    return map(kernel, mapping, true, 0);
 }
 
 /* The copy of the kernel is made as recording begins. Where it shows unused memory, which is full
- * of INT3 or zeros, the code came later. Leaves `*bytes` null then; else free() them. */
-static struct ptrail_error *copy_from_image(const struct kernel *kernel,
+ * of INT3 or zeros, the code came later. Leaves `*code` null then. */
+static struct ptrail_error *take_from_image(const struct kernel *kernel,
                                             const struct ptrail_perf_kernel_change *symbol,
-                                            uint8_t **bytes) {
+                                            struct ptrail_data **code) {
     enum { INT3 = 0xcc };
-    size_t count;
+    const struct ptrail_mapping *holder = ptrail_space_find(space_of(kernel), symbol->start);
+    if (!holder || holder->module != kernel->image || symbol->size > holder->end - symbol->start)
+        return NULL;
+    const struct ptrail_data_part part = {
+        kernel->image->data, holder->offset + (symbol->start - holder->start), symbol->size};
     uint8_t first;
-    if (!is_in_image(kernel, symbol->start, symbol->size))
-        return NULL;
-    PTRAIL_TRY(ptrail_space_read(space_of(kernel), symbol->start, 1, &first, &count));
-    if (!first || first == INT3)
-        return NULL;
-    if (!(*bytes = malloc(symbol->size)))
-        return ptrail_out_of_memory();
-    return ptrail_space_read(space_of(kernel), symbol->start, symbol->size, *bytes, &count);
+    PTRAIL_TRY(ptrail_data_read(part.data, part.offset, 1, &first));
+    return first && first != INT3 ? ptrail_data_join(&part, 1, code) : NULL;
 }
 
 static struct ptrail_error *
 add_symbol(struct kernel *kernel, const struct ptrail_perf_kernel_change *symbol, uint64_t tsc) {
-    const struct ptrail_module description = {
+    struct ptrail_module description = {
         .system_path = symbol->is_bpf ? "[bpf]" : "[trampoline]",
-        .problem = "the kernel built it after its copy was made",
         .symbols = ptrail_symbols_of_one(
             (struct ptrail_symbol){symbol->start, symbol->start + symbol->size, symbol->name},
             &kernel->builder->recording->arena)};
     if (!description.symbols)
         return ptrail_out_of_memory();
-    uint8_t *copy = NULL;
-    const uint8_t *code = ptrail_perf_find_bpf(kernel->perf, symbol);
-    struct ptrail_error *error = code ? NULL : copy_from_image(kernel, symbol, &copy);
-    if (!error)
-        error = map_own_module(kernel, symbol, description, code ? code : copy, tsc);
-    free(copy);
-    return error;
+    if (!(description.data = ptrail_data_retain(ptrail_perf_find_bpf(kernel->perf, symbol))))
+        PTRAIL_TRY(take_from_image(kernel, symbol, &description.data));
+    return map_own_module(kernel, symbol, description, tsc);
 }
 
 static struct ptrail_error *apply(struct kernel *kernel,

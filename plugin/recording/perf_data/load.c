@@ -338,6 +338,8 @@ struct ptrail_error *ptrail_perf_data_load(struct ptrail_loader *loader, struct 
     free(perf.kernel_maps.items);
     free(perf.kernel_changes.items);
     free(perf.patches.items);
+    for (size_t i = 0; i < perf.bpf_functions.capacity; i++)
+        ptrail_data_release(perf.bpf_functions.slots[i].value);
     ptrail_map_deinit(&perf.bpf_functions);
     free(perf.tasks.items);
     free(perf.rings.items);

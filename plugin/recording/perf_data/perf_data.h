@@ -106,7 +106,7 @@ struct ptrail_perf {
     PTRAIL_ARRAY(struct ptrail_perf_change) changes, kernel_maps;
     PTRAIL_ARRAY(struct ptrail_perf_kernel_change) kernel_changes;
     PTRAIL_ARRAY(uint8_t) patches;
-    struct ptrail_map bpf_functions;
+    struct ptrail_map bpf_functions; /* holds a reference to the code of each */
     PTRAIL_ARRAY(struct ptrail_perf_task *) tasks;
     PTRAIL_ARRAY(struct ptrail_perf_ring *) rings;
     size_t traced_ring_count; /* those with trace data come first, in order */
@@ -126,9 +126,9 @@ struct ptrail_error *ptrail_perf_path(struct ptrail_perf *perf, const char *name
                                       struct ptrail_perf_path **path);
 
 struct ptrail_error *ptrail_perf_gather_bpf(struct ptrail_perf *perf, struct ptrail_reader body);
-/* The `size` bytes of a BPF function, or null if the file does not have them. */
-const uint8_t *ptrail_perf_find_bpf(const struct ptrail_perf *perf,
-                                    const struct ptrail_perf_kernel_change *symbol);
+/* The code of a BPF function, or null if the file does not have it. */
+struct ptrail_data *ptrail_perf_find_bpf(const struct ptrail_perf *perf,
+                                         const struct ptrail_perf_kernel_change *symbol);
 
 struct ptrail_error *ptrail_perf_load_filters(struct ptrail_perf *perf);
 /* Maps the code of the processes that are shown. `changes` are in order of time. */

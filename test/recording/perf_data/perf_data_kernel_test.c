@@ -42,8 +42,7 @@ static struct ptrail_recording *load(const char *warning) {
 }
 
 /* The name and the bytes that there are at an offset in the code, as "name: bytes". */
-static const char *look(const struct ptrail_recording *recording, uint64_t tsc, uint64_t offset) {
-    const struct ptrail_process *process = &recording->processes.items[0];
+static const char *look_in(const struct ptrail_process *process, uint64_t tsc, uint64_t offset) {
     size_t begun = PTRAIL_COUNT_UP_TO(process->epochs.items, process->epochs.count, from_tsc, tsc);
     const struct ptrail_space *space = process->epochs.items[begun - 1].space;
     const struct ptrail_symbol *symbol = ptrail_space_find_symbol(space, CODE + offset);
@@ -51,6 +50,10 @@ static const char *look(const struct ptrail_recording *recording, uint64_t tsc, 
     size_t count;
     assert_ok(ptrail_space_read(space, CODE + offset, sizeof bytes, bytes, &count));
     return scratch_format("%s: %.*s", symbol ? symbol->name : "", (int)count, (char *)bytes);
+}
+
+static const char *look(const struct ptrail_recording *recording, uint64_t tsc, uint64_t offset) {
+    return look_in(&recording->processes.items[0], tsc, offset);
 }
 
 static void with_no_image_the_kernel_is_missing(void **state) {
@@ -89,6 +92,36 @@ static void patches_apply_in_the_order_of_time_and_keep_their_names(void **state
     assert_string_equal(look(recording, 200, 1), "first: YZde");
     assert_string_equal(look(recording, 200, 5), "second: fgh");
     assert_string_equal(look(recording, 200, 6), ": gh");
+    ptrail_recording_release(recording);
+}
+
+static void a_process_gets_only_the_patches_that_it_can_have_seen(void **state) {
+    (void)state;
+    enum { PROCESSES = 20, PATCHES = 10 };
+    remove_tree(scratch_path(""));
+    perf = (struct sample_perf){.is_per_cpu = true, .is_system_wide = true, .traces_kernel = true};
+    write_copy("a", "ffffffffb9603000 T first\n");
+    for (uint32_t pid = 1, count = 0; pid <= PROCESSES; pid++) {
+        perf.pid = perf.tid = pid;
+        perf.ns += 10;
+        sample_perf_switch(&perf, false);
+        for (int i = 0; i < PATCHES; i++, count++) {
+            perf.ns += 10;
+            sample_perf_patch(&perf, CODE, 1, 1, count % 2 ? "ba" : "ab");
+        }
+        perf.ns += 10;
+        sample_perf_switch(&perf, true);
+    }
+    struct ptrail_recording *recording = load(NULL);
+    assert_int_equal(recording->processes.count, PROCESSES);
+    assert_int_equal(recording->kernel.epochs.count, PROCESSES * PATCHES + 1);
+    for (size_t process = 0; process < PROCESSES; process++) {
+        assert_in_range(recording->processes.items[process].epochs.count, PATCHES, PATCHES + 2);
+        for (uint64_t i = 0; i <= PATCHES; i++)
+            assert_string_equal(look_in(&recording->processes.items[process],
+                                        10 * (process * (PATCHES + 2) + 1 + i), 0),
+                                i % 2 ? "first: b" : "first: a");
+    }
     ptrail_recording_release(recording);
 }
 
@@ -137,6 +170,7 @@ int main(void) {
         TEST(with_no_image_the_kernel_is_missing),
         TEST(a_patch_tells_what_an_image_on_disk_held_before_it_too),
         TEST(patches_apply_in_the_order_of_time_and_keep_their_names),
+        cmocka_unit_test(a_process_gets_only_the_patches_that_it_can_have_seen),
         TEST(a_patch_with_no_time_makes_its_bytes_unknown),
         TEST(code_that_the_kernel_builds_is_followed_over_time),
         TEST(hidden_addresses_are_named_as_the_reason_for_no_names),
