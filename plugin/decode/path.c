@@ -5,6 +5,7 @@
 
 void ptrail_path_clear(struct ptrail_path *path) {
     path->item_count = 0;
+    path->has_ticked = path->ends_in_gap = false;
     path->runs.count = path->marks.count = path->anchors.count = path->cuts.count = 0;
     memset(path->time_failures, 0, sizeof path->time_failures);
 }

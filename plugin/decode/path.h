@@ -148,6 +148,9 @@ struct ptrail_path {
     PTRAIL_ARRAY(struct ptrail_anchor) anchors;
     PTRAIL_ARRAY(struct ptrail_cut) cuts;
     uint64_t time_failures[PTRAIL_LIBIPT_KINDS];
+    /* How it ends, so that a block that is joined to it does not say the same again. */
+    uint64_t last_tick_tsc;
+    bool has_ticked, ends_in_gap;
 };
 
 /* Empties the path and keeps its memory. */

@@ -31,8 +31,9 @@ struct ptrail_next_block {
     bool is_gap; /* bytes were lost */
 };
 
-/* What is decoded as a unit: a PSB block, or a part of one that is too long to decode again
- * quickly. Any worker can decode any chunk, at any time, to the same result. */
+/* What is decoded as a unit: most often a PSB block. A long block is cut into several chunks, and
+ * very short ones are joined: `end` then lies past `block_end`, which is that of the first. Any
+ * worker can decode any chunk, at any time, to the same result. */
 struct ptrail_chunk {
     uint64_t block_begin, block_end;
     uint64_t begin, end;

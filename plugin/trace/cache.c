@@ -1,5 +1,7 @@
 #include "trace/cache.h"
 
+#include "decode/pass/chunks.h"
+
 #include <stdlib.h>
 
 /* One path keeps a walk inside the processor's cache. A thread that migrates needs more. */
@@ -65,7 +67,7 @@ struct ptrail_error *ptrail_cache_take(struct ptrail_cache *cache, struct ptrail
             return ptrail_out_of_memory();
         found->chunk = NULL;
         found->path.detail = detail;
-        PTRAIL_TRY(ptrail_decode_again(decoder, stream, chunk, progress, &found->path));
+        PTRAIL_TRY(ptrail_chunk_decode_again(decoder, stream, chunk, progress, &found->path));
         found->chunk = chunk;
     }
     found->last_use = ++cache->uses;

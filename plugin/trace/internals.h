@@ -34,7 +34,7 @@ struct ptrail_error *ptrail_thread_decode_with(struct ptrail_thread *thread,
 /* The TSC that times count from. The thread is decoded, and has a clock reading. */
 struct ptrail_error *ptrail_thread_origin(struct ptrail_thread *thread, uint64_t *tsc);
 
-/* Gives each thread what `previous` has decoded of its stream, where the code is the same. */
+/* Gives each thread what `previous` has decoded of its stream, where that still holds. */
 struct ptrail_error *ptrail_trace_inherit(struct ptrail_trace *trace,
                                           const struct ptrail_trace *previous);
 

@@ -1,8 +1,8 @@
 /* Visiting a thread's windows on all cores.
  *
- * A thread is a row of groups, and a group is a row of windows from about 256 KiB of packets. The
- * groups never depend on the number of workers. One worker visits all windows of a group in order,
- * and may leave a note about it. */
+ * A thread is a row of groups, and a group is a row of windows from up to about 256 KiB of packets.
+ * The groups never depend on the number of workers. One worker visits all windows of a group in
+ * order, and may leave a note about it. */
 #ifndef PTRAIL_TRACE_SCAN_H
 #define PTRAIL_TRACE_SCAN_H
 

@@ -22,6 +22,10 @@ struct ptrail_trace *ptrail_thread_trace(const struct ptrail_thread *thread);
 /* The same in the trace's threads and in the recording's. */
 size_t ptrail_thread_index(const struct ptrail_thread *thread);
 
+/* The address of the thread's newest instruction, or 0 if it has none. A thread with a buffer of
+ * its own is not decoded for this, but for its last PSB blocks. */
+struct ptrail_error *ptrail_thread_last_address(struct ptrail_thread *thread, uint64_t *address);
+
 /* Why a thread's instructions may not be quite what ran, though they hold no error. */
 struct ptrail_caveats {
     uint64_t uncounted_loops; /* its marks of kind PTRAIL_MARK_UNCOUNTED_LOOP */

@@ -6,7 +6,6 @@ import subprocess
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
@@ -24,6 +23,7 @@ class Workload:
     items: int
     threads: int
     per_cpu: bool
+    psb_period: int  # the mean number of bytes from one PSB to the next
 
     @property
     def name(self) -> str:
@@ -75,12 +75,14 @@ class Bench:
     repeats: int
     workloads: list[Workload]
 
-    def add(self, folder: Path) -> None:
+    def describe(self, folder: Path) -> Workload:
         facts = self.tool("time_core", "decode", folder / "trace.json", repeats=1)
         instructions, items, threads = (int(facts[k]) for k in ("instructions", "items", "threads"))
-        self.workloads.append(
-            Workload(folder, instructions, items, threads, bool(facts["per_cpu"]))
-        )
+        per_cpu, psb_period = bool(facts["per_cpu"]), int(facts["psb_period"])
+        return Workload(folder, instructions, items, threads, per_cpu, psb_period)
+
+    def add(self, folder: Path) -> None:
+        self.workloads.append(self.describe(folder))
 
     def sized(self, least: float, most: float) -> list[Workload]:
         """The workloads of one thread with about that many instructions."""
@@ -99,11 +101,23 @@ class Bench:
         fastest: dict[str, float] = min(runs, key=lambda facts: float(facts["seconds"]))
         return fastest
 
-    @cache  # noqa: B019 - the bench lives as long as the process
-    def libipt(self, workload: Workload, decoder: str = "block") -> float:
-        """The seconds that libipt's `block` or `instruction` decoder needs, on one core."""
-        repeats = None if decoder == "block" and workload.instructions < 5e8 else 1
+    def libipt(
+        self, workload: Workload, decoder: str = "block", repeats: int | None = None
+    ) -> float:
+        """The seconds that libipt's `block` or `instruction` decoder needs, on one core.
+
+        It is measured anew each time, as a machine's speed drifts. Call it right beside our run.
+        """
+        is_slow = decoder != "block" or workload.instructions > 5e8
+        repeats = 1 if is_slow else repeats
         return self.tool("time_libipt", decoder, workload.description, repeats=repeats)["seconds"]
+
+    def in_turns(
+        self, ours: Callable[[], float], theirs: Callable[[], float]
+    ) -> tuple[float, float]:
+        """The best seconds of each, from single runs that alternate."""
+        pairs = [(ours(), theirs()) for _ in range(self.repeats)]
+        return min(pair[0] for pair in pairs), min(pair[1] for pair in pairs)
 
     def in_lldb(
         self,

@@ -6,7 +6,7 @@ import os
 import tempfile
 from pathlib import Path
 
-from harness import HERE, Bench
+from harness import HERE, Bench, heading, report
 from workloads import record_workloads
 
 SECTIONS = sorted(path.stem for path in (HERE / "sections").glob("[!_]*.py"))
@@ -32,6 +32,10 @@ def main() -> None:
         bench = Bench(options.build.resolve(), options.lldb, Path(scratch), options.repeats, [])
         for folder in options.folders or record_workloads(bench.build, options.huge):
             bench.add(folder.resolve())
+        heading("Workloads")
+        for workload in bench.workloads:
+            size = f"{workload.instructions:14,} instructions"
+            report(workload.name, f"{size}, a PSB every {workload.psb_period:,} bytes")
         for section in options.only or SECTIONS:
             importlib.import_module(f"sections.{section}").measure(bench)
 

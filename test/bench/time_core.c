@@ -28,7 +28,7 @@ int main(int argc, char **argv) {
     double start = ptrail_seconds();
     struct ptrail_trace *trace;
     assert_ok(ptrail_trace_open(argv[2], NULL, &trace));
-    uint64_t instructions = 0, items = 0, sum = 0, index_bytes = 0;
+    uint64_t instructions = 0, items = 0, sum = 0, index_bytes = 0, raw_bytes = 0, psbs = 0;
     struct ptrail_statistics statistics = {0};
     struct ptrail_thread *thread;
     for (size_t i = 0; (thread = ptrail_trace_thread(trace, i)); i++) {
@@ -38,14 +38,18 @@ int main(int argc, char **argv) {
         instructions += statistics.instructions;
         items += statistics.items;
         index_bytes += statistics.index_bytes;
+        raw_bytes += statistics.raw_bytes;
+        psbs += statistics.events[PTRAIL_EVENT_SYNC_POINT];
         if (strcmp(argv[1], "decode") != 0)
             sum += sum_addresses(thread, !strcmp(argv[1], "forwards"));
     }
     printf("{\"seconds\": %.9f, \"instructions\": %" PRIu64 ", \"items\": %" PRIu64
            ", \"threads\": %zu, \"per_cpu\": %d, \"index_bytes\": %" PRIu64
-           ", \"graph_bytes\": %" PRIu64 ", \"checksum\": %" PRIu32 "}\n",
+           ", \"graph_bytes\": %" PRIu64 ", \"psb_period\": %" PRIu64 ", \"checksum\": %" PRIu32
+           "}\n",
            ptrail_seconds() - start, instructions, items, ptrail_trace_thread_count(trace),
-           statistics.per_cpu, index_bytes, statistics.graph_bytes, (uint32_t)sum);
+           statistics.per_cpu, index_bytes, statistics.graph_bytes, raw_bytes / (psbs ? psbs : 1),
+           (uint32_t)sum);
     ptrail_trace_release(trace);
     return 0;
 }

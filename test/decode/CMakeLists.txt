@@ -9,3 +9,7 @@ foreach(file IN LISTS case_files)
   get_filename_component(name ${file} NAME_WE)
   add_test(NAME decode_${name} COMMAND run-trace-cases ${file})
 endforeach()
+
+# For the bench, which measures each workload with other packets too.
+add_executable(rewrite-trace rewrite_trace.c)
+target_link_libraries(rewrite-trace PRIVATE ptrail-test-support)

@@ -111,16 +111,20 @@ static void remembered_shapes_equal_fresh_answers(void **state) {
     for (unsigned mode = 16; mode <= 64; mode *= 2) {
         struct ptrail_shapes warm = {0}, cold = {0};
         for (unsigned round = 0; round < 60000; round++) {
-            uint8_t bytes[PTRAIL_LONGEST_INSTRUCTION];
+            uint8_t bytes[PTRAIL_INSTRUCTION_REACH];
             for (size_t i = 0; i < sizeof bytes; i++)
                 bytes[i] = (uint8_t)random_below(&seed, 256);
             struct ptrail_instruction remembered, fresh;
             cold.nodes.count = 0;
             assert_ok(ptrail_instruction_decode(&warm, mode, bytes, &remembered));
             assert_ok(ptrail_shapes_learn(&cold, mode, bytes, &fresh));
+            /* What is no instruction never runs, so it may pass for one with other operands. */
+            if (!fresh.is_answer && remembered.lacks_modrm)
+                continue;
             assert_int_equal(remembered.length, fresh.length);
+            assert_int_equal(remembered.role, fresh.role);
             assert_int_equal(remembered.branch, fresh.branch);
-            assert_int_equal(remembered.displacement_size, fresh.displacement_size);
+            assert_int_equal(remembered.displacement, fresh.displacement);
         }
         free(warm.nodes.items);
         free(cold.nodes.items);

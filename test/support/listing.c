@@ -45,7 +45,11 @@ void for_each_item(struct ptrail_thread *thread,
 
 struct listing list_thread(struct ptrail_thread *thread) {
     struct listing listing = {0};
+    uint64_t last_address;
+    assert_ok(ptrail_thread_last_address(thread, &last_address));
     for_each_item(thread, add_item, &listing);
+    size_t count = listing.instructions.addresses.count;
+    assert_int_equal(last_address, count ? listing.instructions.addresses.items[count - 1] : 0);
 
     struct ptrail_statistics statistics;
     assert_ok(ptrail_thread_statistics(thread, &statistics));

@@ -10,7 +10,8 @@ struct listing {
     uint64_t hash; /* of everything about every item, but for its time */
 };
 
-/* Both list the recording's first thread. Ours also checks it against the statistics. */
+/* Both list the recording's first thread. Ours also checks it against the statistics and the
+ * last address. */
 struct listing list_with_ptrail(struct ptrail_recording *recording, bool uses_fast_path,
                                 unsigned workers);
 /* By the instruction decoder, in one pass, up to its first error other than an overflow. */

@@ -65,7 +65,7 @@ static struct ptrail_error *find_page(struct ptrail_graph_builder *builder,
     struct ptrail_page *fresh =
         ptrail_arena_allocate(&builder->arena, sizeof *fresh + line_count * sizeof *fresh->lines);
     uint8_t *bytes =
-        ptrail_arena_allocate(&builder->bytes_arena, key->reach + PTRAIL_LONGEST_INSTRUCTION);
+        ptrail_arena_allocate(&builder->bytes_arena, key->reach + PTRAIL_INSTRUCTION_REACH);
     if (!fresh || !bytes)
         return ptrail_out_of_memory();
     PTRAIL_TRY(ptrail_space_read(space, key->start, key->reach, bytes, &count));
@@ -142,9 +142,10 @@ static struct ptrail_error *measure_block(struct ptrail_graph_builder *builder, 
     head->branch = last.branch;
     head->role = last.role;
     head->count = (uint8_t)count;
-    if (last.displacement_size)
-        head->target = head->address + size +
-                       (uint64_t)read_displacement(head->bytes + size, last.displacement_size);
+    if (last.displacement)
+        head->target =
+            head->address + size +
+            (uint64_t)read_displacement(head->bytes + size, 1U << (last.displacement - 1));
     return NULL;
 }
 

@@ -4,7 +4,7 @@
 #include <intel-pt.h>
 #include <string.h>
 
-/* 4 MiB. Real programs need a tenth of it; past it, new shapes are decoded every time. */
+/* 4 MiB. Real programs need a fiftieth of it; past it, new shapes are decoded every time. */
 enum { MAX_NODES = 8192 };
 
 _Static_assert(sizeof(union ptrail_shape_edge) == 2, "an answer and a child share their bits");
@@ -118,12 +118,51 @@ static bool is_event_return(const uint8_t *bytes) {
     return (bytes[0] | 1) == 0xf3 && !memcmp(bytes + 1, "\x0f\x01\xca", 3);
 }
 
+/* APX's two-byte REX2 prefix is unknown to both libraries, but an instruction is as long with it as
+ * with the older REX. Gives false if there is no such prefix. */
+static bool ask_without_rex2(const uint8_t *bytes, struct ptrail_instruction *instruction) {
+    enum { REX2 = 0xd5, MAP_0F = 0x80, WIDE = 0x08, JMPABS = 0xa1, JMPABS_BYTES = 11 };
+    size_t at = 0;
+    while (at < PTRAIL_LONGEST_INSTRUCTION - 3 && bytes[at] &&
+           strchr("\x26\x2e\x36\x3e\x64\x65\x66\x67\xf0\xf2\xf3", (char)bytes[at]))
+        at++;
+    if (bytes[at] != REX2)
+        return false;
+    uint8_t flags = bytes[at + 1], older[PTRAIL_LONGEST_INSTRUCTION];
+    memcpy(older, bytes, sizeof older);
+    older[at] = 0x40 | (flags & 0x0f);
+    older[at + 1] = flags & MAP_0F ? 0x0f : older[at];
+    ZydisDecodedInstruction decoded;
+    if (!at && !(flags & (MAP_0F | WIDE)) && bytes[2] == JMPABS)
+        *instruction = (struct ptrail_instruction){JMPABS_BYTES, PTRAIL_BRANCH_INDIRECT_JUMP};
+    else if (ask_zydis(64, older, &decoded) && !decoded.raw.imm[0].is_relative)
+        *instruction =
+            (struct ptrail_instruction){decoded.length, branch_of(&decoded), role_of(&decoded)};
+    else
+        *instruction = (struct ptrail_instruction){0};
+    return true;
+}
+
 static size_t shape_length(const ZydisDecodedInstruction *decoded) {
     if (decoded->attributes & ZYDIS_ATTRIB_HAS_SIB)
         return decoded->raw.sib.offset;
     if (decoded->raw.disp.size)
         return decoded->raw.disp.offset;
     return decoded->raw.imm[0].size ? decoded->raw.imm[0].offset : decoded->length;
+}
+
+/* Whether the ModRM only names operands, so that all its values give one kind of instruction. */
+static bool has_plain_modrm(const ZydisDecodedInstruction *decoded) {
+    enum { LONGEST_OPERAND = 6 };
+    if (!(decoded->attributes & ZYDIS_ATTRIB_HAS_MODRM) || decoded->address_width == 16 ||
+        decoded->raw.modrm.offset + LONGEST_OPERAND + 4 > PTRAIL_LONGEST_INSTRUCTION)
+        return false;
+    if (decoded->encoding != ZYDIS_INSTRUCTION_ENCODING_LEGACY)
+        return decoded->encoding == ZYDIS_INSTRUCTION_ENCODING_VEX;
+    const char *others = decoded->opcode_map == ZYDIS_OPCODE_MAP_DEFAULT
+                             ? "\x62\x8f\xc4\xc5\xc6\xc7\xf6\xf7\xff"
+                             : "\x01\x20\x21\x22\x23\x78\xae\xc7";
+    return !memchr(others, decoded->opcode, strlen(others));
 }
 
 static struct ptrail_error *remember(struct ptrail_shapes *shapes, const uint8_t *bytes,
@@ -156,15 +195,22 @@ struct ptrail_error *ptrail_shapes_learn(struct ptrail_shapes *shapes, unsigned 
     }
     ZydisDecodedInstruction decoded;
     if (!ask_zydis(mode, bytes, &decoded))
-        return ask_libipt(mode, bytes, instruction);
+        return mode == 64 && ask_without_rex2(bytes, instruction)
+                   ? NULL
+                   : ask_libipt(mode, bytes, instruction);
     struct ptrail_instruction answer = {.length = decoded.length,
                                         .branch = branch_of(&decoded),
                                         .role = role_of(&decoded),
                                         .is_answer = true};
     if (answer.branch != PTRAIL_BRANCH_NONE && decoded.raw.imm[0].is_relative)
-        answer.displacement_size = decoded.raw.imm[0].size / 8;
+        answer.displacement = PTRAIL_MIN(decoded.raw.imm[0].size / 8, 3);
     *instruction = answer;
 
+    if (has_plain_modrm(&decoded)) {
+        answer.lacks_modrm = true;
+        answer.length -= ptrail_operand_length(bytes + decoded.raw.modrm.offset);
+        return remember(shapes, bytes, decoded.raw.modrm.offset, answer);
+    }
     if (decoded.attributes & ZYDIS_ATTRIB_HAS_SIB && decoded.raw.modrm.mod == 0) {
         answer.may_lack_base = true;
         answer.length -= decoded.raw.sib.base == 5 ? 4 : 0;

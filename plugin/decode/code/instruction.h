@@ -1,21 +1,22 @@
 /* The length and branch kind of x86 instructions.
  *
  * Zydis takes about ten times as long as decoding can afford, but a program's instructions come in
- * a few thousand shapes: the bytes before any SIB, displacement or immediate. So Zydis is asked
- * once per shape, and a trie keeps its answers. */
+ * a few hundred shapes: their prefixes and opcode, and the ModRM byte where that chooses the
+ * operation. So Zydis is asked once per shape, and a trie keeps its answers. */
 #ifndef PTRAIL_DECODE_CODE_INSTRUCTION_H
 #define PTRAIL_DECODE_CODE_INSTRUCTION_H
 
 #include "decode/path.h"
 
-enum { PTRAIL_LONGEST_INSTRUCTION = 15 };
+enum { PTRAIL_LONGEST_INSTRUCTION = 15, PTRAIL_INSTRUCTION_REACH = PTRAIL_LONGEST_INSTRUCTION + 2 };
 
 struct ptrail_instruction {
-    uint16_t length : 4;            /* 0 if the bytes are no instruction */
-    uint16_t branch : 4;            /* enum ptrail_branch */
-    uint16_t role : 3;              /* enum ptrail_role */
-    uint16_t displacement_size : 3; /* of a direct branch; it ends the instruction */
-    uint16_t may_lack_base : 1;     /* a SIB follows the shape, and base 5 there adds 4 bytes */
+    uint16_t length : 4;        /* 0 if the bytes are no instruction */
+    uint16_t branch : 4;        /* enum ptrail_branch */
+    uint16_t role : 3;          /* enum ptrail_role */
+    uint16_t displacement : 2;  /* of a direct branch: 1, 2 or 3 for its last 1, 2 or 4 bytes */
+    uint16_t lacks_modrm : 1;   /* a ModRM follows the shape, and `length` leaves out its operand */
+    uint16_t may_lack_base : 1; /* a SIB follows the shape, and base 5 there adds 4 bytes */
     uint16_t is_answer : 1;
 };
 
@@ -33,12 +34,19 @@ struct ptrail_shapes {
     PTRAIL_ARRAY(struct ptrail_shape_node) nodes;
 };
 
+/* The bytes that an operand takes, from its ModRM on, with addresses of 32 or 64 bits. */
+static inline unsigned ptrail_operand_length(const uint8_t *modrm) {
+    unsigned mod = modrm[0] >> 6, has_sib = (mod != 3) & ((modrm[0] & 7) == 4);
+    unsigned lacks_base = !mod & ((modrm[has_sib] & 7) == 5);
+    return 1 + has_sib + (mod == 1) + 4 * ((mod == 2) | lacks_base);
+}
+
 /* The slow half of the function below. */
 struct ptrail_error *ptrail_shapes_learn(struct ptrail_shapes *shapes, unsigned mode,
                                          const uint8_t *bytes,
                                          struct ptrail_instruction *instruction);
 
-/* PTRAIL_LONGEST_INSTRUCTION bytes must be readable. */
+/* PTRAIL_INSTRUCTION_REACH bytes must be readable. */
 static inline struct ptrail_error *ptrail_instruction_decode(struct ptrail_shapes *shapes,
                                                              unsigned mode, const uint8_t *bytes,
                                                              struct ptrail_instruction *found) {
@@ -53,8 +61,8 @@ static inline struct ptrail_error *ptrail_instruction_decode(struct ptrail_shape
         edge = nodes[edge.child].edges[*next++];
     }
     *found = edge.answer;
-    if (edge.answer.may_lack_base && (*next & 7) == 5)
-        found->length += 4;
+    found->length += (ptrail_operand_length(next) & -(unsigned)edge.answer.lacks_modrm) +
+                     4 * (edge.answer.may_lack_base & ((*next & 7) == 5));
     return NULL;
 }
 

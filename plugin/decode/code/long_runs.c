@@ -5,10 +5,10 @@
 enum {
     FIRST_SLOT_BITS = 8,
     MOST_SLOT_BITS = 19,
-    SLOTS_PER_RUN = 4,
+    SLOTS_PER_RUN = 3,
     HEAD_WORDS = sizeof(struct ptrail_long_run) / sizeof(uint64_t),
     MOST_RUN_WORDS = 2 * PTRAIL_LONG_RUN_RETURNS + HEAD_WORDS + PTRAIL_LONG_RUN_RUNS / 2,
-    /* 8 MiB. A large compiler needs a quarter of that. */
+    /* 8 MiB. A large compiler needs a third of that. */
     MOST_WORDS = (1 << PTRAIL_LONG_RUN_OFFSET_BITS) - MOST_RUN_WORDS,
     OFFSET_MASK = (1 << PTRAIL_LONG_RUN_OFFSET_BITS) - 1,
 };
@@ -34,14 +34,14 @@ static void enter(struct ptrail_long_runs *long_runs, uint64_t entry) {
 
 static bool resize(struct ptrail_long_runs *long_runs, unsigned bits) {
     size_t count = (size_t)1 << bits;
-    uint32_t *slots = calloc(1, (count + PTRAIL_LONG_RUN_PROBES) * sizeof *slots + count);
+    uint32_t *slots = calloc(1, (count + PTRAIL_LONG_RUN_PROBES) * sizeof *slots +
+                                    count * sizeof *long_runs->seen);
     if (!slots)
         return false;
     free(long_runs->slots);
     long_runs->slots = slots;
-    long_runs->seen = (uint8_t *)(slots + count + PTRAIL_LONG_RUN_PROBES);
+    long_runs->seen = (uint16_t *)(slots + count + PTRAIL_LONG_RUN_PROBES);
     long_runs->shift = 64 - bits;
-    long_runs->misses = 0;
     for (size_t i = 0; i < long_runs->entries.count; i++)
         enter(long_runs, long_runs->entries.items[i]);
     return true;
@@ -58,15 +58,21 @@ bool ptrail_long_runs_prepare(struct ptrail_long_runs *long_runs) {
     return resize(long_runs, FIRST_SLOT_BITS);
 }
 
-bool ptrail_long_runs_miss(struct ptrail_long_runs *long_runs, uint64_t hash, bool *is_wanted) {
+/* Most programs need about as many long runs as runs. One whose branches are erratic has keys
+ * without end, so past that number a key must come twice. */
+bool ptrail_long_runs_miss(struct ptrail_long_runs *long_runs, uint64_t hash, size_t run_count,
+                           bool *is_wanted) {
     unsigned bits = 64 - long_runs->shift;
-    bool is_crowded = long_runs->entries.count * SLOTS_PER_RUN > slot_count(long_runs) ||
-                      ++long_runs->misses > slot_count(long_runs);
+    bool is_crowded = long_runs->entries.count * SLOTS_PER_RUN > slot_count(long_runs);
     if (is_crowded && bits < MOST_SLOT_BITS && !resize(long_runs, bits + (bits < 14 ? 3 : 1)))
         return false;
-    uint8_t *seen = &long_runs->seen[hash >> long_runs->shift], tag = (uint8_t)(hash >> 32) | 1;
-    *is_wanted = *seen == tag && long_runs->words.count < MOST_WORDS && free_slot(long_runs, hash);
-    *seen = tag;
+    *is_wanted = long_runs->entries.count < run_count + run_count / 2;
+    if (!*is_wanted) {
+        uint16_t *seen = &long_runs->seen[hash >> long_runs->shift], tag = (uint16_t)(hash >> 32);
+        *is_wanted = *seen == tag;
+        *seen = tag;
+    }
+    *is_wanted &= long_runs->words.count < MOST_WORDS && free_slot(long_runs, hash);
     return true;
 }
 

@@ -2,8 +2,7 @@
  * all the way from one target to the next.
  *
  * A long run holds only while the return stack has the addresses that it returned to, so it keeps
- * them for checking. It is made the second time that its key is met, since many keys never come
- * again. This is a cache: any of it may be forgotten at any time. */
+ * them for checking. This is a cache: any of it may be forgotten at any time. */
 #ifndef PTRAIL_DECODE_CODE_LONG_RUNS_H
 #define PTRAIL_DECODE_CODE_LONG_RUNS_H
 
@@ -44,9 +43,8 @@ struct ptrail_long_runs {
     PTRAIL_ARRAY(uint64_t) words;
     PTRAIL_ARRAY(uint64_t) entries; /* each run's hash, with its offset in place of the low bits */
     uint32_t *slots;
-    uint8_t *seen;  /* a part of the hash of keys that were met once; as many as there are slots */
+    uint16_t *seen; /* a part of the hash of keys that were met once; as many as there are slots */
     unsigned shift; /* from a hash to a slot */
-    size_t misses;  /* since the slots last grew */
 };
 
 static inline uint64_t ptrail_long_run_hash(uint64_t address, uint64_t key) {
@@ -67,8 +65,10 @@ static inline const struct ptrail_long_run *ptrail_long_run_at(const uint64_t *w
 /* Also empties a cache that is full, which voids all offsets. The functions that give a bool give
  * false if memory runs out. */
 bool ptrail_long_runs_prepare(struct ptrail_long_runs *long_runs);
-/* Notes a key that has no run, and tells whether it is worth making one. */
-bool ptrail_long_runs_miss(struct ptrail_long_runs *long_runs, uint64_t hash, bool *is_wanted);
+/* Notes a key that has no long run, and tells whether one is worth making. `run_count` is the
+ * number of the runs that long ones are made of. */
+bool ptrail_long_runs_miss(struct ptrail_long_runs *long_runs, uint64_t hash, size_t run_count,
+                           bool *is_wanted);
 /* `popped` has the newest first. It may move `words`. */
 bool ptrail_long_runs_add(struct ptrail_long_runs *long_runs, uint64_t hash,
                           const struct ptrail_long_run *run, const uint64_t *popped,

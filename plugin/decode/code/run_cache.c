@@ -13,8 +13,8 @@ enum {
 /* Holds the keys that had no run, which any new code may give one. */
 #define NO_REGION UINT64_MAX
 
-struct ptrail_run_link {
-    struct ptrail_run_link *next;
+struct ptrail_region_link {
+    struct ptrail_region_link *next;
     uint32_t number;
 };
 
@@ -27,7 +27,7 @@ static bool rebuild_slots(struct ptrail_run_cache *cache) {
     uint32_t *old = cache->slots;
     size_t old_count = slot_count(cache), kept = 0;
     for (size_t i = 0; i < old_count; i++)
-        kept += old[i] && cache->runs->effects.items[old[i]].key;
+        kept += old[i] && cache->runs->effects.items[old[i] >> 8].key;
     unsigned bits = FIRST_SLOT_BITS;
     while (kept * 8 > (size_t)1 << bits)
         bits++;
@@ -39,7 +39,7 @@ static bool rebuild_slots(struct ptrail_run_cache *cache) {
     cache->used_slots = kept;
     for (size_t i = 0; i < old_count; i++) {
         const struct ptrail_run_effect *effect =
-            old[i] ? &cache->runs->effects.items[old[i]] : NULL;
+            old[i] ? &cache->runs->effects.items[old[i] >> 8] : NULL;
         if (effect && effect->key)
             *ptrail_run_cache_probe(cache, effect->address, effect->key) = old[i];
     }
@@ -49,18 +49,21 @@ static bool rebuild_slots(struct ptrail_run_cache *cache) {
 
 struct ptrail_error *ptrail_run_cache_add(struct ptrail_run_cache *cache, uint64_t address,
                                           unsigned key, uint64_t give_up, uint32_t *number) {
+    *number = 0;
+    if (cache->runs->effects.count >= PTRAIL_MOST_RUNS)
+        return NULL;
     if ((cache->used_slots >= slot_count(cache) / 2 && !rebuild_slots(cache)) ||
         !PTRAIL_RESERVE(&cache->unlinked, 1))
         return ptrail_out_of_memory();
     PTRAIL_TRY(ptrail_runs_add(cache->runs, cache->code, address, key, give_up, number));
-    *ptrail_run_cache_probe(cache, address, key) = *number;
+    *ptrail_run_cache_probe(cache, address, key) = ptrail_run_link(*number, key);
     cache->used_slots++;
     cache->unlinked.items[cache->unlinked.count++] = *number;
     return NULL;
 }
 
-static struct ptrail_run_link *new_link(struct ptrail_run_cache *cache) {
-    struct ptrail_run_link *link = cache->free_links;
+static struct ptrail_region_link *new_link(struct ptrail_run_cache *cache) {
+    struct ptrail_region_link *link = cache->free_links;
     if (!link)
         return ptrail_arena_allocate(&cache->arena, sizeof *link);
     cache->free_links = link->next;
@@ -70,15 +73,15 @@ static struct ptrail_run_link *new_link(struct ptrail_run_cache *cache) {
 
 /* The first link of a region stays, and holds no run. */
 static bool link_run(struct ptrail_run_cache *cache, uint64_t region, uint32_t number) {
-    struct ptrail_run_link *head = ptrail_map_get(&cache->regions, region);
+    struct ptrail_region_link *head = ptrail_map_get(&cache->regions, region);
     if (!head && !((head = new_link(cache)) && ptrail_map_put(&cache->regions, region, head)))
         return false;
     if (head->next && head->next->number == number)
         return true;
-    struct ptrail_run_link *link = new_link(cache);
+    struct ptrail_region_link *link = new_link(cache);
     if (!link)
         return false;
-    *link = (struct ptrail_run_link){head->next, number};
+    *link = (struct ptrail_region_link){head->next, number};
     head->next = link;
     return true;
 }
@@ -98,10 +101,10 @@ static bool link_new_runs(struct ptrail_run_cache *cache) {
 }
 
 /* Tells whether there were any. `head` may be null. */
-static bool forget_runs(struct ptrail_run_cache *cache, struct ptrail_run_link *head) {
+static bool forget_runs(struct ptrail_run_cache *cache, struct ptrail_region_link *head) {
     bool had_any = false;
     while (head && head->next) {
-        struct ptrail_run_link *link = head->next;
+        struct ptrail_region_link *link = head->next;
         struct ptrail_run_effect *effect = &cache->runs->effects.items[link->number];
         had_any |= effect->key;
         effect->key = 0;

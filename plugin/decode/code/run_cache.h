@@ -12,7 +12,7 @@ struct ptrail_run_cache {
     struct ptrail_code code;
     const struct ptrail_process *process; /* that it served last */
     struct ptrail_runs *runs;
-    uint32_t *slots; /* run numbers */
+    uint32_t *slots; /* links */
     unsigned shift;  /* from a hash to a slot */
     size_t used_slots;
     struct ptrail_long_runs long_runs;
@@ -20,23 +20,23 @@ struct ptrail_run_cache {
     /* Which runs pass through each region of code. It is brought up to date only for a move. */
     struct ptrail_map regions;
     struct ptrail_arena arena;
-    struct ptrail_run_link *free_links;
+    struct ptrail_region_link *free_links;
     PTRAIL_ARRAY(uint32_t) unlinked;
 };
 
-/* The slot that holds a run's number, or the free one where it would go. */
+/* The slot that holds the link to a run, or the free one where it would go. */
 static inline uint32_t *ptrail_run_cache_probe(const struct ptrail_run_cache *cache,
                                                uint64_t address, unsigned key) {
     for (size_t slot = ptrail_hash(address << 8 | key) >> cache->shift;;
          slot = (slot + 1) & (UINT64_MAX >> cache->shift)) {
-        uint32_t number = cache->slots[slot];
-        if (!number || (cache->runs->effects.items[number].address == address &&
-                        cache->runs->effects.items[number].key == key))
+        uint32_t link = cache->slots[slot];
+        const struct ptrail_run_effect *effect = &cache->runs->effects.items[link >> 8];
+        if (!link || ((uint8_t)link == key && effect->address == address && effect->key))
             return &cache->slots[slot];
     }
 }
 
-/* Adds the run for a new key, as ptrail_runs_add() does. */
+/* Adds the run for a new key, as ptrail_runs_add() does. Gives run 0 if there are too many. */
 struct ptrail_error *ptrail_run_cache_add(struct ptrail_run_cache *cache, uint64_t address,
                                           unsigned key, uint64_t give_up, uint32_t *number);
 

@@ -11,7 +11,7 @@
 enum {
     PTRAIL_RUN_BITS = 6,
     PTRAIL_KEY_THEN_TARGET = 0x80, /* and says if a target is the very next thing in the trace */
-    PTRAIL_RUN_CALLS = 4,
+    PTRAIL_RUN_CALLS = 3,
 };
 
 enum ptrail_run_exit {
@@ -23,12 +23,20 @@ enum ptrail_run_exit {
     PTRAIL_RUN_RETURN_TO_TARGET = 6,
 };
 
-/* All that the fast path needs of a run. Waiting for memory is most of the cost of a look-up. So runs
- * lie in the order in which they first ran, and a run's successor is tried before the hash table. */
+/* A link is a run's number above its key, which saves fetching most runs that do not match. */
+enum { PTRAIL_MOST_RUNS = 1 << 24 };
+
+static inline uint32_t ptrail_run_link(uint32_t number, unsigned key) {
+    return number << 8 | key;
+}
+
+/* All that the fast path needs of a run. Waiting for memory is most of the cost of a look-up. So
+ * runs lie in the order in which they first ran, and a run's successors are tried before the hash
+ * table. */
 struct ptrail_run_effect {
     uint64_t address;
     int32_t next, returns[PTRAIL_RUN_CALLS]; /* as distances from `address` */
-    uint32_t successor; /* the run that came after it last time */
+    uint32_t successors[2]; /* links to the runs that came after it, the later one first */
     uint16_t instructions;
     uint8_t key; /* 0 once its code has been replaced */
     uint8_t used_bits, calls, exit;
@@ -36,7 +44,8 @@ struct ptrail_run_effect {
     bool may_have_changed;
 };
 
-static inline uint64_t ptrail_run_address(const struct ptrail_run_effect *effect, int32_t distance) {
+static inline uint64_t ptrail_run_address(const struct ptrail_run_effect *effect,
+                                          int32_t distance) {
     return effect->address + (uint64_t)(int64_t)distance;
 }
 

@@ -34,36 +34,32 @@ unsigned ptrail_row_last_count(const struct ptrail_row *row) {
     return row->last_count || !key ? row->last_count : ptrail_bit_count(key) % 8 - 1;
 }
 
-/* The common TIPs have 2, 4 or 6 bytes of address, the last being sign-extended. */
-static const uint8_t tip_sizes[256] = {[0x2d] = 3, [0x4d] = 5, [0x6d] = 7};
-
-static bool is_common_tip(unsigned opcode) {
-    return tip_sizes[opcode];
+/* One with 2, 4 or 6 bytes of address, the last being sign-extended. Gives the bits that it sets.
+ */
+static uint64_t common_tip_mask(uint8_t opcode) {
+    static const uint64_t masks[256] = {
+        [0x2d] = UINT16_MAX, [0x4d] = UINT32_MAX, [0x6d] = UINT64_MAX};
+    return masks[opcode];
 }
 
-static unsigned tip_size(const uint8_t *packet) {
-    return tip_sizes[*packet];
+static size_t common_tip_size(uint64_t opcode) {
+    return 1 + (opcode >> 4 & 6);
 }
 
-static uint64_t tip_address(const uint8_t *packet, uint64_t last_address) {
-    static const uint64_t updated_bits[] = {[3] = UINT16_MAX, [5] = UINT32_MAX, [7] = UINT64_MAX};
-    uint64_t payload = (uint64_t)((int64_t)(ptrail_load_u64(packet) << 8) >> 16);
-    return last_address ^ ((last_address ^ payload) & updated_bits[tip_size(packet)]);
-}
-
-PTRAIL_ALWAYS_INLINE bool take_target(struct place *place, const uint8_t *tip, struct ptrail_row *row) {
-    uint64_t target = tip_address(tip, place->last_address);
+/* Does not move on. */
+PTRAIL_ALWAYS_INLINE bool take_target(struct place *place, const uint8_t *tip, uint64_t mask,
+                                      struct ptrail_row *row) {
+    uint64_t payload = (uint64_t)((int64_t)(ptrail_load_u64(tip) << 8) >> 16);
+    uint64_t target = place->last_address ^ ((place->last_address ^ payload) & mask);
     if (PTRAIL_UNLIKELY((target ^ place->side) >> 63))
         return false;
     row->target = place->last_address = target;
-    place->next = tip + tip_size(tip);
     return true;
 }
 
 /* Most rows stand in the buffer just as their key has them: full TNTs, then perhaps a shorter one,
  * then a TIP. Gives false for any other. */
-PTRAIL_ALWAYS_INLINE bool take_plain_row(struct place *place,
-                                  struct ptrail_row *row) {
+PTRAIL_ALWAYS_INLINE bool take_plain_row(struct place *place, struct ptrail_row *row) {
     uint64_t word = ptrail_load_u64(place->next), odd_bytes = word & LOW_BITS;
     row->last_count = 0;
     if (PTRAIL_UNLIKELY(!odd_bytes)) {
@@ -75,12 +71,17 @@ PTRAIL_ALWAYS_INLINE bool take_plain_row(struct place *place,
         return true;
     }
     uint64_t after_tnts = odd_bytes & -odd_bytes, key = word & (after_tnts - 1);
-    const uint8_t *tip = place->next + (unsigned)__builtin_ctzll(odd_bytes) / 8;
-    if (PTRAIL_UNLIKELY(~word & HIGH_BITS & (after_tnts - 1) >> 8) || PTRAIL_UNLIKELY(key < after_tnts >> 6) ||
-        PTRAIL_UNLIKELY(!is_common_tip(*tip)))
+    /* The next row waits for the size of this one, so that is worked out from the word alone. */
+    unsigned shift = (unsigned)__builtin_ctzll(odd_bytes);
+    const uint8_t *tip = place->next + shift / 8;
+    uint64_t mask = common_tip_mask((uint8_t)(word >> shift));
+    if (PTRAIL_UNLIKELY(~word & HIGH_BITS & (after_tnts - 1) >> 8) ||
+        PTRAIL_UNLIKELY(key < after_tnts >> 6) || PTRAIL_UNLIKELY(!mask) ||
+        !take_target(place, tip, mask, row))
         return false;
     row->key = key | PTRAIL_ROW_HAS_TARGET;
-    return take_target(place, tip, row);
+    place->next = tip + common_tip_size(word >> shift);
+    return true;
 }
 
 static uint64_t make_key(uint64_t bits, unsigned count) {
@@ -98,7 +99,7 @@ static uint64_t make_key(uint64_t bits, unsigned count) {
 }
 
 PTRAIL_ALWAYS_INLINE void append(struct place *place, struct ptrail_row *row, uint64_t bits,
-                          unsigned count) {
+                                 unsigned count) {
     place->bits = ((place->bits - 1) << count) + bits;
     place->count += count;
     row->last_count = (uint8_t)count;
@@ -118,7 +119,7 @@ static bool take_mtc(struct ptrail_row_reader *reader, uint8_t payload) {
 
 /* Takes a PAD, a long TNT or an MTC, or gives false. */
 PTRAIL_ALWAYS_INLINE bool take_other(struct ptrail_row_reader *reader, struct place *place,
-                              struct ptrail_row *row, bool is_timed) {
+                                     struct ptrail_row *row, bool is_timed) {
     const uint8_t *packet = place->next;
     ptrdiff_t room = place->limit - packet;
     if (packet[0] == PTRAIL_OPCODE_PAD) {
@@ -142,7 +143,8 @@ PTRAIL_ALWAYS_INLINE bool take_other(struct ptrail_row_reader *reader, struct pl
 }
 
 /* Takes a CYC of one or two bytes, or gives false. */
-PTRAIL_ALWAYS_INLINE bool take_cyc(struct ptrail_row_reader *reader, struct place *place, bool is_timed) {
+PTRAIL_ALWAYS_INLINE bool take_cyc(struct ptrail_row_reader *reader, struct place *place,
+                                   bool is_timed) {
     const uint8_t *packet = place->next;
     unsigned has_more = packet[0] >> 2 & 1; /* too erratic to branch on */
     if (PTRAIL_UNLIKELY(has_more & (packet[1] | ptrail_cyc_ends_in_overflow(packet))) ||
@@ -160,13 +162,15 @@ PTRAIL_ALWAYS_INLINE bool take_cyc(struct ptrail_row_reader *reader, struct plac
 
 /* Reads one packet at a time, and tells whether the row ends in a target. */
 PTRAIL_ALWAYS_INLINE bool gather(struct ptrail_row_reader *reader, struct place *place,
-                          struct ptrail_row *row, bool is_timed) {
+                                 struct ptrail_row *row, bool is_timed) {
     /* Finding the highest bit is slow on some CPUs. */
-    static const uint8_t counts[128] = {
-        TWICE(0),       TWICE(1),
-        TWICE(TWICE(2)), EIGHT_TIMES(3),
-        TWICE(EIGHT_TIMES(4)), TWICE(TWICE(EIGHT_TIMES(5))),
-        TWICE(TWICE(TWICE(EIGHT_TIMES(6))))};
+    static const uint8_t counts[128] = {TWICE(0),
+                                        TWICE(1),
+                                        TWICE(TWICE(2)),
+                                        EIGHT_TIMES(3),
+                                        TWICE(EIGHT_TIMES(4)),
+                                        TWICE(TWICE(EIGHT_TIMES(5))),
+                                        TWICE(TWICE(TWICE(EIGHT_TIMES(6))))};
     row->last_count = (uint8_t)place->count;
     while (place->count < PTRAIL_ROW_BITS && place->next < place->limit) {
         if (ptrail_opcode_is_cyc(*place->next) && !take_cyc(reader, place, is_timed))
@@ -175,9 +179,13 @@ PTRAIL_ALWAYS_INLINE bool gather(struct ptrail_row_reader *reader, struct place 
         if (ptrail_opcode_is_short_tnt(opcode)) {
             append(place, row, opcode >> 1, counts[opcode >> 1]);
             place->next++;
-        } else if (is_common_tip(opcode)) {
-            return tip_size(place->next) <= place->limit - place->next &&
-                   take_target(place, place->next, row);
+        } else if (common_tip_mask((uint8_t)opcode)) {
+            const uint8_t *next = place->next + common_tip_size(opcode);
+            if (next > place->limit ||
+                !take_target(place, place->next, common_tip_mask((uint8_t)opcode), row))
+                return false;
+            place->next = next;
+            return true;
         } else if (!ptrail_opcode_is_cyc(opcode) && !take_other(reader, place, row, is_timed)) {
             return false;
         }
@@ -186,7 +194,7 @@ PTRAIL_ALWAYS_INLINE bool gather(struct ptrail_row_reader *reader, struct place 
 }
 
 PTRAIL_ALWAYS_INLINE bool take_any_row(struct ptrail_row_reader *reader, struct place *place,
-                                struct ptrail_row *row, bool is_timed) {
+                                       struct ptrail_row *row, bool is_timed) {
     bool has_target = gather(reader, place, row, is_timed);
     if (!has_target && !place->count)
         return false;
@@ -202,11 +210,15 @@ PTRAIL_ALWAYS_INLINE bool take_any_row(struct ptrail_row_reader *reader, struct 
 }
 
 PTRAIL_ALWAYS_INLINE size_t read_rows(struct ptrail_row_reader *reader, struct ptrail_row *rows,
-                               size_t most, bool is_timed) {
+                                      size_t most, bool is_timed) {
     struct ptrail_packet_reader *packets = &reader->position.packets;
     const uint8_t *first = ptrail_bytes_at(reader->bytes, packets->offset);
-    struct place place = {first, first + (reader->end - PTRAIL_MIN(packets->offset, reader->end)),
-                          packets->last_address, (uint64_t)reader->is_in_kernel << 63, reader->bits, ptrail_bit_count(reader->bits)};
+    struct place place = {first,
+                          first + (reader->end - PTRAIL_MIN(packets->offset, reader->end)),
+                          packets->last_address,
+                          (uint64_t)reader->is_in_kernel << 63,
+                          reader->bits,
+                          ptrail_bit_count(reader->bits)};
     struct ptrail_row *row = rows;
     for (; row < rows + most; row++) {
         if (!is_timed && !place.count && !ptrail_opcode_is_cyc(*place.next)) {

@@ -34,18 +34,17 @@ struct ptrail_path_visitor {
     struct ptrail_error *(*finish)(const void *context, unsigned worker, void **note);
 };
 
-/* Decodes `count` streams. Each of `first_passes` may hold batches from an earlier stop of the same
- * stream, decoded against the same code; those that still fit are kept, and not visited. On failure
- * all are emptied. `visitor` may be null. */
+/* Decodes `count` streams. Each of `first_passes` may hold settled batches from an earlier stop of
+ * the same stream, decoded against the same code; those that still fit are kept, and not visited.
+ * On failure all are emptied. `visitor` may be null. */
 struct ptrail_error *ptrail_first_pass_run(struct ptrail_workers *workers,
                                            const struct ptrail_stream *streams,
                                            struct ptrail_first_pass *first_passes, size_t count,
                                            const struct ptrail_path_visitor *visitor,
                                            const struct ptrail_progress *progress);
 
-/* Makes the empty `copy` share the batches of `first_pass`. */
-struct ptrail_error *ptrail_first_pass_share(const struct ptrail_first_pass *first_pass,
-                                             struct ptrail_first_pass *copy);
+/* Adds a settled batch of an earlier stop, after any others. Gives false if memory runs out. */
+bool ptrail_first_pass_share(struct ptrail_first_pass *first_pass, struct ptrail_batch *batch);
 size_t ptrail_first_pass_bytes(const struct ptrail_first_pass *first_pass);
 void ptrail_first_pass_deinit(struct ptrail_first_pass *first_pass);
 

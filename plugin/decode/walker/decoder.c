@@ -24,34 +24,29 @@ size_t ptrail_decoder_bytes(const struct ptrail_decoder *decoder) {
            ptrail_run_caches_bytes(&decoder->run_caches) + PTRAIL_BYTES(&decoder->bytes.loaded);
 }
 
-struct ptrail_error *ptrail_decode_first(struct ptrail_decoder *decoder,
-                                         const struct ptrail_stream *stream,
-                                         struct ptrail_chunk *chunk,
-                                         const struct ptrail_progress *progress,
-                                         struct ptrail_path *path, struct ptrail_chunk *rest) {
+struct ptrail_error *ptrail_decode(struct ptrail_decoder *decoder,
+                                   const struct ptrail_stream *stream,
+                                   const struct ptrail_chunk *chunk,
+                                   const struct ptrail_progress *progress, struct ptrail_path *path,
+                                   struct ptrail_resume_point **resume_point) {
+    size_t earlier_cuts = path->cuts.count;
     struct ptrail_walker walker = {decoder, stream, chunk, progress, path};
     ptrail_walker_run(&walker);
-    if (walker.failure || !walker.is_paused)
-        return walker.failure;
-    struct ptrail_resume_point *resume_point = malloc(sizeof *resume_point);
-    if (!resume_point)
+    PTRAIL_TRY(walker.failure);
+    path->has_ticked = walker.flow.has_ticked;
+    path->last_tick_tsc = walker.flow.last_tick_tsc;
+    path->ends_in_gap = walker.flow.is_in_gap;
+    if (earlier_cuts) {
+        struct ptrail_cut *end = &path->cuts.items[earlier_cuts - 1];
+        bool ran_changeable_code = end->ends_changeable;
+        *end = path->cuts.items[path->cuts.count - 1];
+        end->ends_changeable |= ran_changeable_code;
+        path->cuts.count = earlier_cuts;
+    }
+    if (!walker.is_paused || !resume_point)
+        return NULL;
+    if (!(*resume_point = malloc(sizeof **resume_point)))
         return ptrail_out_of_memory();
-    *resume_point = (struct ptrail_resume_point){walker.reader.position, walker.flow};
-    chunk->end = ptrail_walker_offset(&walker);
-    *rest = *chunk;
-    rest->begin = chunk->end;
-    rest->resume_point = resume_point;
+    **resume_point = (struct ptrail_resume_point){walker.reader.position, walker.flow};
     return NULL;
-}
-
-struct ptrail_error *ptrail_decode_again(struct ptrail_decoder *decoder,
-                                         const struct ptrail_stream *stream,
-                                         const struct ptrail_chunk *chunk,
-                                         const struct ptrail_progress *progress,
-                                         struct ptrail_path *path) {
-    uint64_t end = PTRAIL_MIN(chunk->block_end, chunk->end + 2 * PTRAIL_LOOK_AHEAD_BYTES);
-    PTRAIL_TRY(ptrail_bytes_load(&decoder->bytes, stream->buffer, chunk->begin, end));
-    struct ptrail_walker walker = {decoder, stream, chunk, progress, path};
-    ptrail_walker_run(&walker);
-    return walker.failure;
 }

@@ -23,20 +23,18 @@ void ptrail_decoder_deinit(struct ptrail_decoder *decoder);
 void ptrail_decoder_shrink(struct ptrail_decoder *decoder);
 size_t ptrail_decoder_bytes(const struct ptrail_decoder *decoder);
 
-/* The first pass over a chunk whose whole PSB block is in `decoder->bytes`. It decodes to the first
- * convenient place from `chunk->end` on. If the block goes on from there, it moves `end` there and
- * fills in `rest`, the next chunk; else it leaves `rest` alone. */
-struct ptrail_error *ptrail_decode_first(struct ptrail_decoder *decoder,
-                                         const struct ptrail_stream *stream,
-                                         struct ptrail_chunk *chunk,
-                                         const struct ptrail_progress *progress,
-                                         struct ptrail_path *path, struct ptrail_chunk *rest);
+/* How far past its place a walk may look for the next timing packet. */
+enum { PTRAIL_LOOK_AHEAD_BYTES = 64 << 10 };
 
-/* Reads a chunk's bytes and decodes it again, in the detail that `path` asks for. */
-struct ptrail_error *ptrail_decode_again(struct ptrail_decoder *decoder,
-                                         const struct ptrail_stream *stream,
-                                         const struct ptrail_chunk *chunk,
-                                         const struct ptrail_progress *progress,
-                                         struct ptrail_path *path);
+/* Decodes one PSB block or a part of one, whose bytes are in `decoder->bytes`, and adds it to
+ * `path`. A path that is not empty stays in one piece, with no cut in between.
+ *
+ * It stops at the first convenient place from `chunk->end` on. If the block goes on from there, and
+ * `resume_point` is not null, that receives one to free(). */
+struct ptrail_error *ptrail_decode(struct ptrail_decoder *decoder,
+                                   const struct ptrail_stream *stream,
+                                   const struct ptrail_chunk *chunk,
+                                   const struct ptrail_progress *progress, struct ptrail_path *path,
+                                   struct ptrail_resume_point **resume_point);
 
 #endif

@@ -24,7 +24,8 @@ bool ptrail_event_is_due(struct ptrail_walker *walker) {
     const struct ptrail_flow *flow = &walker->flow;
     const struct ptrail_token *event = &walker->event;
     if (flow->is_skipping && flow->is_enabled && event->has_at &&
-        (event->kind == PTRAIL_TOKEN_TRANSACTION || event->kind == PTRAIL_TOKEN_PTWRITE)) {
+        (event->kind == PTRAIL_TOKEN_TRANSACTION || event->kind == PTRAIL_TOKEN_PTWRITE ||
+         event->kind == PTRAIL_TOKEN_STATUS)) {
         ptrail_recovery_arrive(walker, event->at);
         ptrail_walker_jump(walker, event->at, false);
     }
@@ -33,8 +34,11 @@ bool ptrail_event_is_due(struct ptrail_walker *walker) {
     if (event->kind == PTRAIL_TOKEN_INTERRUPT && event->at == flow->address &&
         walker->stream->errata.skd022)
         correct_guest_entry(walker);
-    if (event->kind == PTRAIL_TOKEN_DISABLE || event->kind == PTRAIL_TOKEN_PTWRITE ||
-        event->kind == PTRAIL_TOKEN_CONTEXT)
+    /* Walking on to its instruction would list code that did not run, if tracing is off after all.
+     */
+    if (event->kind == PTRAIL_TOKEN_CONTEXT)
+        return flow->may_be_disabled;
+    if (event->kind == PTRAIL_TOKEN_DISABLE || event->kind == PTRAIL_TOKEN_PTWRITE)
         return false;
     return !event->has_at || event->at == flow->address;
 }

@@ -153,5 +153,6 @@ void ptrail_emit_cut(struct ptrail_walker *walker, uint32_t execution) {
 
 void ptrail_emit_last_error(struct ptrail_walker *walker, unsigned code, uint64_t value) {
     ptrail_emit_mark(walker, PTRAIL_MARK_ERROR, code, value);
+    walker->flow.is_in_gap = false;
     walker->is_over = true;
 }

@@ -21,9 +21,6 @@
 
 #include <intel-pt.h>
 
-/* How far ahead the next timing packet is looked for. */
-enum { PTRAIL_LOOK_AHEAD_BYTES = 64 << 10 };
-
 struct ptrail_owner {
     uint32_t execution;
     const struct ptrail_process *process; /* null if its code is not followed */

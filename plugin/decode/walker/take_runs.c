@@ -67,7 +67,7 @@ static void emit_time(struct ptrail_walker *walker, uint64_t id, uint32_t number
     ptrail_emit_anchor(walker, id - 1, tsc);
 }
 
-/* Gives 0 if the walk has failed. */
+/* Gives 0 if there can be none. */
 static uint32_t add_run(const struct ptrail_fast_walk *walk, uint64_t address, unsigned key) {
     uint32_t number = 0;
     ptrail_walker_check(walk->walker,
@@ -110,19 +110,23 @@ PTRAIL_ALWAYS_INLINE void take_runs(struct ptrail_fast_walk *walk, struct rest *
             (unsigned)(count > PTRAIL_RUN_BITS
                            ? ptrail_newest_bits(bits >> (count - PTRAIL_RUN_BITS), PTRAIL_RUN_BITS)
                            : ptrail_newest_bits(bits, count) | last_flag);
-        uint32_t number = effects[previous].successor;
-        if (effects[number].address != place.address || effects[number].key != key) {
-            number = *ptrail_run_cache_probe(walk->cache, place.address, key);
+        const uint32_t *successors = effects[previous].successors;
+        uint32_t link = successors[(uint8_t)successors[0] != key], number = link >> 8;
+        if ((uint8_t)link != key || effects[number].address != place.address ||
+            !effects[number].key) {
+            number = *ptrail_run_cache_probe(walk->cache, place.address, key) >> 8;
             if (PTRAIL_UNLIKELY(!number)) {
                 number = add_run(walk, place.address, key);
                 effects = walk->cache->runs->effects.items;
             }
-            effects[previous].successor = previous ? number : 0;
+            effects[previous].successors[1] = effects[previous].successors[0];
+            effects[previous].successors[0] = previous ? ptrail_run_link(number, key) : 0;
         }
         const struct ptrail_run_effect *effect = &effects[number];
-        bool is_plain = effect->exit < PTRAIL_RUN_NONE
-                            ? !(effect->exit & !place.top[-1])
-                            : effect->exit > PTRAIL_RUN_NONE && effect->used_bits == count && last_flag;
+        bool is_plain =
+            effect->exit < PTRAIL_RUN_NONE
+                ? !(effect->exit & !place.top[-1])
+                : effect->exit > PTRAIL_RUN_NONE && effect->used_bits == count && last_flag;
         if (PTRAIL_UNLIKELY(!is_plain) && !may_take(walker, rest, effect, count)) {
             exit = PTRAIL_RUN_NONE;
             break;
@@ -159,9 +163,10 @@ static bool record_runs(struct ptrail_fast_walk *walk, struct rest *rest, uint64
     run.next = ends_at_target ? 0 : walk->place.address;
     run.left_bits = (uint8_t)rest->count;
     run.fall = (uint8_t)(recorder.deepest - run.pushes);
-    run.flags |= (ends_at_target ? PTRAIL_LONG_RUN_TO_TARGET : 0) |
-                 (rest->exit == PTRAIL_RUN_RETURN_TO_TARGET ? PTRAIL_LONG_RUN_RETURNS_TO_TARGET : 0) |
-                 (rest->exit == PTRAIL_RUN_NONE || !is_used_up(rest) ? PTRAIL_LONG_RUN_PARTIAL : 0);
+    run.flags |=
+        (ends_at_target ? PTRAIL_LONG_RUN_TO_TARGET : 0) |
+        (rest->exit == PTRAIL_RUN_RETURN_TO_TARGET ? PTRAIL_LONG_RUN_RETURNS_TO_TARGET : 0) |
+        (rest->exit == PTRAIL_RUN_NONE || !is_used_up(rest) ? PTRAIL_LONG_RUN_PARTIAL : 0);
     return ptrail_long_runs_add(&walk->cache->long_runs, hash, &run, recorder.popped,
                                 recorder.pushed, recorder.numbers);
 }
@@ -193,7 +198,8 @@ const struct ptrail_long_run *ptrail_find_long_run(const struct ptrail_long_runs
 
 static void take_after_miss(struct ptrail_fast_walk *walk, struct rest *rest, uint64_t key) {
     bool is_wanted;
-    bool has_memory = ptrail_long_runs_miss(&walk->cache->long_runs, walk->missed_hash, &is_wanted);
+    bool has_memory = ptrail_long_runs_miss(&walk->cache->long_runs, walk->missed_hash,
+                                            walk->cache->used_slots, &is_wanted);
     if (has_memory && is_wanted)
         has_memory = record_runs(walk, rest, key, walk->missed_hash);
     else if (has_memory)

@@ -24,7 +24,8 @@ struct ptrail_fast_walk {
     unsigned unused_bits; /* where it stopped: how many were left, of its row and earlier ones */
 };
 
-/* A row needs at most a run for each of its outcomes and those left over, and one for its target. */
+/* A row needs at most a run for each of its outcomes and those left over, and one for its target.
+ */
 enum { PTRAIL_MOST_RUNS_OF_ROW = 64 };
 
 /* Takes the row from `left` outcomes before its end on, or all of it if `left` is negative. A
@@ -56,13 +57,19 @@ PTRAIL_ALWAYS_INLINE void ptrail_place_pop_if_any(struct ptrail_fast_place *plac
     place->top -= place->top[-1] != 0;
 }
 
+/* One load of both would wait until the two stores that it spans have reached the cache. */
+PTRAIL_ALWAYS_INLINE __m128i ptrail_load_pair(const uint64_t *pair) {
+    return _mm_castps_si128(
+        _mm_loadh_pi(_mm_castsi128_ps(_mm_loadu_si64(pair)), (const __m64 *)(pair + 1)));
+}
+
 PTRAIL_ALWAYS_INLINE bool ptrail_long_run_fits(const struct ptrail_long_run *run,
                                                const uint64_t *top) {
     _Static_assert(PTRAIL_LONG_RUN_RETURNS == 4, "two vectors hold the addresses");
     static const uint16_t compared[] = {0, 0xf000, 0xff00, 0xfff0, 0xffff};
-    const __m128i *popped = (const __m128i *)run, *stacked = (const __m128i *)top;
-    __m128i older = _mm_cmpeq_epi32(_mm_loadu_si128(popped - 2), _mm_loadu_si128(stacked - 2));
-    __m128i newer = _mm_cmpeq_epi32(_mm_loadu_si128(popped - 1), _mm_loadu_si128(stacked - 1));
+    const __m128i *popped = (const __m128i *)run;
+    __m128i older = _mm_cmpeq_epi32(_mm_loadu_si128(popped - 2), ptrail_load_pair(top - 4));
+    __m128i newer = _mm_cmpeq_epi32(_mm_loadu_si128(popped - 1), ptrail_load_pair(top - 2));
     return !(~_mm_movemask_epi8(_mm_packs_epi32(older, newer)) & compared[run->pops]);
 }
 

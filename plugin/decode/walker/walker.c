@@ -237,6 +237,9 @@ static void start(struct ptrail_walker *walker) {
     flow->may_be_disabled = true; /* erratum BDM70: the header may come just before an enable */
     ptrail_walker_jump(walker, header.address, false);
     ptrail_owner_at_start(walker, time->stamps ? time : &first);
+    flow->has_ticked = walker->path->has_ticked;
+    flow->last_tick_tsc = walker->path->last_tick_tsc;
+    flow->is_in_gap = walker->path->ends_in_gap;
     ptrail_emit_tick(walker, &first);
     ptrail_emit_mark(walker, PTRAIL_EVENT_SYNC_POINT, 0, psb - walker->stream->buffer->origin);
     if (header.failure)
@@ -261,7 +264,6 @@ void ptrail_walker_run(struct ptrail_walker *walker) {
     enum { BLOCKS_PER_REPORT = 1 << 18 };
     const struct ptrail_chunk *chunk = walker->chunk;
     const struct ptrail_bytes *bytes = &walker->decoder->bytes;
-    ptrail_path_clear(walker->path);
     walker->reader.bytes = bytes;
     walker->reader.end = PTRAIL_MIN(chunk->block_end, ptrail_bytes_end(bytes));
     walker->reader.time_failures = walker->path->time_failures;
@@ -277,7 +279,7 @@ void ptrail_walker_run(struct ptrail_walker *walker) {
     }
     if (!walker->is_paused) {
         if (chunk->next_block.is_gap)
-            ptrail_emit_mark(walker, PTRAIL_MARK_ERROR, PTRAIL_PROBLEM_LOST_DATA, 0);
+            ptrail_emit_last_error(walker, PTRAIL_PROBLEM_LOST_DATA, 0);
         walker->reader.position.packets.offset = chunk->block_end;
     }
     ptrail_emit_cut(walker, PTRAIL_NO_EXECUTION);

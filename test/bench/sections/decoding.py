@@ -1,33 +1,52 @@
 """The first decode of a trace, its memory, and walking it."""
 
 import json
+import shutil
+from functools import partial
 
-from harness import ALL_CORES, Bench, Workload, heading, report, report_limit, report_ratio
+from harness import ALL_CORES, Bench, Workload, heading, report, report_limit, report_ratio, run
 
 DUMP_INFO = "thread trace dump info -j"
 # LLDB's own plug-in needs 40 bytes an item, and as much again while its array grows.
 MOST_FOR_BUILTIN = 1e8
+# What `rewrite-trace` makes of a workload: a name, the PSB period, the packets and the target.
+# ptrail's recorders write a PSB every 2 KiB, and perf every 16 KiB.
+VARIANTS = [
+    ("PSB 2 KiB", 2048, "plain", 25),
+    ("PSB 16 KiB", 16384, "plain", 25),
+    ("MTC and CYC", 16384, "cycles", 16),
+    ("rare events", 16384, "events", 10),
+]
 
 
-def has_cycle_packets(workload: Workload) -> bool:
-    return workload.name == "cycle-accurate"
+def first_decode(
+    bench: Bench, workload: Workload, cores: int | None, repeats: int | None = None
+) -> float:
+    return bench.in_lldb(workload.load, DUMP_INFO, cores=cores, repeats=repeats)[1].seconds
 
 
-def first_decode(bench: Bench, workload: Workload, cores: int | None) -> float:
-    return bench.in_lldb(workload.load, DUMP_INFO, cores=cores)[1].seconds
+def compare_with_libipt(bench: Bench, name: str, workload: Workload, target: float | None) -> None:
+    ours = partial(first_decode, bench, workload, cores=1, repeats=1)
+    theirs = partial(bench.libipt, workload, repeats=1)
+    report_ratio(name, *bench.in_turns(ours, theirs), target)
 
 
 def against_libipt(bench: Bench) -> None:
     heading("First `dump info` on one core, against libipt's block decoder")
     for workload in bench.workloads:
         if workload.threads == 1 and not workload.per_cpu and workload.instructions < 2e9:
-            target = 8 if has_cycle_packets(workload) else 12
-            report_ratio(
-                workload.name,
-                first_decode(bench, workload, 1),
-                bench.libipt(workload),
-                target if workload.instructions > 0.9e8 else None,
-            )
+            target = 25 if workload.instructions > 0.9e8 else None
+            compare_with_libipt(bench, workload.name, workload, target)
+
+
+def other_packets(bench: Bench) -> None:
+    heading("The same with other packets; rare events are an overflow or a transaction per PSB")
+    folder, rewrite = bench.scratch / "rewritten", bench.build / "test/decode/rewrite-trace"
+    for workload in bench.sized(1e8, 1e8):
+        for name, period, packets, target in VARIANTS:
+            run([rewrite, workload.description, folder, str(period), packets], None)
+            compare_with_libipt(bench, f"{workload.name}, {name}", bench.describe(folder), target)
+            shutil.rmtree(folder)
 
 
 def against_builtin(bench: Bench) -> None:
@@ -81,5 +100,5 @@ def seeking(bench: Bench) -> None:
 
 
 def measure(bench: Bench) -> None:
-    for part in against_libipt, against_builtin, scaling, memory, cursor, seeking:
+    for part in against_libipt, other_packets, against_builtin, scaling, memory, cursor, seeking:
         part(bench)
