@@ -127,7 +127,7 @@ static bool word(const struct ptrail_channel *channel, const struct ptrail_chann
         snprintf(
             text, size,
             "the program has failed to reserve gigabytes of addresses, as the emulator gives it "
-            "only about 60 GiB; make it ask for less, such as with a smaller heap");
+            "only 128 GiB, and 63 in one piece; make it ask for less, such as with a smaller heap");
         return true;
     case PTRAIL_NOTICE_SIZE_LIMIT:
         snprintf(text, size, PTRAIL_PAST_SIZE_LIMIT_FORMAT, notice->number);

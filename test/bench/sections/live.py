@@ -56,17 +56,21 @@ def launch_line(command: list[str]) -> str:
     return f"process trace launch --no-values -s 1GiB -o /dev/null -- {arguments}"
 
 
-def against_valgrind(bench: Bench) -> None:
-    heading("Recording control flow in LLDB, against `valgrind --tool=none` and a native run")
+def long_jobs(bench: Bench) -> dict[str, list[str]]:
+    """Commands that run a few billion instructions each."""
     perl, python = bench.scratch / "job.pl", bench.scratch / "job.py"
     perl.write_text(PERL_JOB)
     python.write_text(PYTHON_JOB)
-    jobs = {
+    return {
         "perl": ["/usr/bin/perl", str(perl)],
         "python": ["/usr/bin/python3", str(python)],
         "xz": ["/usr/bin/xz", "-T1", "-3", "-c", "/usr/bin/perl"],
     }
-    for name, command in jobs.items():
+
+
+def against_valgrind(bench: Bench) -> None:
+    heading("Recording control flow in LLDB, against `valgrind --tool=none` and a native run")
+    for name, command in long_jobs(bench).items():
         *_, launched, info = bench.in_lldb(
             *prepare(Path(command[0])), launch_line(command), DUMP_INFO, cores=None
         )
