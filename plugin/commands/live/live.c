@@ -37,14 +37,17 @@ struct ptrail_error *ptrail_live_get(struct ptrail_invocation *invocation,
     return NULL;
 }
 
-static bool is_alive(const struct ptrail_invocation *invocation) {
-    return invocation->host->process_state(invocation->context) >= PTRAIL_PROCESS_RUNNING;
+/* The debugger's word on a kill changes only when someone reads the event. */
+static bool is_alive(const struct ptrail_invocation *invocation, const struct ptrail_live *live) {
+    return !live->is_killed &&
+           invocation->host->process_state(invocation->context) >= PTRAIL_PROCESS_RUNNING;
 }
 
 static struct ptrail_error *describe(struct ptrail_invocation *invocation,
                                      const struct ptrail_live *live, struct ptrail_arena *arena,
                                      struct ptrail_inferior *inferior) {
-    size_t count = is_alive(invocation) ? invocation->host->thread_count(invocation->context) : 0;
+    size_t count =
+        is_alive(invocation, live) ? invocation->host->thread_count(invocation->context) : 0;
     uint64_t *tids = ptrail_arena_allocate(arena, (count + 1) * sizeof *tids);
     if (!tids)
         return ptrail_out_of_memory();
@@ -101,7 +104,7 @@ static struct ptrail_error *add_endings(struct ptrail_invocation *invocation,
 static struct ptrail_error *look_closely(struct ptrail_invocation *invocation,
                                          struct ptrail_live *live,
                                          struct ptrail_inferior *inferior) {
-    if (!is_alive(invocation)) {
+    if (!is_alive(invocation, live)) {
         PTRAIL_TRY(ptrail_live_look(invocation, live, inferior));
         if (live->is_killed) {
             inferior->tids = live->last_look.tids;
@@ -134,7 +137,7 @@ static struct ptrail_error *refresh(struct ptrail_invocation *invocation,
     uint32_t stop = invocation->host->live->current_stop(invocation->context).stop;
     uint64_t changes = live->relay ? ptrail_relay_count_changes(live->relay) : 0;
     if (!live->capture || is_up_to_date(live, stop, changes) ||
-        (is_alive(invocation) && ptrail_target_is_in_past(invocation->target)))
+        (is_alive(invocation, live) && ptrail_target_is_in_past(invocation->target)))
         return NULL;
     struct ptrail_inferior inferior;
     PTRAIL_TRY(look_closely(invocation, live, &inferior));
@@ -204,11 +207,13 @@ static struct ptrail_error *look_for_last_time(struct ptrail_invocation *invocat
                                                struct ptrail_live *live) {
     if (live->relay)
         ptrail_relay_expect_kill(live->relay);
-    live->is_killed = true;
     /* In the past, the look that led there still holds. */
     struct ptrail_inferior inferior;
-    return ptrail_target_is_in_past(invocation->target) ? NULL
-                                                        : look_closely(invocation, live, &inferior);
+    struct ptrail_error *error = ptrail_target_is_in_past(invocation->target)
+                                     ? NULL
+                                     : look_closely(invocation, live, &inferior);
+    live->is_killed = true;
+    return error;
 }
 
 void ptrail_live_take_last_look(struct ptrail_session *session, struct ptrail_context *context,

@@ -23,6 +23,8 @@ class Session:
         self.run(f"plugin load '{PLUGIN}'")
         self.run("settings set plugin.trace.intel-pt.recorder emulator")
         self.run("settings set auto-confirm true")
+        # The debug files of the system would take most of the time.
+        self.run("settings set symbols.enable-external-lookup false")
         # These two are shared by all debuggers.
         self.run("settings clear target.process.stop-on-exec")
         self.run("settings clear target.process.follow-fork-mode")
