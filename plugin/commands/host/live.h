@@ -20,6 +20,9 @@ struct ptrail_stop_identity {
 /* The strings are null if there is none, and last as long as the command. */
 struct ptrail_launch_facts {
     bool is_remote; /* `run` would start the program on another machine, or through a server */
+    /* The debugger belongs to an editor, which sets its breakpoints once there is a process, and
+     * then resumes it unasked. */
+    bool is_in_editor;
     const char *program, *triple;
     const char *folder; /* that holds ptrail's own plug-in */
 };

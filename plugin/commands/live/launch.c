@@ -156,7 +156,6 @@ static struct ptrail_error *pass_on_options(struct ptrail_invocation *invocation
     for (size_t i = 0; i < given->environment.count; i++)
         PTRAIL_TRY(pass_on(invocation, true, "--environment", given->environment.items[i], words));
     PTRAIL_TRY(pass_on(invocation, given->no_stdio, "--no-stdio", NULL, words));
-    PTRAIL_TRY(pass_on(invocation, given->stop_at_entry, "--stop-at-entry", NULL, words));
     return pass_on(invocation, given->stop_at_user_entry, "--stop-at-user-entry", NULL, words);
 }
 
@@ -180,10 +179,12 @@ ptrail_run_process_launch(struct ptrail_invocation *invocation,
     struct ptrail_launch launch = {.line.arguments = invocation->arguments};
     PTRAIL_TRY(ptrail_live_process_options(invocation, &start, &launch.capturing));
     PTRAIL_TRY(pass_on_options(invocation, options, &launch.line.options));
+    bool stops_at_entry = options->stop_at_entry || facts.is_in_editor;
+    PTRAIL_TRY(pass_on(invocation, stops_at_entry, "--stop-at-entry", NULL, &launch.line.options));
     launch.capturing.is_at_launch = true;
     bool emulates = false;
     PTRAIL_TRY(choose_emulator(invocation, facts.is_remote, &emulates));
     PTRAIL_TRY(choose_values_size(options, emulates, &launch.values_size));
     return emulates ? ptrail_launch_emulated(invocation, &launch)
-                    : launch_natively(invocation, &launch, options->stop_at_entry);
+                    : launch_natively(invocation, &launch, stops_at_entry);
 }

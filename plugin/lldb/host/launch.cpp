@@ -8,6 +8,7 @@
 #include <lldb/API/SBListener.h>
 #include <lldb/API/SBPlatform.h>
 
+#include <cerrno>
 #include <climits>
 #include <cstring>
 #include <dlfcn.h>
@@ -66,6 +67,7 @@ ptrail_launch_facts launchFacts(ptrail_context *context, ptrail_arena *arena) {
     const char *platform = context->target.GetPlatform().GetName();
     return {(platform && strcmp(platform, "host") != 0) ||
                 context->target.GetProcess().GetState() == lldb::eStateConnected,
+            strstr(program_invocation_short_name, "lldb-dap") != nullptr,
             copyPath(context->target.GetExecutable(), arena), context->target.GetTriple(),
             pluginFolder.c_str()};
 }
