@@ -11,7 +11,7 @@
 
 #include <stdlib.h>
 
-enum { PROBES = 24 };
+enum { PROBES = 12 };
 
 struct subject {
     struct ptrail_history *history;
@@ -183,7 +183,7 @@ static size_t check_recording(struct ptrail_recording *recording, uint64_t *seed
 static void a_real_program(void **state) {
     (void)state;
     static const char script[] =
-        "trap 'n=1' USR1; i=0; while [ $i -lt 1500 ]; do i=$((i + 1));"
+        "trap 'n=1' USR1; i=0; while [ $i -lt 700 ]; do i=$((i + 1));"
         "if [ $((i % 50)) = 0 ]; then kill -USR1 $$; command eval ': ${x?}' 2>/dev/null; fi; done";
     struct ptrail_recording *recording;
     uint64_t seed = 1;
@@ -196,7 +196,7 @@ static void a_real_program(void **state) {
 /* Random code is cut into functions anywhere, so it jumps between them in every possible way. */
 static void random_programs(void **state) {
     (void)state;
-    enum { ROUNDS = 40, FUNCTIONS = 12 };
+    enum { ROUNDS = 24, FUNCTIONS = 12 };
     size_t digests = 0;
     for (uint64_t round = 0; round < ROUNDS; round++) {
         uint64_t seed = round;

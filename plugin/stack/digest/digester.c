@@ -46,9 +46,12 @@ struct ptrail_digester {
 };
 
 struct ptrail_digester *ptrail_digester_create(struct ptrail_run_legs *table) {
-    struct ptrail_digester *digester = calloc(1, sizeof *digester);
-    if (digester)
-        digester->table = table;
+    struct ptrail_digester *digester = malloc(sizeof *digester);
+    if (!digester)
+        return NULL;
+    /* Most threads need little of the large arrays, so those are left untouched. */
+    memset(digester, 0, offsetof(struct ptrail_digester, drafts));
+    digester->table = table;
     return digester;
 }
 
