@@ -7,6 +7,9 @@
 #include <string.h>
 #include <sys/stat.h>
 
+/* A file that is held open outlives its name, but the debugger needs descriptors too. */
+enum { MAX_HELD_FILES = 512 };
+
 struct ptrail_code_file {
     struct ptrail_elf *elf;
     struct stat status;
@@ -74,7 +77,7 @@ static struct ptrail_error *open_file(struct ptrail_live_code *code, const char 
             return NULL;
         }
     struct ptrail_elf *opened;
-    struct ptrail_error *error = ptrail_elf_open(path, true, &opened);
+    struct ptrail_error *error = ptrail_elf_open(path, code->files.count < MAX_HELD_FILES, &opened);
     if (error == ptrail_out_of_memory())
         return error;
     if (error) {

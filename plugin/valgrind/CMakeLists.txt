@@ -4,7 +4,7 @@ if(PTRAIL_VALGRIND_ROOT)
   set(ENV{PKG_CONFIG_PATH} ${PTRAIL_VALGRIND_ROOT}/lib/pkgconfig)
 endif()
 unset(VALGRIND_FOUND CACHE) # so that a new root is looked at
-pkg_check_modules(VALGRIND REQUIRED valgrind>=3.19)
+pkg_check_modules(VALGRIND REQUIRED QUIET valgrind>=3.19)
 pkg_get_variable(load_address valgrind valt_load_address)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
@@ -20,15 +20,19 @@ target_compile_definitions(ptrail-emulator PRIVATE
 target_compile_options(ptrail-emulator PRIVATE -O2 -fno-pie -fno-sanitize=all -fno-stack-protector
   -fno-strict-aliasing -U_FORTIFY_SOURCE -Wno-pedantic)
 
-# The linker diverts each function of Valgrind's that our sources have a wrapper for.
-foreach(source IN LISTS sources)
-  file(STRINGS ${source} lines REGEX "^WRAP\\(")
-  if(lines)
-    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${source})
+# The linker diverts each function that internals.c has a wrapper for. It can do so only for calls
+# from one of Valgrind's objects to another, and says nothing if there are none.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS internals.c)
+file(GLOB libraries ${VALGRIND_LIBRARY_DIRS}/*-amd64-linux.a)
+execute_process(COMMAND ${CMAKE_NM} --undefined-only ${libraries}
+  OUTPUT_VARIABLE called ERROR_QUIET)
+file(STRINGS internals.c wrappers REGEX "^WRAP\\(")
+foreach(wrapper IN LISTS wrappers)
+  string(REGEX REPLACE "^[^,]+, ([A-Za-z0-9_]+).*" "\\1" name "${wrapper}")
+  if(NOT called MATCHES " ${name}\n")
+    message(FATAL_ERROR "Valgrind ${VALGRIND_VERSION} does not call ${name}, as ptrail expects")
   endif()
-  string(REGEX MATCHALL "WRAP\\([^,]+, [A-Za-z0-9_]+" wrapped "${lines}")
-  list(TRANSFORM wrapped REPLACE ".*, " "-Wl,--wrap=")
-  target_link_options(ptrail-emulator PRIVATE ${wrapped})
+  target_link_options(ptrail-emulator PRIVATE -Wl,--wrap=${name})
 endforeach()
 target_link_options(ptrail-emulator PRIVATE -fno-sanitize=all -static -no-pie -nodefaultlibs
   -nostartfiles -Wl,-u,_start -Wl,-Ttext-segment=${load_address})

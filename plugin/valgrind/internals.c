@@ -10,6 +10,17 @@
 #include <libvex.h>
 #include <limits.h>
 
+/* Stands in for a function of Valgrind's, which stays callable as REAL(name). CMakeLists.txt finds
+ * these by their first line. Linking fails if the function is gone. */
+/* NOLINTBEGIN(bugprone-macro-parentheses,bugprone-reserved-identifier) */
+#define WRAP(type, name, ...)                                                                      \
+    type __real_##name(__VA_ARGS__);                                                               \
+    type __wrap_##name(__VA_ARGS__);                                                               \
+    __attribute__((used)) static __typeof__(__real_##name) *const wrapped_##name = __real_##name;  \
+    type __wrap_##name(__VA_ARGS__)
+#define REAL(name) __real_##name
+/* NOLINTEND(bugprone-macro-parentheses,bugprone-reserved-identifier) */
+
 /* Valgrind's own descriptors lie at the limit, and the kernel's table reaches as far. */
 enum { MAX_RAISED_FILE_LIMIT = 65536 };
 

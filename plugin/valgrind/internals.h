@@ -4,17 +4,6 @@
 
 #include "valgrind/system.h"
 
-/* Stands in for a function of Valgrind's, which stays callable as REAL(name). CMakeLists.txt finds
- * these by their first line. Linking fails if the function is gone. */
-/* NOLINTBEGIN(bugprone-macro-parentheses,bugprone-reserved-identifier) */
-#define WRAP(type, name, ...)                                                                      \
-    type __real_##name(__VA_ARGS__);                                                               \
-    type __wrap_##name(__VA_ARGS__);                                                               \
-    __attribute__((used)) static __typeof__(__real_##name) *const wrapped_##name = __real_##name;  \
-    type __wrap_##name(__VA_ARGS__)
-#define REAL(name) __real_##name
-/* NOLINTEND(bugprone-macro-parentheses,bugprone-reserved-identifier) */
-
 /* Moves a descriptor to where the program can neither see nor close it. It closes on exec. */
 int internals_hide_descriptor(int descriptor);
 void internals_discard_translations(Addr start, size_t size);

@@ -91,8 +91,8 @@ static bool claim(uint64_t size, uint64_t new_size, uint64_t max_size) {
     while ((channel->used_size += new_size - size) > limit) {
         channel->used_size -= new_size - size;
         if (!take_back(PTRAIL_QUEUE_PASSED_PROCESSES) && !take_back(PTRAIL_QUEUE_EXITED_THREADS) &&
-            !halve_one_larger_than(new_size) &&
-            !(is_modest && take_back(PTRAIL_QUEUE_FAILED_PROCESSES)))
+            !halve_one_larger_than(new_size) && !take_back(PTRAIL_QUEUE_FAILED_PROCESSES) &&
+            !(is_modest && take_back(PTRAIL_QUEUE_CRASHED_PROCESSES)))
             return false;
     }
     return true;

@@ -2,7 +2,7 @@
  *
  * A ring counts with the size that it has grown to. When the limit is reached, room is made from
  * children that have finished without failing, then from threads that have exited, and then by
- * halving a much larger ring. Failed children are kept the longest. */
+ * halving a much larger ring. Failed children come after that, and those that crashed last. */
 #ifndef PTRAIL_VALGRIND_RING_H
 #define PTRAIL_VALGRIND_RING_H
 

@@ -8,14 +8,25 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-static struct ptrail_error *run(char **command, int memory, pid_t *pid, int *status) {
+static struct ptrail_error *start(char **command, int memory, pid_t *pid) {
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_adddup2(&actions, memory, memory);
     int failure = posix_spawn(pid, *command, &actions, NULL, command, environ);
     posix_spawn_file_actions_destroy(&actions);
-    if ((errno = failure) || waitpid(*pid, status, 0) < 0)
-        return ptrail_fail_errno("cannot run %s", *command);
+    return (errno = failure) ? ptrail_fail_errno("cannot run %s", *command) : NULL;
+}
+
+static struct ptrail_error *watch(struct ptrail_capture *capture, pid_t pid,
+                                  bool (*look)(struct ptrail_recording *recording)) {
+    for (bool goes_on = true; goes_on;) {
+        struct ptrail_recording *recording;
+        PTRAIL_TRY(ptrail_capture_snapshot(capture, &(struct ptrail_inferior){.pid = (uint64_t)pid},
+                                           &recording));
+        goes_on = look(recording);
+        ptrail_recording_release(recording);
+    }
+    ptrail_emulator_kill(ptrail_capture_recorder(capture));
     return NULL;
 }
 
@@ -43,7 +54,11 @@ struct ptrail_error *emulate(const char *const *arguments, struct emulation emul
     if (!error)
         error = ptrail_emulator_command(recorder, &arena, *arguments, arguments, NULL, &command);
     if (!error)
-        error = run(command, ptrail_emulator_descriptor(recorder), &pid, status);
+        error = start(command, ptrail_emulator_descriptor(recorder), &pid);
+    if (!error && emulation.watch)
+        error = watch(capture, pid, emulation.watch);
+    if (!error && waitpid(pid, status, 0) < 0)
+        error = ptrail_fail_errno("cannot wait for %s", *command);
     if (!error)
         error = ptrail_capture_snapshot(capture, &(struct ptrail_inferior){.pid = (uint64_t)pid},
                                         recording);

@@ -10,6 +10,8 @@ struct emulation {
     struct ptrail_capture_options options; /* a size of 0 stands for 1 GiB, used as needed */
     uint64_t instruction_limit;            /* about how many to run; 0 for all */
     uint64_t values_size;                  /* 0 for no values */
+    /* If set, it is given recordings that are made as the program runs, until it gives false. */
+    bool (*watch)(struct ptrail_recording *recording);
     FILE *notices; /* gets a line for each of the emulator's notices; may be null */
 };
 

@@ -58,10 +58,13 @@ static void end_process(uint32_t index, int status, int signal) {
     ending->has_ended = true;
     if (ptrail_channel_follows(channel, index))
         return;
-    if (is_crash(signal))
+    if (is_crash(signal)) {
         channel_post(PTRAIL_NOTICE_CRASH, index, NULL);
-    ring_offer(status || signal ? PTRAIL_QUEUE_FAILED_PROCESSES : PTRAIL_QUEUE_PASSED_PROCESSES,
-               index);
+        ring_offer(PTRAIL_QUEUE_CRASHED_PROCESSES, index);
+    } else {
+        ring_offer(status || signal ? PTRAIL_QUEUE_FAILED_PROCESSES : PTRAIL_QUEUE_PASSED_PROCESSES,
+                   index);
+    }
 }
 
 void slots_end_process(int status, int signal) {

@@ -113,8 +113,9 @@ static void thread_exits(ThreadId thread) {
 static void before_exec(bool stays_in_emulator) {
     (void)stays_in_emulator;
     ThreadId thread = VG_(get_running_tid)();
-    /* It goes on as the first thread, whichever it was. */
-    thread_exits(thread);
+    /* The new program runs in the first thread, whichever has called exec. */
+    if (flow_slot(thread)->tid != this_process->pid)
+        thread_exits(thread);
 }
 
 const struct part trace_part = {

@@ -203,6 +203,29 @@ static void killing_leaves_no_child_behind(void **state) {
     run_deinit(&run);
 }
 
+static bool decodes_cleanly(struct ptrail_recording *recording) {
+    static int looks_at_all;
+    struct run run = {recording};
+    size_t wrapped = 0;
+    assert_ok(ptrail_trace_create(recording, NULL, NULL, &run.trace));
+    for (size_t i = 0; i < recording->threads.count; i++)
+        if (recording->threads.items[i].buffer.coverage == PTRAIL_COVERAGE_OVERWRITTEN &&
+            recording->threads.items[i].process_index)
+            wrapped += count_runs(&run, i, OTHER_MARK) > 0;
+    ptrail_trace_release(run.trace);
+    looks_at_all += wrapped == 5;
+    return looks_at_all < 20;
+}
+
+static void a_running_child_can_be_read(void **state) {
+    (void)state;
+    struct ptrail_recording *recording;
+    struct emulation emulation = {{.total_size_limit = 128 * KIB}, .watch = decodes_cleanly};
+    assert_ok(
+        emulate((const char *[]){SCENES_PATH, "busy-child", NULL}, emulation, &recording, NULL));
+    ptrail_recording_release(recording);
+}
+
 static void code_in_files_may_change(void **state) {
     (void)state;
     struct run run = run_scene("changes");
@@ -298,6 +321,7 @@ int main(void) {
         cmocka_unit_test(a_large_ring_shrinks_for_later_threads),
         cmocka_unit_test(a_thread_too_many_is_refused),
         cmocka_unit_test(killing_leaves_no_child_behind),
+        cmocka_unit_test(a_running_child_can_be_read),
         cmocka_unit_test(code_in_files_may_change),
         cmocka_unit_test(recursion_that_leaves_no_packets_is_counted),
         cmocka_unit_test(a_filter_keeps_just_its_instructions),

@@ -147,18 +147,6 @@ static void start_all_threads(void) {
         continue;
 }
 
-static void leave_an_orphan(void) {
-    int ends[2], status;
-    CHECK(!pipe(ends));
-    for (int i = 0; i < 2; i++) {
-        pid_t child = fork();
-        if (!child && write(ends[1], "", 1))
-            pause();
-        CHECK(read(ends[0], &status, 1) == 1);
-        CHECK(i || (!kill(child, SIGKILL) && wait(&status) == child));
-    }
-}
-
 static void change_code(void) {
     int file = memfd_create("code", 0);
     CHECK(!ftruncate(file, 4096));
@@ -172,6 +160,32 @@ static void change_code(void) {
     CHECK(!mprotect(mark, 4096, PROT_READ | PROT_WRITE | PROT_EXEC));
     memcpy(patched, "\xeb\xfd", 2); /* jmp other_mark */
     patched();
+}
+
+static void *weave_on(void *unused) {
+    for (;;)
+        weave(20, other_mark);
+}
+
+/* Each new thread takes room from the others, and the code keeps changing. */
+static void keep_a_child_busy(void) {
+    if (fork())
+        pause();
+    for (pthread_t thread; turn++ < 4; change_code())
+        pthread_create(&thread, NULL, weave_on, NULL);
+    weave_on(NULL);
+}
+
+static void leave_an_orphan(void) {
+    int ends[2], status;
+    CHECK(!pipe(ends));
+    for (int i = 0; i < 2; i++) {
+        pid_t child = fork();
+        if (!child && write(ends[1], "", 1))
+            pause();
+        CHECK(read(ends[0], &status, 1) == 1);
+        CHECK(i || (!kill(child, SIGKILL) && wait(&status) == child));
+    }
 }
 
 static void count_signal(int number) {
@@ -218,6 +232,8 @@ int main(int count, char **arguments) {
         start_all_threads();
     if (!strcmp(scene, "orphan"))
         leave_an_orphan();
+    if (!strcmp(scene, "busy-child"))
+        keep_a_child_busy();
     if (!strcmp(scene, "changes"))
         change_code();
     if (!strcmp(scene, "limits"))
