@@ -10,7 +10,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { HEAD_BYTES = 3, PER_CPU = 1, MODEL_SHIFT = 1, SEEDS = 24, FIRST_TSC = 1000000 };
+enum {
+    HEAD_BYTES = 3,
+    PER_CPU = 1,
+    MODEL_SHIFT = 1,
+    KERNEL_SHIFT = 3,
+    SEEDS = 24,
+    FIRST_TSC = 1000000
+};
 
 void fuzz_prepare(void) {
     for (uint64_t round = 0; round < SEEDS; round++) {
@@ -81,6 +88,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
     struct ptrail_recording *recording = random_trace_recording(&trace, trace.packets.bytes.count);
     recording->cpu_model =
         (struct ptrail_cpu_model){true, 6, models[(bytes[0] >> MODEL_SHIFT) % sizeof models]};
+    recording->kernel_code = (enum ptrail_kernel_code)(bytes[0] >> KERNEL_SHIFT & 3);
     if (bytes[0] & PER_CPU)
         make_per_cpu(recording);
     assert_int_equal(decode(recording, true), decode(recording, false));

@@ -1,13 +1,14 @@
 #include "decode/walker/fast_path.h"
 
+#include "decode/walker/recovery.h"
 #include "decode/walker/take_runs.h"
 
 /* Rows are read ahead, and that work is lost where the plain walker must take over. So the number
  * that is read at once starts small. */
 enum { FEWEST_ROWS = 16, MOST_ROWS = 64 };
 
-/* Waiting for memory would be most of the cost. But a row most often begins at the target of the one
- * before, so its long run can be fetched before the walk is there. This is only a guess. */
+/* Waiting for memory would be most of the cost. But a row most often begins at the target of the
+ * one before, so its long run can be fetched before the walk is there. This is only a guess. */
 static void fetch_long_runs(const struct ptrail_fast_walk *walk, const struct ptrail_row *rows,
                             size_t count, uint32_t *offsets) {
     const struct ptrail_long_runs *long_runs = &walk->cache->long_runs;
@@ -29,9 +30,9 @@ static void fetch_long_runs(const struct ptrail_fast_walk *walk, const struct pt
 
 /* Takes rows while they have long runs. `*left` tells what ptrail_take_row() is to take of the row
  * that it stops at. */
-PTRAIL_ALWAYS_INLINE size_t take_long_runs(struct ptrail_fast_walk *walk, const struct ptrail_row *rows,
-                                  const uint32_t *offsets, size_t index, size_t count, int *left,
-                                  bool lists_runs) {
+PTRAIL_ALWAYS_INLINE size_t take_long_runs(struct ptrail_fast_walk *walk,
+                                           const struct ptrail_row *rows, const uint32_t *offsets,
+                                           size_t index, size_t count, int *left, bool lists_runs) {
     struct ptrail_walker *walker = walk->walker;
     const uint64_t *words = walk->cache->long_runs.words.items;
     struct ptrail_fast_place place = walk->place;
@@ -125,19 +126,31 @@ static bool take_some_rows(struct ptrail_fast_walk *walk, struct ptrail_row_read
     return taken == most;
 }
 
+/* Code that is not followed stays so until a branch enters or leaves the kernel. Missing code is
+ * different, as any target may lead out of it. */
+static bool may_skip_rows(const struct ptrail_walker *walker) {
+    const struct ptrail_flow *flow = &walker->flow;
+    return !flow->has_deferred && flow->address && (flow->is_hidden || !flow->owner.process) &&
+           flow->is_hidden == ptrail_recovery_hides(walker, flow->address);
+}
+
+static void skip_rows(struct ptrail_walker *walker, struct ptrail_row_reader *reader) {
+    struct ptrail_row rows[MOST_ROWS];
+    reader->bits = PTRAIL_NO_BITS;
+    while (ptrail_rows_read(reader, rows, MOST_ROWS) == MOST_ROWS)
+        continue;
+    walker->reader.position = reader->position;
+}
+
 void ptrail_fast_path_run(struct ptrail_walker *walker) {
     const struct ptrail_position *position = &walker->reader.position;
     const struct ptrail_flow *flow = &walker->flow;
     struct ptrail_decoder *decoder = walker->decoder;
     if ((flow->bits == PTRAIL_NO_BITS &&
          !ptrail_row_may_begin(ptrail_bytes_at(&decoder->bytes, position->packets.offset))) ||
-        position->packets.item_bytes || position->is_in_guest ||
-        position->timer.now.coarse_tsc >= flow->owner.until_tsc || flow->owner.doubtful_epochs)
-        return;
-    struct ptrail_fast_walk walk = {walker, NULL, {flow->address, walker->path->item_count}};
-    if (!ptrail_walker_check(walker, ptrail_run_caches_find(&decoder->run_caches, &decoder->runs,
-                                                            flow->owner.process,
-                                                            ptrail_walker_code(walker), &walk.cache)))
+        position->packets.item_bytes || position->timer.now.coarse_tsc >= flow->owner.until_tsc ||
+        (flow->is_skipping ? !may_skip_rows(walker)
+                           : position->is_in_guest || flow->owner.doubtful_epochs))
         return;
     struct ptrail_row_reader reader = {&decoder->bytes,
                                        walker->chunk->end,
@@ -145,6 +158,15 @@ void ptrail_fast_path_run(struct ptrail_walker *walker) {
                                        walker->path->detail == PTRAIL_DETAIL_TIMES,
                                        ptrail_is_kernel_address(flow->address),
                                        *position};
+    if (flow->is_skipping) {
+        skip_rows(walker, &reader);
+        return;
+    }
+    struct ptrail_fast_walk walk = {walker, NULL, {flow->address, walker->path->item_count}};
+    if (!ptrail_walker_check(walker, ptrail_run_caches_find(
+                                         &decoder->run_caches, &decoder->runs, flow->owner.process,
+                                         ptrail_walker_code(walker), &walk.cache)))
+        return;
     ptrail_place_read_stack(&walk.place, &walker->flow.returns);
     for (size_t most = FEWEST_ROWS; take_some_rows(&walk, &reader, most);)
         most = PTRAIL_MIN(2 * most, MOST_ROWS);

@@ -170,7 +170,7 @@ static void miss_enable(struct ptrail_walker *walker) {
 
 static void take_fast_path_or_pause(struct ptrail_walker *walker) {
     const struct ptrail_flow *flow = &walker->flow;
-    if (flow->is_enabled && !flow->is_skipping && !walker->decoder->skips_fast_path) {
+    if (flow->is_enabled && !walker->decoder->skips_fast_path) {
         uint64_t items = walker->path->item_count;
         ptrail_fast_path_run(walker);
         if (walker->path->item_count != items)
