@@ -31,11 +31,11 @@ if(NOT PTRAIL_LLDB)
   return()
 endif()
 
-# The plug-in links neither LLDB nor QEMU, so dpkg-shlibdeps cannot see that it needs them.
+# The plug-in does not link LLDB, and the emulator is static, so dpkg-shlibdeps sees neither.
 file(STRINGS ${LLDB_ROOT}/include/llvm/Config/llvm-config.h lldb_major
   REGEX "define LLVM_VERSION_MAJOR")
 string(REGEX MATCH "[0-9]+" lldb_major "${lldb_major}")
-set(CPACK_DEBIAN_PACKAGE_DEPENDS "lldb-${lldb_major}, qemu-user")
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "lldb-${lldb_major}, valgrind")
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
@@ -43,7 +43,8 @@ set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_CONTACT "The ptrail project")
 set(CPACK_PACKAGE_DESCRIPTION [[
 A plug-in that shows how a program got to where it is: every instruction, call
-and line before a crash or a stop. It records on Intel PT hardware or under
-QEMU, and opens perf.data files. The C library libptrail-core is included.]])
+and line before a crash or a stop. It records on Intel PT hardware or in an
+emulator, and opens perf.data files. The C library libptrail-core is included.
+The emulator is a separate program that holds Valgrind's core, under the GPL 2.]])
 set(CPACK_STRIP_FILES ON)
 include(CPack)

@@ -100,10 +100,6 @@ static bool recorder_follows(const struct ptrail_capture *capture) {
     return capture->methods->follows_threads || capture->followed.per_cpu;
 }
 
-static bool manages_memory(const struct ptrail_capture *capture) {
-    return capture->methods->manages_memory || capture->methods->report_code;
-}
-
 static uint64_t followed_bytes(const struct ptrail_capture *capture) {
     uint64_t bytes = 0;
     for (size_t i = 0; i < capture->threads.count; i++)
@@ -174,7 +170,7 @@ static struct ptrail_error *keep_exited_thread(struct ptrail_capture *capture,
     }
     if (thread->tracing == ON_ITS_OWN || (thread->tracing && !recorder_follows(capture)))
         ptrail_error_destroy(methods->stop_thread(capture->recorder, thread->tid));
-    if (manages_memory(capture) || !ptrail_capture_is_tracing(capture))
+    if (methods->manages_memory || !ptrail_capture_is_tracing(capture))
         return NULL;
     return ptrail_exited_threads_add(&capture->exited, exited);
 }
@@ -321,10 +317,8 @@ static struct ptrail_error *prepare_start(struct ptrail_capture *capture, size_t
     if (!ptrail_capture_is_tracing(capture)) {
         capture->shows_time = false;
         ptrail_exited_threads_deinit(&capture->exited);
-        if (!capture->methods->report_code) {
-            ptrail_code_scan_deinit(&capture->scan);
-            ptrail_live_code_deinit(&capture->code);
-        }
+        ptrail_code_scan_deinit(&capture->scan);
+        ptrail_live_code_deinit(&capture->code);
     }
     capture->shows_time |= options->tsc;
     return NULL;
@@ -491,8 +485,6 @@ static struct ptrail_error *build(struct ptrail_capture *capture,
         PTRAIL_TRY(ptrail_builder_add_filter(builder, capture->filters.items[i]));
     PTRAIL_TRY(ptrail_builder_add_process(builder, inferior->pid, TRIPLE, &process));
     PTRAIL_TRY(build_threads(capture, inferior, builder, process));
-    if (methods->report_code)
-        PTRAIL_TRY(methods->report_code(capture->recorder, &capture->code));
     PTRAIL_TRY(methods->add_code ? methods->add_code(capture->recorder, builder)
                                  : ptrail_live_code_build(&capture->code, process, builder));
     for (size_t i = 0; capture->began_at && i < builder->recording->processes.count; i++)

@@ -1,4 +1,4 @@
-/* Reading /proc/<pid>/maps. The QEMU plug-in uses this too, so it needs nothing but libc. */
+/* Reading /proc/<pid>/maps. */
 #ifndef PTRAIL_CAPTURE_MAPS_H
 #define PTRAIL_CAPTURE_MAPS_H
 

@@ -33,7 +33,6 @@ struct ptrail_capture_options {
 
 struct ptrail_recorder;
 struct ptrail_builder;
-struct ptrail_live_code;
 
 /* Those marked optional may be null. A start that fails leaves nothing started. */
 struct ptrail_recorder_methods {
@@ -68,13 +67,8 @@ struct ptrail_recorder_methods {
     /* Only for a recorder that does not see the code as it runs: a TSC that is after those of all
      * packets so far, and before those of all to come. Changes of code are dated by it. */
     struct ptrail_error *(*read_tsc)(struct ptrail_recorder *recorder, uint64_t *tsc);
-    /* Optional, for a recorder that sees the code as it runs: reports what is new since the last
-     * call. Without it, the code is read from the process at each stop. */
-    struct ptrail_error *(*report_code)(struct ptrail_recorder *recorder,
-                                        struct ptrail_live_code *code);
-
-    /* In place of that, for one that also sees other processes: adds the code of process 0, and
-     * the others with all that is theirs. */
+    /* Optional, for a recorder that sees the code as it runs: adds the code of process 0, and the
+     * other processes with all that is theirs. Without it, the code is read at each stop. */
     struct ptrail_error *(*add_code)(struct ptrail_recorder *recorder,
                                      struct ptrail_builder *builder);
     /* Completes a fresh recording that has its one process, and its threads with empty buffers:

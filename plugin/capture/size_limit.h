@@ -1,4 +1,4 @@
-/* LLDB's words for a thread that does not fit, which the QEMU plug-in needs too. */
+/* LLDB's words for a thread that does not fit, which the emulator needs too. */
 #ifndef PTRAIL_CAPTURE_SIZE_LIMIT_H
 #define PTRAIL_CAPTURE_SIZE_LIMIT_H
 

@@ -43,7 +43,8 @@ void completeValue(ptrail_completion kind, const Completion &completion) {
     case PTRAIL_COMPLETE_FUNCTION:
         return completion.offerAllOf(lldb::eArgTypeSymbol);
     case PTRAIL_COMPLETE_SOURCE:
-        return completion.offerAllOf(lldb::eArgTypeSourceFile);
+        completion.offerAllOf(lldb::eArgTypeSourceFile);
+        return completion.continueOffers(":");
     case PTRAIL_COMPLETE_MODULE:
         return completion.offerAllOf(lldb::eArgTypeModule);
     }

@@ -14,7 +14,7 @@ readonly build_packages=(
     cmake ninja-build gcc g++ pkgconf python3 dpkg-dev file
     "lldb-$llvm_version" "liblldb-$llvm_version-dev" "llvm-$llvm_version-dev"
     libipt-dev libzydis-dev libjson-c-dev libelf-dev libdw-dev libzstd-dev zlib1g-dev
-    libcmocka-dev qemu-user valgrind
+    libcmocka-dev valgrind
 )
 readonly test_packages=(
     "clang-$llvm_version" "libclang-rt-$llvm_version-dev" "llvm-$llvm_version-tools"

@@ -162,11 +162,10 @@ static void patched_and_deleted_libraries_are_copied(void **state) {
 static void only_the_oldest_of_very_many_versions_are_given_up(void **state) {
     (void)state;
     enum { VERSIONS = PTRAIL_MAX_LIVE_EPOCHS + 616 };
-    uint8_t bytes[PAGE] = {0};
-    for (uint64_t version = 0; version < VERSIONS; version++) {
-        bytes[0] = (uint8_t)version;
-        assert_ok(ptrail_live_code_add_page(&code, (uintptr_t)page, bytes, 10 * version));
-    }
+    assert_ok(ptrail_live_code_add_page(&code, (uintptr_t)page, (uint8_t[PAGE]){0}, 0));
+    for (uint64_t version = 1; version < VERSIONS; version++)
+        assert_ok(ptrail_live_code_add_change(&code, (uintptr_t)page, &(uint8_t){(uint8_t)version},
+                                              1, 10 * version));
     assert_int_equal(byte_at(15), MISSING);
     assert_int_equal(byte_at(10 * 1000 + 5), 1000 % 256);
     assert_int_equal(byte_at(10 * VERSIONS), (VERSIONS - 1) % 256);

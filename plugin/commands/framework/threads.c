@@ -2,6 +2,7 @@
 
 #include "base/map.h"
 #include "base/numbers.h"
+#include "server/replay/replay.h"
 #include "trace/trace.h"
 
 #include <inttypes.h>
@@ -32,13 +33,14 @@ static struct ptrail_error *add_recorded_threads(struct ptrail_invocation *invoc
         const struct ptrail_recorded_thread *recorded = &recording->threads.items[i];
         if (recorded->process_index != invocation->target->process_index)
             continue;
-        struct ptrail_chosen_thread *thread = ptrail_map_get(&by_tid, recorded->tid);
+        struct ptrail_chosen_thread *thread =
+            ptrail_map_get(&by_tid, ptrail_replay_thread_id(recorded->tid));
         if (!thread) {
             thread = &listed->items[listed->count++];
             thread->index = invocation->host->number_thread(invocation->context, recorded->tid);
-            thread->tid = recorded->tid;
             thread->has_exited = true;
         }
+        thread->tid = recorded->tid;
         struct ptrail_thread *traced = ptrail_trace_thread(invocation->trace, i);
         thread->traced = ptrail_thread_is_traced(traced) ? traced : NULL;
         thread->coverage = coverage_of(recording, recorded);
@@ -97,10 +99,9 @@ static struct ptrail_error *find_named(struct ptrail_invocation *invocation,
     struct ptrail_host_thread current;
     uint64_t index;
     if (!word) {
-        found = invocation->host->current_thread(invocation->context, &current)
-                    ? find_index(listed, current.index)
-                    : find_last_active(invocation, listed);
-        if (!found)
+        bool has_current = invocation->host->current_thread(invocation->context, &current);
+        found = has_current ? find_index(listed, current.index) : NULL;
+        if (!found && !(found = find_last_active(invocation, listed)))
             return ptrail_fail("Command requires a process which is currently stopped.");
     } else if (!ptrail_parse_number(word, &index) || index > UINT32_MAX) {
         return ptrail_fail("invalid thread specification: \"%s\"", word);

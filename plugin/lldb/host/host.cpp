@@ -110,7 +110,7 @@ uint32_t numberThread(ptrail_context *context, uint64_t tid) {
 
 bool currentThread(ptrail_context *context, ptrail_host_thread *thread) {
     *thread = {context->thread.GetIndexID(), context->thread.GetThreadID()};
-    return thread->index != LLDB_INVALID_INDEX32;
+    return thread->index != LLDB_INVALID_INDEX32 && threadCount(context);
 }
 
 bool hasBuiltinTrace(ptrail_context *context) {

@@ -21,6 +21,8 @@ bool drainToTerminal(lldb::SBDebugger &debugger, lldb::SBCommandReturnObject &re
         return false;
     lldb::StreamSP stream =
         object.m_out_stream.GetStreamAtIndex(CommandReturnObject::eStreamStringIndex);
+    if (!stream)
+        return true;
     std::string &text = static_cast<StreamString &>(*stream).m_packet;
     lldb::SBFile terminal = debugger.GetOutputFile();
     size_t written = 0;
@@ -36,7 +38,8 @@ namespace {
 constexpr lldb::tid_t KEPT = lldb::tid_t{1} << 63;
 
 void noteThreadIndexes(void *, Process *process, lldb::StateType state) {
-    if (state != lldb::eStateStopped)
+    // LLDB tells only of the stops that users see, but of every resumption.
+    if (state != lldb::eStateStopped && state != lldb::eStateRunning)
         return;
     std::lock_guard guard(process->m_thread_mutex);
     for (const lldb::ThreadSP &thread : process->m_thread_list.m_threads)
@@ -64,15 +67,6 @@ void adoptProcess(const lldb::SBProcess &process, lldb::pid_t pid) {
         object->SetID(pid);
 }
 
-void adoptThread(lldb::SBThread thread, lldb::tid_t tid, const char *name) {
-    thread.GetStopReason(); // LLDB works it out once, when first asked
-    if (Thread *object = thread.get()) {
-        object->SetID(tid);
-        object->SetName(name);
-        object->m_stop_info_sp.reset();
-    }
-}
-
 void placeModule(lldb::SBTarget &target, const lldb::SBModule &module, lldb::addr_t bias) {
     if (ObjectFile *file = module.m_opaque_sp ? module.m_opaque_sp->GetObjectFile() : nullptr)
         file->SetLoadAddress(*target.m_opaque_sp, bias, true);
@@ -85,16 +79,6 @@ void keepingBreakpointNumbers(lldb::SBTarget &target, const std::function<void()
     work();
     object.m_breakpoint_list.m_next_break_id = lastId;
     object.m_last_created_breakpoint = std::move(lastCreated);
-}
-
-void seemingDetached(lldb::SBTarget &target, const std::function<void()> &work) {
-    lldb::ProcessSP process = target.m_opaque_sp->m_process_sp;
-    if (!process)
-        return work();
-    lldb::StateType state = process->m_public_state.GetValue();
-    process->m_public_state.SetValue(lldb::eStateDetached);
-    work();
-    process->m_public_state.SetValue(state);
 }
 
 const void *identityOf(const lldb::SBTarget &target) {

@@ -30,19 +30,11 @@ uint32_t threadIndexFor(const lldb::SBProcess &process, lldb::tid_t tid);
 // Gives a core file's process an id of any size.
 void adoptProcess(const lldb::SBProcess &process, lldb::pid_t pid);
 
-// Makes a core file's thread a trace's: with an id of any size, perhaps a name, and without the
-// signal that LLDB assumes to have stopped it.
-void adoptThread(lldb::SBThread thread, lldb::tid_t tid, const char *name);
-
 // Unlike SBTarget::SetModuleLoadAddress(), tells no one: listeners would read the module's symbols.
 void placeModule(lldb::SBTarget &target, const lldb::SBModule &module, lldb::addr_t bias);
 
 // Breakpoints that `work` creates use up no id, and leave the last created one as it was.
 void keepingBreakpointNumbers(lldb::SBTarget &target, const std::function<void()> &work);
-
-// LLDB warns of each breakpoint that it cannot write into a stopped core file's process, but not
-// if the process seems to be detached while `work` runs.
-void seemingDetached(lldb::SBTarget &target, const std::function<void()> &work);
 
 // Equal for the same object, and null for an invalid one.
 const void *identityOf(const lldb::SBTarget &target);

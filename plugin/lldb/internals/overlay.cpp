@@ -132,6 +132,10 @@ public:
                 offers.emplace_back(word, description, CompletionMode::Normal);
         };
         completion.offerAllOf = [&](auto type) { m_plain.complete(request, type); };
+        completion.continueOffers = [&](const char *text) {
+            for (auto &offer : offers)
+                offer = {offer.GetCompletion() + text, "", CompletionMode::Partial};
+        };
         if (m_face == m_original)
             m_original->HandleCompletion(request);
         if (m_handler.complete)

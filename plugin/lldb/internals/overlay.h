@@ -32,6 +32,8 @@ struct Completion {
     // Offers `word` if it begins with the one to complete.
     std::function<void(const std::string &word, const char *description)> offer;
     std::function<void(lldb::CommandArgumentType type)> offerAllOf;
+    // Appends `text` to what has been offered, in place of the space that would end the word.
+    std::function<void(const char *text)> continueOffers;
 };
 
 struct Handler {

@@ -56,6 +56,9 @@ static const struct stand_in_file *find_among(const struct stand_in_file *file, 
 }
 
 static const struct stand_in_file *find_file(const char *path) {
+    static const struct stand_in_file forbidding[] = {{"perf_event_paranoid", "3\n"}, {NULL}};
+    if (getenv("STAND_IN_FORBIDS") && find_among(forbidding, path))
+        return forbidding;
     const struct stand_in_file *file = find_among(stand_in.files, path);
     return file ? file : find_among(recent_cpu, path);
 }
@@ -109,6 +112,8 @@ static bool is_valid(const struct perf_event_attr *attributes) {
 static long open_event(const struct perf_event_attr *attributes, int subject, int cpu, int group,
                        unsigned long flags) {
     if (attributes->type == STAND_IN_PMU_TYPE) {
+        if (getenv("STAND_IN_FORBIDS"))
+            return refuse(EACCES);
         if (stand_in.open_errno || !is_valid(attributes))
             return refuse(stand_in.open_errno ? stand_in.open_errno : EINVAL);
         /* The PMU is exclusive: it serves one event for a thread. */

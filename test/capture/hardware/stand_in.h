@@ -6,6 +6,8 @@
  * real dummy event, so the real kernel still judges tasks, CPUs, cgroups and permissions, and
  * writes the switch records.
  *
+ * If $STAND_IN_FORBIDS is set, it refuses every event as stock Debian does.
+ *
  * If $STAND_IN_PACKETS names a file, each event finds its bytes in the ring once the event's thread
  * has really run. An event with a filter takes the file of that name with ".filtered". Of the CPUs
  * that follow one process, only one takes it, with a time at which it really ran the process. */

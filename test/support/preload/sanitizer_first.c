@@ -9,7 +9,7 @@ __attribute__((constructor)) static void start_sanitizer(int argc, char **argv, 
      * holds libc's locale lock. That corrupts the lock, and LLDB hangs in setlocale(). */
     void *volatile block = malloc(1);
     free(block);
-    /* QEMU and the programs that tests trace must not inherit it. */
+    /* The programs that tests trace must not inherit it. */
     static const char preload[] = "LD_PRELOAD=";
     for (; *variables; variables++)
         if (!strncmp(*variables, preload, strlen(preload)))
