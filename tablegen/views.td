@@ -3,7 +3,7 @@
 def function_calls : Command<"thread trace dump function-calls",
                              "Show a thread's calls as a tree."> {
   let Description = [{
-    By default each stretch of a call's own instructions gets a line, with its first and last id.
+    By default the instructions that one call ran in a row get a line, with their first and last id.
     Inlined calls and tail calls are nested like other calls. A gap ends a tree.
 
     With -i, -d, -m or -t, each call gets one line with what it cost. Calls that a loop repeats

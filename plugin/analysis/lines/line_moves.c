@@ -23,7 +23,15 @@ static struct ptrail_error *collect(void *context, const struct ptrail_tracked_l
         memcpy(moves->ids.items, moves->ids.items + moves->ids.count, moves->ids.count * sizeof id);
         moves->first_id = moves->ids.items[0];
     }
-    return PTRAIL_PUSH(&moves->ids, id) ? NULL : ptrail_out_of_memory();
+    if (!PTRAIL_PUSH(&moves->ids, id))
+        return ptrail_out_of_memory();
+    /* A move that shows late belongs a little further up. */
+    for (uint64_t *at = &moves->ids.items[moves->ids.count - 1];
+         at > moves->ids.items && at[-1] > id; at--) {
+        at[0] = at[-1];
+        at[-1] = id;
+    }
+    return NULL;
 }
 
 static struct ptrail_error *walk(struct ptrail_line_moves *moves,

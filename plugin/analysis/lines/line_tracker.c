@@ -89,22 +89,24 @@ static struct ptrail_error *note_move(struct ptrail_line_tracker *tracker,
 
 /* GCC drops the row for a `for` loop's first test when it knows the outcome. Control then passes
  * over the line and comes back to it from the body, which shows that it did run. */
-static bool count_skipped_tests(struct ptrail_line_tracker *tracker, uint32_t from,
-                                struct ptrail_tracked_line *to) {
+static struct ptrail_error *count_skipped_tests(struct ptrail_line_tracker *tracker, uint32_t from,
+                                                struct ptrail_tracked_line *to, uint64_t id) {
     if (to->number < from && to->skipped.tick > to->seen.tick &&
         to->skipped.tick >= innermost(tracker)->first_tick) {
         to->count++;
-        return count_successor(tracker, to, (uint32_t)to->skipped.value);
+        return note_move(tracker, to, ptrail_map_get(&to->function->lines, to->skipped.value),
+                         to->skipped_at.value);
     }
     struct ptrail_tracked_line *loop = to->number > from + 1 ? to->function->for_loops : NULL;
     for (; loop; loop = loop->next_for_loop) {
         if (loop->number <= from || loop->number >= to->number)
             continue;
-        if (!PTRAIL_RESERVE(&tracker->saved, 1))
-            return false;
+        if (!PTRAIL_RESERVE(&tracker->saved, 2))
+            return ptrail_out_of_memory();
         stamp(tracker, &loop->skipped, to->number);
+        stamp(tracker, &loop->skipped_at, id);
     }
-    return true;
+    return NULL;
 }
 
 /* GCC also drops the row of a last `return` on the way out of a loop. If a function is left from
@@ -128,7 +130,7 @@ static struct ptrail_error *count_move(struct ptrail_line_tracker *tracker,
     if (from->number > to->number)
         to->loop_end = PTRAIL_MAX(to->loop_end, from->number);
     PTRAIL_TRY(note_move(tracker, from, to, id));
-    return count_skipped_tests(tracker, from->number, to) ? NULL : ptrail_out_of_memory();
+    return count_skipped_tests(tracker, from->number, to, id);
 }
 
 static unsigned index_in_block(const struct ptrail_tracked_row *row,

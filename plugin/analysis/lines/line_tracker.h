@@ -32,7 +32,8 @@ struct ptrail_tracked_line {
     size_t counted_in; /* the latest addition that gave it a statement */
     uint32_t indent;   /* the first column with a statement mark, or 0 */
     uint32_t loop_end; /* the last line that has led back here, or 0 */
-    struct ptrail_line_stamp seen, skipped;
+    struct ptrail_line_stamp seen;
+    struct ptrail_line_stamp skipped, skipped_at; /* the line that control went to, and the id */
     struct ptrail_tracked_column *columns;
     struct ptrail_tracked_line *next_for_loop;
 };
@@ -54,7 +55,8 @@ struct ptrail_line_tracker {
     /* If set, it is told of each execution and the id at which that begins. */
     struct ptrail_error *(*report)(void *context, const struct ptrail_tracked_line *line,
                                    uint64_t id);
-    /* If set, it is told of each execution that follows another line of the same call. */
+    /* If set, it is told of each execution that follows another line of the same call. Some
+     * show only later, so the ids need not rise. */
     struct ptrail_error *(*report_move)(void *context, const struct ptrail_tracked_line *from,
                                         const struct ptrail_tracked_line *to, uint64_t id);
     void *context;

@@ -34,6 +34,7 @@ ptrail_error *openModule(ptrail_context *context, const ptrail_code_address *cod
 
 std::vector<lldb::SBModule> modulesOf(ptrail_context &context) {
     std::vector<lldb::SBModule> modules;
+    modules.reserve(context.target.GetNumModules() + context.modules.size());
     for (uint32_t i = 0; i < context.target.GetNumModules(); i++)
         modules.push_back(context.target.GetModuleAtIndex(i));
     for (auto &[file, module] : context.modules)

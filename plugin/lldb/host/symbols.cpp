@@ -69,10 +69,11 @@ bool locate(ptrail_scope &scope, const lldb::SBFileSpec &file, uint32_t line, ui
 ptrail_error *findPlace(ptrail_context *context, const ptrail_code_address *code,
                         ptrail_place_detail detail, ptrail_arena *arena, ptrail_place *place) {
     lldb::SBAddress address = resolveAddress(*context, *code);
+    const uint32_t functionOnly = uint32_t{lldb::eSymbolContextModule} |
+                                  uint32_t{lldb::eSymbolContextFunction} |
+                                  uint32_t{lldb::eSymbolContextSymbol};
     lldb::SBSymbolContext found = address.GetSymbolContext(
-        detail == PTRAIL_PLACE_FUNCTION
-            ? lldb::eSymbolContextModule | lldb::eSymbolContextFunction | lldb::eSymbolContextSymbol
-            : lldb::eSymbolContextEverything);
+        detail == PTRAIL_PLACE_FUNCTION ? functionOnly : uint32_t{lldb::eSymbolContextEverything});
     std::vector<lldb::SBBlock> inlined; // innermost first
     for (lldb::SBBlock block = found.GetBlock().GetContainingInlinedBlock(); block;
          block = block.GetParent().GetContainingInlinedBlock())

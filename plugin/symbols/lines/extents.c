@@ -138,7 +138,7 @@ static bool list_scopes(struct ptrail_line_table *table, const struct ptrail_uni
 }
 
 bool ptrail_find_extents(struct ptrail_line_table *table, const struct ptrail_unit *unit) {
-    struct ptrail_source_function *extents = malloc((unit->copies.count + 1) * sizeof *extents);
+    struct ptrail_source_function *extents = calloc(unit->copies.count + 1, sizeof *extents);
     if (!extents)
         return false;
     for (size_t i = 0; i < unit->copies.count; i++) {

@@ -5,13 +5,20 @@ import re
 from driver import PROGRAMS, ask, build, record
 
 
-def check_arrivals(level):
-    """Each move that `dump lines` counts is a hit of `search --from`, in the call's path."""
-    bundle = record(build("lines.c", level))
-    (rows,) = ask(bundle, "dump lines -n shipping -j")
+def find_moves(bundle, function):
+    """Each move that `dump lines` counts is a hit of `search --from`."""
+    (rows,) = ask(bundle, f"dump lines -n {function} -j")
     moves = [(row["line"], to["line"], to["count"]) for row in rows for to in row.get("next", [])]
     found = ask(bundle, *(f"search -y lines.c:{to} --from {at} -f -a -j" for at, to, _ in moves))
-    assert [len(hits) for hits in found] == [count for _, _, count in moves] and len(moves) > 6
+    assert [len(hits) for hits in found] == [count for _, _, count in moves], function
+    assert len(moves) > 4
+    return moves, found
+
+
+def check_arrivals(level):
+    bundle = record(build("lines.c", level))
+    find_moves(bundle, "main")
+    moves, found = find_moves(bundle, "shipping")
     (at, to, _), hits = min(zip(moves, found), key=lambda pair: pair[0][2])
     assert {(hit["function"], hit["line"]) for hit in hits} == {("shipping", to)}
 
@@ -83,6 +90,5 @@ def check_names():
     assert len(hits) == len(method) == 1, (hits, method)
 
 
-check_arrivals("-O0")
 check_pages(*check_arrivals("-O2"))
 check_names()

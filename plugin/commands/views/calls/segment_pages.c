@@ -12,7 +12,7 @@ struct pager {
     struct ptrail_view *view;
     struct kept_place *kept;
     const uint64_t *trees;
-    struct ptrail_segment_sink sink;
+    struct ptrail_segment_printer printer;
 };
 
 static void deinit_kept(void *state) {
@@ -29,14 +29,15 @@ static struct ptrail_error *take(void *context, const struct ptrail_call_segment
         pager->kept->rows = view->page.rows;
         pager->kept->trees = *pager->trees;
     }
-    PTRAIL_TRY(pager->sink.take(pager->sink.context, segment, stop));
+    PTRAIL_TRY(pager->printer.take(pager->printer.context, segment));
     *stop = ptrail_page_has_more(&view->page) || view->invocation->out.error;
     return NULL;
 }
 
 struct ptrail_error *ptrail_walk_segment_page(struct ptrail_view *view,
                                               const struct ptrail_selection *selection,
-                                              uint64_t *trees, struct ptrail_segment_sink sink) {
+                                              uint64_t *trees,
+                                              struct ptrail_segment_printer printer) {
     static const struct ptrail_state_kind kind = {sizeof(struct kept_place), deinit_kept};
     static const struct ptrail_selection everything;
     struct kept_place *kept = ptrail_states_get(view->invocation->trace_states, &kind);
@@ -56,7 +57,7 @@ struct ptrail_error *ptrail_walk_segment_page(struct ptrail_view *view,
     struct ptrail_error *error = ptrail_walk_segments(
         view->history, view->threads.items->traced, chosen, selection ? NULL : &source,
         &kept->bookmark,
-        (struct ptrail_segment_sink){take, &(struct pager){view, kept, trees, sink}});
+        (struct ptrail_segment_sink){take, &(struct pager){view, kept, trees, printer}});
     kept->question.is_answered = !error;
     return error;
 }

@@ -5,11 +5,17 @@
 #include "analysis/segments.h"
 #include "commands/views/view.h"
 
+struct ptrail_segment_printer {
+    struct ptrail_error *(*take)(void *context, const struct ptrail_call_segment *segment);
+    void *context;
+};
+
 /* Walks the segments of the view's thread, with inlined calls if `selection` is null. It sets the
  * rows of the view's page, and `*trees`, to the numbers that come before the first of them; the
- * sink keeps both up. */
+ * printer keeps both up. */
 struct ptrail_error *ptrail_walk_segment_page(struct ptrail_view *view,
                                               const struct ptrail_selection *selection,
-                                              uint64_t *trees, struct ptrail_segment_sink sink);
+                                              uint64_t *trees,
+                                              struct ptrail_segment_printer printer);
 
 #endif

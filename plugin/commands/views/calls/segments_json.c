@@ -122,9 +122,7 @@ static struct ptrail_error *write_segment(struct printer *printer,
     return NULL;
 }
 
-static struct ptrail_error *take(void *context, const struct ptrail_call_segment *segment,
-                                 bool *stop) {
-    (void)stop;
+static struct ptrail_error *take(void *context, const struct ptrail_call_segment *segment) {
     struct printer *printer = context;
     struct ptrail_view *view = printer->view;
     if (ptrail_page_takes_row(&view->page))
@@ -138,7 +136,7 @@ struct ptrail_error *ptrail_write_segments_json(struct ptrail_view *view,
                               .timed = selection && selection->walk.timed};
     ptrail_json_begin_array(&view->json, NULL);
     struct ptrail_error *error = ptrail_walk_segment_page(
-        view, selection, &(uint64_t){0}, (struct ptrail_segment_sink){take, &printer});
+        view, selection, &(uint64_t){0}, (struct ptrail_segment_printer){take, &printer});
     /* The cost of a call that is cut short would be too low. */
     printer.has_costs &= !ptrail_page_has_more(&view->page);
     while (!error && printer.open.count)

@@ -182,9 +182,7 @@ static bool begin_line(struct printer *printer, bool *begins_tree) {
     return is_shown;
 }
 
-static struct ptrail_error *take(void *context, const struct ptrail_call_segment *segment,
-                                 bool *stop) {
-    (void)stop;
+static struct ptrail_error *take(void *context, const struct ptrail_call_segment *segment) {
     struct printer *printer = context;
     struct ptrail_view *view = printer->view;
     bool begins_tree = !segment->kept;
@@ -201,7 +199,7 @@ struct ptrail_error *ptrail_write_segments(struct ptrail_view *view) {
     ptrail_write_thread_heading(&view->invocation->out, view->threads.items);
     ptrail_write_char(&view->invocation->out, '\n');
     struct ptrail_error *error = ptrail_walk_segment_page(
-        view, NULL, &printer.trees, (struct ptrail_segment_sink){take, &printer});
+        view, NULL, &printer.trees, (struct ptrail_segment_printer){take, &printer});
     ptrail_map_deinit(&printer.endpoints);
     ptrail_map_deinit(&printer.symbols);
     return error;

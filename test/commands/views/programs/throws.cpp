@@ -19,6 +19,7 @@ __attribute__((noinline)) int lookup(std::vector<std::string> &names, int index)
 
 int main(int count, char **) {
     std::vector<std::string> names(1);
+    names[0] = "first";
     try {
         return lookup(names, count > 9 ? Idle().get() + AlsoIdle().get() : Used().get());
     } catch (const std::out_of_range &) {
