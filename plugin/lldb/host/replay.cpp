@@ -179,14 +179,18 @@ ptrail_error *resume(ptrail_context *context, ptrail_replay *replay, bool mayGoO
         adopt(*context, std::make_shared<Replayed>(replay, process));
     PTRAIL_TRY(ServedProcess::find(process)->depart());
     lldb::SBDebugger &debugger = context->debugger;
-    bool wasAsync = debugger.GetAsync(), waits = mayGoOn || !wasAsync;
+    FILE *input = debugger.GetInputFileHandle();
+    // Commands that come through a pipe do not wait for a stop to be printed.
+    bool isTyped = isInteractive(context->result),
+         isPiped = isTyped && !(input && isatty(fileno(input)));
+    bool wasAsync = debugger.GetAsync(), waits = mayGoOn || isPiped || !wasAsync;
     uint32_t stopBefore = process.GetStopID();
     if (!waits && context->result.GetOutputSize())
         drainToTerminal(debugger, context->result);
     debugger.SetAsync(!waits);
     context->lock.unlock();
     lldb::SBError error = process.Continue();
-    if (error.Success() && !waits && isInteractive(context->result))
+    if (error.Success() && !waits && isTyped)
         awaitStop(process, stopBefore);
     context->lock.lock();
     debugger.SetAsync(wasAsync);

@@ -70,14 +70,18 @@ void explainFailure(const Invocation &invocation) {
     std::shared_ptr<ServedProcess> past = pastOf(invocation.target);
     if (!past)
         return;
-    bool isChange = !invocation.result.Succeeded() &&
-                    mentions(invocation, {"write", "running target", "running the target"});
-    if (isChange)
+    bool hasFailed = !invocation.result.Succeeded();
+    if (hasFailed && mentions(invocation, {"n't write", "write failed", "running target",
+                                           "running the target"})) {
         invocation.result.AppendWarning(UNCHANGEABLE);
-    else if (!ptrail_replay_has_values(past->replay, invocation.thread.GetThreadID()) &&
-             mentions(invocation, {"read memory", "read failed", "encrypted", "register",
-                                   "unavailable", "not available"}))
+    } else if (hasFailed && mentions(invocation, {"section is encrypted"})) { // see HiddenData
+        invocation.result.Clear();
+        invocation.result.SetError(NO_VALUES);
+    } else if (!ptrail_replay_has_values(past->replay, invocation.thread.GetThreadID()) &&
+               mentions(invocation, {"read memory", "read failed", "read register", "unavailable",
+                                     "not available", "Watchpoint creation failed"})) {
         invocation.result.AppendWarning(NO_VALUES);
+    }
 }
 
 // Only our command can leave the present, and it works in every LLDB.
@@ -137,7 +141,7 @@ bool addReplayCommands(lldb::SBDebugger &debugger, const std::shared_ptr<Session
                {"memory write", "register write", "thread jump", "thread return", "process signal"},
                {refuseInPast}) &&
            wrapAll({"expression", "dwim-print", "frame variable", "target variable", "memory read",
-                    "register read"},
+                    "register read", "watchpoint set variable", "watchpoint set expression"},
                    {explainFailure}) &&
            wrapCommand(debugger, "process continue", withSession(continueProcess)) &&
            wrapCommand(debugger, "target select", withSession(selectTarget)) &&

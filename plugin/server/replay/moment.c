@@ -164,7 +164,13 @@ struct ptrail_error *ptrail_replay_locate(struct ptrail_replay *replay,
     if (thread->is_located)
         return NULL;
     thread->shown_id = thread->id;
-    if (thread->id == PTRAIL_NO_ID && !(thread->address = end_address(thread))) {
+    if (thread->id == PTRAIL_NO_ID)
+        thread->address = end_address(thread);
+    /* The debugger wants an address before every command, which is too soon to decode it all. */
+    if (thread->id == PTRAIL_NO_ID && !thread->address && thread->traced &&
+        replay->stop.kind == PTRAIL_REPLAY_LOADED && !replay->values) {
+        PTRAIL_TRY(ptrail_thread_last_address(thread->traced, &thread->address));
+    } else if (thread->id == PTRAIL_NO_ID && !thread->address) {
         struct ptrail_neighbour newest;
         PTRAIL_TRY(ptrail_neighbour_of(thread, PTRAIL_NO_ID, false, &newest));
         thread->shown_id = newest.exists ? newest.id : PTRAIL_NO_ID;
@@ -180,7 +186,7 @@ struct ptrail_error *ptrail_replay_locate(struct ptrail_replay *replay,
 }
 
 static void place(struct ptrail_replay_thread *thread, uint64_t id) {
-    if (thread->id == id)
+    if (thread->id == id && id != PTRAIL_NO_ID)
         return;
     thread->id = id;
     thread->is_located = false;
@@ -236,8 +242,7 @@ struct ptrail_error *ptrail_replay_go(struct ptrail_replay *replay,
     }
     free(ids);
     PTRAIL_TRY(error);
-    replay->stop.thread = leader;
-    replay->stop.position = (struct ptrail_position){id};
+    replay->stop = (struct ptrail_replay_stop){PTRAIL_REPLAY_ARRIVED, leader, {id}};
     for (size_t index = 0; index < replay->thread_count; index++) {
         struct ptrail_replay_thread *thread = &replay->threads[index];
         if (thread != leader && thread->id == PTRAIL_NO_ID)
