@@ -16,6 +16,7 @@ enum {
 struct ptrail_region_link {
     struct ptrail_region_link *next;
     uint32_t number;
+    bool was_replaced; /* only in the first link of a region */
 };
 
 static size_t slot_count(const struct ptrail_run_cache *cache) {
@@ -47,6 +48,17 @@ static bool rebuild_slots(struct ptrail_run_cache *cache) {
     return true;
 }
 
+static bool passes_replaced_code(const struct ptrail_run_cache *cache, uint32_t number) {
+    const struct ptrail_run *run = &cache->runs->listed.items[number];
+    for (size_t i = 0; i < run->count && cache->regions.count; i++) {
+        const struct ptrail_region_link *head =
+            ptrail_map_get(&cache->regions, run->blocks[i]->address / REGION_BYTES);
+        if (head && head->was_replaced)
+            return true;
+    }
+    return false;
+}
+
 struct ptrail_error *ptrail_run_cache_add(struct ptrail_run_cache *cache, uint64_t address,
                                           unsigned key, uint64_t give_up, uint32_t *number) {
     *number = 0;
@@ -56,8 +68,10 @@ struct ptrail_error *ptrail_run_cache_add(struct ptrail_run_cache *cache, uint64
         !PTRAIL_RESERVE(&cache->unlinked, 1))
         return ptrail_out_of_memory();
     PTRAIL_TRY(ptrail_runs_add(cache->runs, cache->code, address, key, give_up, number));
-    *ptrail_run_cache_probe(cache, address, key) = ptrail_run_link(*number, key);
-    cache->used_slots++;
+    uint32_t *slot = ptrail_run_cache_probe(cache, address, key);
+    cache->used_slots += !*slot;
+    *slot = ptrail_run_link(*number, key);
+    cache->runs->effects.items[*number].is_short_lived = passes_replaced_code(cache, *number);
     cache->unlinked.items[cache->unlinked.count++] = *number;
     return NULL;
 }
@@ -100,13 +114,14 @@ static bool link_new_runs(struct ptrail_run_cache *cache) {
     return true;
 }
 
-/* Tells whether there were any. `head` may be null. */
+/* Tells whether any of them may be in a long run. `head` may be null. */
 static bool forget_runs(struct ptrail_run_cache *cache, struct ptrail_region_link *head) {
     bool had_any = false;
     while (head && head->next) {
         struct ptrail_region_link *link = head->next;
         struct ptrail_run_effect *effect = &cache->runs->effects.items[link->number];
-        had_any |= effect->key;
+        had_any |= effect->key && !effect->is_short_lived;
+        head->was_replaced = true;
         effect->key = 0;
         head->next = link->next;
         link->next = cache->free_links;

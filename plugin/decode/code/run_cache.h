@@ -24,19 +24,21 @@ struct ptrail_run_cache {
     PTRAIL_ARRAY(uint32_t) unlinked;
 };
 
-/* The slot that holds the link to a run, or the free one where it would go. */
+/* The slot that holds the link to a run, or the free one where it would go. The run may be one
+ * whose code has been replaced. */
 static inline uint32_t *ptrail_run_cache_probe(const struct ptrail_run_cache *cache,
                                                uint64_t address, unsigned key) {
     for (size_t slot = ptrail_hash(address << 8 | key) >> cache->shift;;
          slot = (slot + 1) & (UINT64_MAX >> cache->shift)) {
         uint32_t link = cache->slots[slot];
         const struct ptrail_run_effect *effect = &cache->runs->effects.items[link >> 8];
-        if (!link || ((uint8_t)link == key && effect->address == address && effect->key))
+        if (!link || ((uint8_t)link == key && effect->address == address))
             return &cache->slots[slot];
     }
 }
 
-/* Adds the run for a new key, as ptrail_runs_add() does. Gives run 0 if there are too many. */
+/* Adds the run for a key that has none or a replaced one, as ptrail_runs_add() does. Gives run 0 if
+ * there are too many. */
 struct ptrail_error *ptrail_run_cache_add(struct ptrail_run_cache *cache, uint64_t address,
                                           unsigned key, uint64_t give_up, uint32_t *number);
 

@@ -42,6 +42,7 @@ struct ptrail_run_effect {
     uint8_t used_bits, calls, exit;
     uint8_t deepest; /* the most calls that were open at once within it */
     bool may_have_changed;
+    bool is_short_lived; /* its code has been replaced before, so it is kept out of long runs */
 };
 
 static inline uint64_t ptrail_run_address(const struct ptrail_run_effect *effect,

@@ -24,12 +24,12 @@ struct recorder {
     unsigned deepest; /* counted as `pushes` is */
 };
 
-/* Gives false if the long run has no room for this one. */
+/* Gives false if this run cannot join the long one. */
 static bool record(struct recorder *recorder, const struct ptrail_run_effect *effect,
                    uint32_t number, uint64_t newest_return) {
     struct ptrail_long_run *run = recorder->run;
     bool pops = effect->exit == PTRAIL_RUN_COMPRESSED_RETURN, pops_outside = pops && !run->pushes;
-    if (run->run_count == PTRAIL_LONG_RUN_RUNS ||
+    if (effect->is_short_lived || run->run_count == PTRAIL_LONG_RUN_RUNS ||
         run->pushes + effect->calls > PTRAIL_LONG_RUN_RETURNS ||
         run->pops + pops_outside > PTRAIL_LONG_RUN_RETURNS)
         return false;
@@ -115,7 +115,7 @@ PTRAIL_ALWAYS_INLINE void take_runs(struct ptrail_fast_walk *walk, struct rest *
         if ((uint8_t)link != key || effects[number].address != place.address ||
             !effects[number].key) {
             number = *ptrail_run_cache_probe(walk->cache, place.address, key) >> 8;
-            if (PTRAIL_UNLIKELY(!number)) {
+            if (PTRAIL_UNLIKELY(!effects[number].key)) {
                 number = add_run(walk, place.address, key);
                 effects = walk->cache->runs->effects.items;
             }
@@ -131,8 +131,11 @@ PTRAIL_ALWAYS_INLINE void take_runs(struct ptrail_fast_walk *walk, struct rest *
             exit = PTRAIL_RUN_NONE;
             break;
         }
-        if (recorder && !record(recorder, effect, number, place.top[-1]))
-            break;
+        if (recorder && !record(recorder, effect, number, place.top[-1])) {
+            if (recorder->run->run_count)
+                break;
+            recorder = NULL;
+        }
         if (is_timed && rest->row->tsc != walker->anchored_tsc)
             emit_time(walker, place.items, number, rest->row->tsc);
         if (place.next_number)
