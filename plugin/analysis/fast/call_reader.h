@@ -105,13 +105,16 @@ ptrail_read_skipped_calls(struct ptrail_call_reader *reader, const struct ptrail
                                         &reader->transfers));
         const struct ptrail_run_leg *legs = reader->table->legs.items;
         for (size_t i = 0, count = transfers->count; i < count; i++) {
-            uint64_t now = transfers->run_starts[i] + legs[transfers->to[i]].offset;
-            while (__builtin_expect(now >= reader->limit, 0))
-                if (ptrail_call_reader_turn(reader) && !visitor.begin(reader, reader->open.items))
-                    return ptrail_out_of_memory();
-            if (now > reader->first)
-                PTRAIL_TRY(ptrail_reader_arrive(reader, legs[transfers->from[i]], transfers->to[i],
-                                                now, visitor));
+            struct ptrail_transfer_row row = transfers->rows[i];
+            for (uint32_t from = row.from, leg = row.first; leg < row.end; from = leg++) {
+                uint64_t now = row.run_start + legs[leg].offset;
+                while (__builtin_expect(now >= reader->limit, 0))
+                    if (ptrail_call_reader_turn(reader) &&
+                        !visitor.begin(reader, reader->open.items))
+                        return ptrail_out_of_memory();
+                if (now > reader->first)
+                    PTRAIL_TRY(ptrail_reader_arrive(reader, legs[from], leg, now, visitor));
+            }
         }
     }
     return NULL;

@@ -129,19 +129,21 @@ static void take_transfers(struct ptrail_digester *digester, uint32_t first) {
     uint32_t events = digester->events, last_events = digester->last_events;
     bool *ran = digester->ran.items;
     for (size_t i = 0, count = transfers->count; i < count; i++) {
-        struct ptrail_run_leg to = legs[transfers->to[i]];
-        if (!leave_leg(digester, &heights, legs[transfers->from[i]], to))
-            continue;
-        uint32_t instructions = transfers->run_starts[i] + to.offset;
-        close_draft(digester, heights, transfers->from[i],
-                    instructions == first ? last_events : events);
-        *open_draft(digester, &heights) = (struct draft){transfers->to[i], 0, instructions, events};
-        ran[ptrail_leg_function_index(to)] = true;
-        if (__builtin_expect(to.flags & (PTRAIL_LEG_IS_ODD | PTRAIL_LEG_IN_SETJMP), 0)) {
-            if (to.flags & PTRAIL_LEG_IS_ODD)
-                heights.calls = 0;
-            else if (heights.calls)
-                digester->calls[heights.calls - 1].is_kept = true;
+        struct ptrail_transfer_row row = transfers->rows[i];
+        for (uint32_t from = row.from, leg = row.first; leg < row.end; from = leg++) {
+            struct ptrail_run_leg to = legs[leg];
+            if (!leave_leg(digester, &heights, legs[from], to))
+                continue;
+            uint32_t instructions = row.run_start + to.offset;
+            close_draft(digester, heights, from, instructions == first ? last_events : events);
+            *open_draft(digester, &heights) = (struct draft){leg, 0, instructions, events};
+            ran[ptrail_leg_function_index(to)] = true;
+            if (__builtin_expect(to.flags & (PTRAIL_LEG_IS_ODD | PTRAIL_LEG_IN_SETJMP), 0)) {
+                if (to.flags & PTRAIL_LEG_IS_ODD)
+                    heights.calls = 0;
+                else if (heights.calls)
+                    digester->calls[heights.calls - 1].is_kept = true;
+            }
         }
     }
     digester->heights = heights;

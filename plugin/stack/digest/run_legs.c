@@ -115,47 +115,34 @@ struct ptrail_error *ptrail_run_legs_find(struct ptrail_run_legs *table,
     return NULL;
 }
 
-enum { AHEAD = 24 };
-
-typedef uint32_t four_numbers __attribute__((vector_size(16), aligned(4), may_alias));
-
 /* Stops before a run that is not in the table. Whether a run holds transfers cannot be predicted,
- * so this does not branch on it: it always writes four, and counts those that are real. */
+ * so this does not branch on it: it writes a row for each run, and counts those that are not empty.
+ */
 static size_t take_known_runs(const struct ptrail_run_legs *table, const uint32_t *runs,
                               size_t next, size_t end,
                               struct ptrail_transfers *restrict transfers) {
     const struct ptrail_run_outline *outlines = table->outlines.items;
-    const struct ptrail_run_leg *legs = table->legs.items;
     size_t known = table->outlines.count, count = transfers->count;
-    uint32_t last_leg = transfers->last_leg, jump_code = transfers->jump_code;
-    uint64_t instructions = transfers->instructions;
-    for (; next < end && count < PTRAIL_TRANSFERS && runs[next] < known; next++) {
-        struct ptrail_run_outline run = outlines[runs[next]];
-        if (!run.leg_count)
+    uint32_t last_leg = transfers->last_leg, jump_code = transfers->jump_code, instructions = 0;
+    uint32_t base = (uint32_t)transfers->instructions;
+    for (; next < end && runs[next] < known; next++) {
+        const struct ptrail_run_outline *run = &outlines[runs[next]];
+        uint32_t first = run->first_leg, leg_count = run->leg_count;
+        if (!leg_count)
             break;
-        uint32_t goes_on = run.first_code == jump_code, made = run.leg_count - goes_on;
-        /* Most of the time goes in waiting for these two tables. */
-        __builtin_prefetch(outlines + PTRAIL_MIN(runs[PTRAIL_MIN(next + AHEAD, end - 1)], known));
-        __builtin_prefetch(legs + (run.first_leg & -(uint32_t)(made | !run.jump_code ? 1 : 0)));
-        four_numbers to = (four_numbers){0, 1, 2, 3} + (run.first_leg + goes_on);
-        size_t i = 0;
-        do {
-            *(four_numbers *)(transfers->to + count + i) = to;
-            *(four_numbers *)(transfers->from + count + i) = to - 1;
-            *(four_numbers *)(transfers->run_starts + count + i) =
-                (four_numbers){0} + (uint32_t)instructions;
-            to += 4;
-        } while (__builtin_expect((i += 4) < made, 0));
-        transfers->from[count] = last_leg ^ ((last_leg ^ run.first_leg) & -goes_on);
-        count += made;
-        instructions += run.instructions;
-        last_leg = run.first_leg + run.leg_count - 1;
-        jump_code = run.jump_code;
+        uint32_t goes_on = run->first_code == jump_code;
+        transfers->rows[count] =
+            (struct ptrail_transfer_row){last_leg ^ ((last_leg ^ first) & -goes_on),
+                                         first + goes_on, first + leg_count, base + instructions};
+        count += leg_count != goes_on;
+        instructions += run->instructions;
+        last_leg = first + leg_count - 1;
+        jump_code = run->jump_code;
     }
     transfers->count = count;
     transfers->last_leg = last_leg;
     transfers->jump_code = jump_code;
-    transfers->instructions = instructions;
+    transfers->instructions += instructions;
     return next;
 }
 
@@ -163,9 +150,11 @@ struct ptrail_error *ptrail_run_legs_take(struct ptrail_run_legs *table,
                                           const struct ptrail_window *window, size_t *next,
                                           size_t end, struct ptrail_transfers *transfers) {
     transfers->count = 0;
-    while ((*next = take_known_runs(table, window->runs, *next, end, transfers)) < end &&
-           transfers->count < PTRAIL_TRANSFERS)
+    end = PTRAIL_MIN(end, *next + PTRAIL_TRANSFER_ROWS);
+    while ((*next = take_known_runs(table, window->runs, *next, end, transfers)) < end)
         PTRAIL_TRY(add_run(table, window, window->runs[*next]));
+    for (size_t i = 0; i < transfers->count; i++)
+        __builtin_prefetch(&table->legs.items[transfers->rows[i].first]);
     return NULL;
 }
 

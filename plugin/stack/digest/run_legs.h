@@ -61,7 +61,14 @@ struct ptrail_run_legs {
 /* Leaves the table empty, and ready for use. */
 void ptrail_run_legs_clear(struct ptrail_run_legs *table);
 
-enum { PTRAIL_TRANSFERS = 1024, PTRAIL_TRANSFERS_SLACK = PTRAIL_RUN_BLOCKS + 4 };
+enum { PTRAIL_TRANSFER_ROWS = 512 };
+
+/* Within one run, control passes from leg `from` to `first`, and on through the legs before `end`.
+ */
+struct ptrail_transfer_row {
+    uint32_t from, first, end;
+    uint32_t run_start; /* in instructions */
+};
 
 /* The next few times that control passes from a leg to another, other than by a jump within the
  * same code. Zero the first three members at the start of a group. */
@@ -70,9 +77,7 @@ struct ptrail_transfers {
     uint64_t instructions;        /* of all the runs that were */
 
     size_t count;
-    uint32_t from[PTRAIL_TRANSFERS + PTRAIL_TRANSFERS_SLACK];
-    uint32_t to[PTRAIL_TRANSFERS + PTRAIL_TRANSFERS_SLACK];
-    uint32_t run_starts[PTRAIL_TRANSFERS + PTRAIL_TRANSFERS_SLACK]; /* of `to`, in instructions */
+    struct ptrail_transfer_row rows[PTRAIL_TRANSFER_ROWS];
 };
 
 /* Takes one or more runs from `*next` on, up to `end`, and lists their transfers. It may move the

@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+from functools import partial
 
 from harness import (
     HERE,
@@ -22,7 +23,7 @@ STEPS = [
     for way in ("", " --reverse")
 ]
 # Every program has this function, and none runs it.
-FIRST_USES = {"backtrace": BACKTRACE, "search": "thread trace search -n abort"}
+FIRST_USES = {"first backtrace": BACKTRACE, "first search": "thread trace search -n abort"}
 FULL_RING = 64 << 20
 BUSY_JOB = """
 import json, os, re, signal
@@ -40,18 +41,24 @@ for _ in range({count}):
 """
 
 
-def first_use(bench: Bench, workload: Workload) -> None:
-    for what, command in FIRST_USES.items():
-        answer = bench.in_lldb(workload.load, READ_SYMBOLS, command)[2]
-        report_ratio(f"{workload.name}, first {what}", answer.seconds, bench.libipt(workload), 12)
+def first_seconds(bench: Bench, workload: Workload, command: str, cores: int) -> float:
+    answers = bench.in_lldb(workload.load, READ_SYMBOLS, command, cores=cores, repeats=1)
+    return answers[2].seconds
 
 
-def scaling(bench: Bench, workload: Workload) -> None:
-    for what, command in FIRST_USES.items():
-        two, one = (
-            bench.in_lldb(workload.load, READ_SYMBOLS, command, cores=cores)[2] for cores in (2, 1)
-        )
-        report_ratio(f"{workload.name}, first {what}", two.seconds, one.seconds, 1.7)
+def against_libipt(bench: Bench, workload: Workload, commands: dict[str, str], target: int) -> None:
+    for name, command in commands.items():
+        ours = partial(first_seconds, bench, workload, command, 1)
+        theirs = partial(bench.libipt, workload, repeats=1)
+        report_ratio(f"{workload.name}, {name}", *bench.in_turns(ours, theirs), target)
+
+
+def on_two_cores(bench: Bench, commands: dict[str, str]) -> None:
+    heading("The same on two cores, against one")
+    for workload in bench.sized(1e9, 1e9):
+        for name, command in commands.items():
+            two, one = (partial(first_seconds, bench, workload, command, cores) for cores in (2, 1))
+            report_ratio(f"{workload.name}, {name}", *bench.in_turns(two, one), 1.7)
 
 
 def after_one_step(bench: Bench) -> None:
@@ -60,7 +67,7 @@ def after_one_step(bench: Bench) -> None:
     *_, first, _, again, info = bench.in_lldb(
         "settings set plugin.trace.intel-pt.recorder emulator",
         "target create /usr/bin/python3",
-        f"process trace launch -s {FULL_RING} -- {quoted(job)}",
+        f"process trace launch --no-values -s {FULL_RING} -- {quoted(job)}",
         READ_SYMBOLS,
         "thread backtrace",
         BACKTRACE,
@@ -82,9 +89,10 @@ def later_use(bench: Bench, workload: Workload) -> None:
     ]
     commands = backtraces + steps
     answers = bench.in_lldb(workload.load, BACKTRACE, *commands, *commands)[-len(commands) :]
+    theirs = bench.libipt(workload)
     for what, part in ("backtrace", answers[: len(ids)]), ("step", answers[len(ids) :]):
         slowest = max(answer.seconds for answer in part)
-        report_ratio(f"{workload.name}, slowest {what}", slowest, bench.libipt(workload), 100)
+        report_ratio(f"{workload.name}, slowest {what}", slowest, theirs, 100)
 
 
 def memory(bench: Bench, workload: Workload) -> None:
@@ -128,11 +136,9 @@ def python_cursor(bench: Bench, workload: Workload) -> None:
 def measure(bench: Bench) -> None:
     heading("The stack model on one core, against libipt's block decoder merely decoding")
     for workload in bench.sized(1e8, 1e8):
-        first_use(bench, workload)
+        against_libipt(bench, workload, FIRST_USES, 12)
         later_use(bench, workload)
-    heading("The same on two cores, against one")
-    for workload in bench.sized(1e9, 1e9):
-        scaling(bench, workload)
+    on_two_cores(bench, FIRST_USES)
     heading(
         "A backtrace with a full 64 MiB ring, on one core: after a single step, against at first"
     )

@@ -16,13 +16,17 @@ from harness import (
     run,
 )
 
-TOTALS = {"profile": "dump profile", "export folded": f"export folded -f {os.devnull}"}
+from sections.history import against_libipt, on_two_cores
+
+TOTALS = {
+    "profile": "thread trace dump profile",
+    "export folded": f"thread trace export folded -f {os.devnull}",
+}
 SWITCHING = HERE.parent / "commands/history/programs/switching.c"
 
 
-def after_symbols(bench: Bench, workload: Workload, command: str, cores: int = 1) -> float:
-    commands = workload.load, READ_SYMBOLS, f"thread trace {command}"
-    return bench.in_lldb(*commands, cores=cores)[2].seconds
+def after_symbols(bench: Bench, workload: Workload, command: str) -> float:
+    return bench.in_lldb(workload.load, READ_SYMBOLS, f"thread trace {command}")[2].seconds
 
 
 def against_builtin(bench: Bench) -> None:
@@ -37,14 +41,8 @@ def against_builtin(bench: Bench) -> None:
 def totals(bench: Bench) -> None:
     heading("First profile and folded stacks on one core, against libipt's block decoder")
     for workload in bench.sized(1e8, 1e8):
-        for name, command in TOTALS.items():
-            ours = after_symbols(bench, workload, command)
-            report_ratio(f"{workload.name}, {name}", ours, bench.libipt(workload), 8)
-    heading("The same on two cores, against one")
-    for workload in bench.sized(1e9, 1e9):
-        for name, command in TOTALS.items():
-            two, one = (after_symbols(bench, workload, command, cores) for cores in (2, 1))
-            report_ratio(f"{workload.name}, {name}", two, one, 1.7)
+        against_libipt(bench, workload, TOTALS, 8)
+    on_two_cores(bench, TOTALS)
 
 
 def second_profile(bench: Bench) -> None:
