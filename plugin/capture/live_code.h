@@ -11,7 +11,7 @@
 
 /* Each costs memory and time in every snapshot, and a program can begin a million in a second. Code
  * that was replaced before the newest of these counts as missing. */
-enum { PTRAIL_MAX_LIVE_EPOCHS = 1 << 17 };
+enum { PTRAIL_MAX_LIVE_EPOCHS = 1 << 18 };
 
 struct ptrail_live_code {
     PTRAIL_ARRAY(struct ptrail_code_version *) versions; /* oldest first */

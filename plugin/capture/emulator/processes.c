@@ -102,23 +102,21 @@ static void copy_name(const char *name, char copy[PTRAIL_CHANNEL_NAME_SIZE]) {
     snprintf(copy, PTRAIL_CHANNEL_NAME_SIZE, "%.*s", PTRAIL_CHANNEL_NAME_SIZE - 1, name);
 }
 
-/* `listed` gives the index in the recording, plus 1, of each thread of the process so far. */
+/* `listed` has the threads of the process so far, by their ids. */
 static struct ptrail_error *add_thread(struct listing *listing, size_t process, uint32_t index,
                                        struct ptrail_map *listed) {
     struct ptrail_channel *channel = listing->emulator->channel;
     const struct ptrail_channel_thread *slot = &channel->threads[index];
     struct ptrail_recording *recording = listing->builder->recording;
-    struct ptrail_recorded_thread *thread;
-    uintptr_t number = (uintptr_t)ptrail_map_get(listed, slot->tid);
-    if (number) {
+    struct ptrail_recorded_thread *thread = ptrail_map_get(listed, slot->tid);
+    if (thread) {
         /* Either the debugger has listed it, or the kernel has used its id again. */
-        thread = &recording->threads.items[number - 1];
         ptrail_data_release(thread->buffer.data);
         thread->buffer = (struct ptrail_buffer){0};
     } else {
         PTRAIL_TRY(
             ptrail_builder_add_thread(listing->builder, process, slot->tid, NULL, NULL, &thread));
-        if (!ptrail_map_put(listed, slot->tid, (void *)(uintptr_t)recording->threads.count))
+        if (!ptrail_map_put(listed, slot->tid, thread))
             return ptrail_out_of_memory();
     }
     char name[PTRAIL_CHANNEL_NAME_SIZE];
@@ -138,11 +136,14 @@ static struct ptrail_error *add_thread(struct listing *listing, size_t process, 
 }
 
 static struct ptrail_error *add_threads(struct listing *listing, size_t process) {
-    const struct ptrail_recording *recording = listing->builder->recording;
+    struct ptrail_recording *recording = listing->builder->recording;
+    /* So that no thread moves while `listed` points to it. */
+    if (!PTRAIL_RESERVE(&recording->threads, listing->slots.count))
+        return ptrail_out_of_memory();
     struct ptrail_map listed = {0};
     struct ptrail_error *error = NULL;
     for (size_t i = 0; !process && !error && i < recording->threads.count; i++)
-        if (!ptrail_map_put(&listed, recording->threads.items[i].tid, (void *)(uintptr_t)(i + 1)))
+        if (!ptrail_map_put(&listed, recording->threads.items[i].tid, &recording->threads.items[i]))
             error = ptrail_out_of_memory();
     for (size_t i = listing->slots.count; !error && i--;)
         error = add_thread(listing, process, listing->slots.items[i], &listed);

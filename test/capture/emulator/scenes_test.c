@@ -291,7 +291,8 @@ static void what_cannot_run_is_refused_with_the_cause(void **state) {
     char path[] = "./32-bit-XXXXXX";
     const Elf32_Ehdr header[2] = {{{0x7f, 'E', 'L', 'F', ELFCLASS32}, ET_EXEC, EM_386}};
     int file = mkstemp(path);
-    assert_true(write(file, header, sizeof header) > 0 && !fchmod(file, 0700) && !close(file));
+    assert_true(file >= 0 && write(file, header, sizeof header) > 0 && !fchmod(file, 0700) &&
+                !close(file));
     struct ptrail_error *refusal = ptrail_emulator_check(EMULATOR_PATH, path);
     unlink(path);
     assert_fails(refusal, "it is a 32-bit program");
