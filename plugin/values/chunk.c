@@ -71,6 +71,7 @@ static const struct ptrail_value_layout *find_layout(const struct ptrail_value_l
 /* How far a block ran. */
 struct reach {
     uint32_t started, completed, exits_passed;
+    bool is_cut; /* by a fault of the next instruction */
 };
 
 static struct reach find_reach(const struct ptrail_value_layout *layout, const uint8_t *record) {
@@ -82,7 +83,7 @@ static struct reach find_reach(const struct ptrail_value_layout *layout, const u
         while (count < layout->started && ptrail_value_layout_address(layout, count) != address)
             count++;
         if (count < layout->started)
-            reach.started = reach.completed = count;
+            reach = (struct reach){count, count, 0, true};
     }
     for (; reach.exits_passed < layout->exit_count; reach.exits_passed++) {
         const struct ptrail_value_exit *exit = &exits_of(layout)[reach.exits_passed];
@@ -90,6 +91,16 @@ static struct reach find_reach(const struct ptrail_value_layout *layout, const u
             return (struct reach){exit->started, exit->completed, reach.exits_passed};
     }
     return reach;
+}
+
+/* The emulator makes such a store in parts, so a fault may have come after some of them. */
+static bool may_be_half_done(const struct ptrail_value_layout *layout, size_t index,
+                             const struct reach *reach) {
+    enum { LARGEST_WHOLE_STORE = 16 };
+    const struct ptrail_value_store *store = &stores_of(layout)[index];
+    return reach->is_cut && store->instruction == reach->started &&
+           (store->size > LARGEST_WHOLE_STORE ||
+            (index + 1 < layout->store_count && store[1].instruction == store->instruction));
 }
 
 static bool parse_record(struct parser *parser, uint32_t tag) {
@@ -109,16 +120,18 @@ static bool parse_record(struct parser *parser, uint32_t tag) {
         return !(parser->lacks_memory = true);
     for (size_t i = 0; i < layout->store_count; i++) {
         const struct ptrail_value_store *store = &stores_of(layout)[i];
-        if (store->instruction >= reach.started || store->exits_before > reach.exits_passed)
+        bool is_done =
+            store->instruction < reach.started && store->exits_before <= reach.exits_passed;
+        if (!is_done && !may_be_half_done(layout, i, &reach))
             break;
         if (store->old + store->size > layout->record_size)
             return false;
         uint64_t base;
         memcpy(&base, record + store->base, sizeof base);
         uint64_t address = store->displacement + (store->base ? base : 0);
-        chunk->changes.items[chunk->changes.count] =
-            (struct ptrail_value_change){position + store->instruction, address, store->size,
-                                         parser->offset + store->old, PTRAIL_NOTE_BYTES};
+        chunk->changes.items[chunk->changes.count] = (struct ptrail_value_change){
+            position + store->instruction, address, store->size, parser->offset + store->old,
+            is_done ? PTRAIL_NOTE_BYTES : PTRAIL_NOTE_UNKNOWN};
         chunk->changes.count += address && address + store->size > address;
     }
     chunk->completed += reach.completed;

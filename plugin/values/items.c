@@ -23,6 +23,7 @@ static struct ptrail_error *open_window(struct ptrail_values *values,
     ptrail_window_destroy(values->window);
     values->window = window;
     values->window_thread = thread;
+    values->onward_id = 0;
     return NULL;
 }
 
@@ -79,32 +80,45 @@ static uint64_t find_instruction(const struct ptrail_window *window, uint64_t id
     return ptrail_block_instruction(*block, (unsigned)index);
 }
 
-/* The next PSB, or the thread's end. */
-struct boundary {
-    uint64_t id, offset;
-    uint64_t distance; /* in instructions */
-    bool is_past_gap;
-};
+/* Goes on from `boundary->id` to the next PSB of its window, or else to that window's end. */
+static struct ptrail_error *cross_window(const struct tie *tie, struct ptrail_boundary *boundary) {
+    struct ptrail_window *window = tie->window;
+    uint64_t from = boundary->id, others = 0;
+    PTRAIL_TRY(load_item(window, from));
+    boundary->id = window->end_id;
+    for (size_t i = count_marks_before(window, from); i < window->mark_count; i++) {
+        const struct ptrail_mark *mark = &window->marks[i];
+        if (mark->kind == PTRAIL_EVENT_SYNC_POINT) {
+            boundary->id = mark->id;
+            boundary->offset = tie->origin + mark->value;
+            break;
+        }
+        boundary->is_past_gap |= is_gap(mark);
+        others += ptrail_mark_is_item(mark);
+    }
+    boundary->distance += boundary->id - from - others;
+    return NULL;
+}
 
 static struct ptrail_error *find_boundary(const struct tie *tie, uint64_t id,
-                                          struct boundary *boundary) {
-    struct ptrail_window *window = tie->window;
-    uint64_t end = ptrail_window_item_count(window), others = 0;
-    *boundary = (struct boundary){end, THREAD_END};
-    for (uint64_t at = id; at < boundary->id; at = window->end_id) {
-        PTRAIL_TRY(load_item(window, at));
-        for (size_t i = count_marks_before(window, at); i < window->mark_count; i++) {
-            const struct ptrail_mark *mark = &window->marks[i];
-            if (mark->kind == PTRAIL_EVENT_SYNC_POINT) {
-                boundary->id = mark->id;
-                boundary->offset = tie->origin + mark->value;
-                break;
-            }
-            boundary->is_past_gap |= is_gap(mark);
-            others += ptrail_mark_is_item(mark);
-        }
+                                          struct ptrail_boundary *boundary) {
+    struct ptrail_values *values = tie->values;
+    uint64_t end = ptrail_window_item_count(tie->window);
+    *boundary = (struct ptrail_boundary){id, THREAD_END};
+    if (id < end)
+        PTRAIL_TRY(cross_window(tie, boundary));
+    if (boundary->offset != THREAD_END || boundary->id >= end)
+        return NULL;
+    if (values->onward_id != boundary->id) {
+        struct ptrail_boundary onward = {boundary->id, THREAD_END};
+        while (onward.offset == THREAD_END && onward.id < end)
+            PTRAIL_TRY(cross_window(tie, &onward));
+        values->onward = onward;
+        values->onward_id = boundary->id;
     }
-    boundary->distance = boundary->id - id - others;
+    *boundary = (struct ptrail_boundary){values->onward.id, values->onward.offset,
+                                         boundary->distance + values->onward.distance,
+                                         boundary->is_past_gap || values->onward.is_past_gap};
     return NULL;
 }
 
@@ -170,7 +184,7 @@ static struct ptrail_error *locate(struct ptrail_values *values, struct ptrail_t
         return NULL;
     }
     bool is_system_call;
-    struct boundary boundary;
+    struct ptrail_boundary boundary;
     uint64_t after;
     moment->tid = tie.tid;
     moment->address = find_instruction(tie.window, id, &is_system_call);
@@ -235,14 +249,14 @@ struct ptrail_error *ptrail_values_rank(struct ptrail_values *values, uint64_t t
 
 /* The boundary with `offset`, or a later one if the trace does not have it. */
 static struct ptrail_error *search_boundary(const struct tie *tie, uint64_t offset,
-                                            struct boundary *found) {
+                                            struct ptrail_boundary *found) {
     struct ptrail_window *window = tie->window;
     uint64_t low = 0, high = ptrail_window_item_count(window);
-    *found = (struct boundary){high, THREAD_END};
+    *found = (struct ptrail_boundary){high, THREAD_END};
     /* Writes that are listed in a row often lie in one window. */
     uint64_t guess = window->first_id < window->end_id ? window->end_id - 1 : high / 2;
     while (found->offset != offset && low < high) {
-        struct boundary next;
+        struct ptrail_boundary next;
         PTRAIL_TRY(load_item(window, guess));
         uint64_t from = PTRAIL_MAX(low, guess + 1 == window->end_id ? guess : window->first_id);
         PTRAIL_TRY(find_boundary(tie, from, &next));
@@ -278,7 +292,7 @@ struct ptrail_error *ptrail_values_find_item(struct ptrail_values *values, uint6
     struct ptrail_thread *thread =
         ptrail_trace_find_thread(values->trace, values->log->facts.pid, tid);
     struct tie tie;
-    struct boundary boundary;
+    struct ptrail_boundary boundary;
     *found = NULL;
     if (!thread || !ptrail_thread_is_traced(thread) || !rank)
         return NULL;

@@ -15,6 +15,13 @@ struct ptrail_kept_line {
     uint8_t bytes[PTRAIL_LINE_SIZE];
 };
 
+/* The next PSB after an item, or the thread's end. */
+struct ptrail_boundary {
+    uint64_t id, offset;
+    uint64_t distance; /* in instructions */
+    bool is_past_gap;
+};
+
 struct ptrail_values {
     struct ptrail_trace *trace;
     struct ptrail_value_log *log;     /* null if there are no values */
@@ -22,6 +29,9 @@ struct ptrail_values {
 
     struct ptrail_thread *window_thread;
     struct ptrail_window *window;
+    /* The boundary after the end of a window, which saves loading the next one for each item. */
+    uint64_t onward_id;
+    struct ptrail_boundary onward;
 
     struct ptrail_value_chunk chunks[PTRAIL_KEPT_CHUNKS];
     uint64_t chunk_uses[PTRAIL_KEPT_CHUNKS], use_count;

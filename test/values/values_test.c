@@ -189,9 +189,10 @@ static const char *const changes[] = {CHANGES_PATH, NULL};
 static void check_whole_run(bool saved) {
     struct ptrail_trace *trace = record(changes, PTRAIL_DEFAULT_VALUES_SIZE, saved);
     struct walk walk = check_trace(trace, true);
+    bool has_avx2 = __builtin_cpu_supports("avx2");
     assert_true(walk.expectations[EXPECT_BYTES] > 250);
-    assert_int_equal(walk.expectations[EXPECT_UNKNOWN], 5);
-    assert_int_equal(walk.expectations[EXPECT_YMM9], __builtin_cpu_supports("avx2") != 0);
+    assert_int_equal(walk.expectations[EXPECT_UNKNOWN], 5 + has_avx2);
+    assert_int_equal(walk.expectations[EXPECT_YMM9], has_avx2);
     assert_int_equal(walk.expectations[EXPECT_WRITTEN_BY_CALL], 1);
     assert_true(walk.flags > 2000 && walk.branches > 2000 && walk.writes > 100);
     ptrail_trace_release(trace);

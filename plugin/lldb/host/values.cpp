@@ -42,6 +42,10 @@ ptrail_error *findObject(ptrail_context *context, const char *text, ptrail_host_
     lldb::SBValue value = findValue(*context, text);
     if (!isSound(value)) {
         std::string reason = value.GetError().Fail() ? value.GetError().GetCString() : "no value";
+        // Notes on the language of the expression may come first.
+        constexpr std::string_view LABEL = "error: ";
+        if (size_t label = reason.find(LABEL); label != std::string::npos)
+            reason.erase(0, label + LABEL.size());
         return ptrail_fail("cannot evaluate '%s': %s", text,
                            reason.erase(reason.find_last_not_of('\n') + 1).c_str());
     }

@@ -24,6 +24,7 @@ enum { PRIVATE, SHARED };
 
 static RangeMap *mappings;
 static Int own_memory = -1, own_pagemap = -1;
+static bool trusts_pagemap;
 
 /* Tells `take` what a range holds, piece by piece, as the kind of note that would say so. */
 struct survey {
@@ -33,6 +34,20 @@ struct survey {
     struct ptrail_value_note model;
     XArray *regions;
 };
+
+static bool read_file(Int file, ULong offset, SizeT size, void *out) {
+    return SYSTEM_CALL(pread64, (UWord)file, (UWord)out, size, offset) == (Long)size;
+}
+
+static bool read_pagemap(Addr address, SizeT count, ULong *entries) {
+    return read_file(own_pagemap, address / VKI_PAGE_SIZE * sizeof *entries,
+                     count * sizeof *entries, entries);
+}
+
+/* Whether the page is in memory or in swap. */
+static bool is_touched(ULong entry) {
+    return entry >> 62;
+}
 
 static void reopen(Int *file, const HChar *path) {
     if (*file >= 0)
@@ -47,10 +62,9 @@ void value_memory_open(void) {
         mappings = VG_(newRangeMap)(VG_(malloc), "values.mappings", VG_(free), PRIVATE);
     reopen(&own_memory, "/proc/self/mem");
     reopen(&own_pagemap, "/proc/self/pagemap");
-}
-
-static bool read_file(Int file, ULong offset, SizeT size, void *out) {
-    return SYSTEM_CALL(pread64, (UWord)file, (UWord)out, size, offset) == (Long)size;
+    /* A sandbox may give a map in which no page is touched, not even this one. */
+    ULong entry = 0;
+    trusts_pagemap = read_pagemap((Addr)&entry, 1, &entry) && is_touched(entry);
 }
 
 static const NSegment *find_client_segment(Addr address) {
@@ -125,23 +139,21 @@ static void survey_bytes(struct survey *survey, Addr start, Addr end) {
     }
 }
 
-/* Copies only the pages that the kernel has in memory or in swap. */
 static void survey_touched(struct survey *survey, Addr start, Addr end, UInt untouched_kind) {
     static ULong entries[PAGEMAP_PAGES];
     while (start < end) {
         Addr base = VG_PGROUNDDN(start);
         SizeT count = VG_MIN((VG_PGROUNDUP(end) - base) / VKI_PAGE_SIZE, PAGEMAP_PAGES);
-        if (!read_file(own_pagemap, base / VKI_PAGE_SIZE * sizeof *entries, count * sizeof *entries,
-                       entries)) {
+        if (!trusts_pagemap || !read_pagemap(base, count, entries)) {
             survey_bytes(survey, start, end);
             return;
         }
         for (SizeT page = 0; page < count;) {
-            bool is_touched = entries[page] >> 62 != 0;
-            while (page < count && (entries[page] >> 62 != 0) == is_touched)
+            bool are_touched = is_touched(entries[page]);
+            while (page < count && is_touched(entries[page]) == are_touched)
                 page++;
             Addr stop = VG_MIN(end, base + page * VKI_PAGE_SIZE);
-            if (is_touched)
+            if (are_touched)
                 survey_bytes(survey, start, stop);
             else
                 survey->take(survey, untouched_kind, start, stop - start, NULL);

@@ -46,13 +46,13 @@ def step(thread):
     return True
 
 
-def next_address(thread, id):
+def next_instruction(thread, id):
     cursor = ptrail.cursor(thread)
     cursor.SetForwards(True)
     cursor.Seek(id, lldb.eTraceCursorSeekTypeBeginning)
     while cursor.HasValue() and not cursor.IsInstruction():
         cursor.Next()
-    return cursor.HasValue() and cursor.GetLoadAddress()
+    return cursor if cursor.HasValue() else None
 
 
 def stop_somewhere(session, chance):
@@ -71,8 +71,9 @@ def stop_somewhere(session, chance):
         )
         # The step makes this thread the next to run, so that its next instruction is this moment,
         # unless a signal comes first.
-        if step(thread) and next_address(thread, next_id) == stop.registers["rip"]:
-            return stop
+        cursor = step(thread) and next_instruction(thread, next_id)
+        if cursor and cursor.GetLoadAddress() == stop.registers["rip"]:
+            return stop._replace(id=cursor.GetId())
 
 
 def count_unknown(read, start, expected):
@@ -98,10 +99,18 @@ def compare(stop, registers, read):
 
 
 def travel_back(session, stops):
-    for stop in stops:
+    def read_in_debugger(start, size):
+        found = session.process.ReadMemory(start, size, lldb.SBError())
+        return found if found and len(found) == size else None
+
+    for index, stop in enumerate(stops):
         cursor = ptrail.cursor(session.process.GetThreadByID(stop.tid))
         assert cursor.GoToId(stop.id)
         compare(stop, cursor.GetRegisters(), cursor.ReadMemory)
+        if index % 3 == 0:
+            session.process.SetSelectedThreadByID(stop.tid)
+            session.run(f"thread trace goto {stop.id}")
+            compare(stop, read_registers(session.process.GetThreadByID(stop.tid)), read_in_debugger)
 
 
 @as_command

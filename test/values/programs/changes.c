@@ -184,9 +184,20 @@ static void handle(int number) {
     CHECK(!mprotect(guarded, PAGE, PROT_READ | PROT_WRITE));
 }
 
+/* The first half is stored before the second faults. */
+__attribute__((target("avx2"))) static void store_across_pages(void) {
+    expect_unknown(guarded - 16);
+    CHECK(!mprotect(guarded, PAGE, PROT_READ));
+    __asm__ volatile("vpcmpeqb %%ymm0, %%ymm0, %%ymm0; vmovdqu %%ymm0, -16(%0)"
+                     :
+                     : "r"(guarded)
+                     : "xmm0", "memory");
+    expect(guarded - 16, 32);
+}
+
 static void take_signals(void) {
     struct sigaction action = {.sa_handler = handle, .sa_flags = SA_ONSTACK};
-    guarded = map(NULL, PAGE, MAP_PRIVATE);
+    guarded = map(NULL, 2 * PAGE, MAP_PRIVATE) + PAGE;
     scramble(signal_stack + 12 * PAGE, 4 * PAGE);
     CHECK(!sigaltstack(&(stack_t){signal_stack, 0, sizeof signal_stack}, NULL));
     CHECK(!sigaction(SIGUSR1, &action, NULL) && !sigaction(SIGSEGV, &action, NULL));
@@ -196,6 +207,10 @@ static void take_signals(void) {
         CHECK(!mprotect(guarded, PAGE, protection));
         scramble(guarded, PAGE);
     }
+    for (int i = 0; i < 16; i++)
+        ((volatile char *)guarded)[i] = 1;
+    if (__builtin_cpu_supports("avx2"))
+        store_across_pages();
 }
 
 static int pipe_ends[2];
