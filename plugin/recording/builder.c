@@ -1,4 +1,4 @@
-/* A recording's processes, threads, CPUs and modules. layout.c places the modules. */
+/* A recording's processes, threads, CPUs and modules. layout/ places the modules. */
 #include "recording/builder.h"
 
 #include "base/text.h"

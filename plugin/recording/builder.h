@@ -9,12 +9,11 @@
 
 #include "base/map.h"
 #include "recording/elf.h"
-#include "recording/space_tree.h"
+#include "recording/layout/space_tree.h"
 
 enum { PTRAIL_KERNEL_PID = 1 };
 
-/* In place of a process's index: for the kernel's code, which each process has in its upper half.
- */
+/* In place of a process's index: for the kernel's code, which all have in their upper half. */
 #define PTRAIL_ALL_PROCESSES SIZE_MAX
 
 /* The code of a process in the epoch that is being built. */

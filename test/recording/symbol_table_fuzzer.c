@@ -7,8 +7,7 @@
 
 void fuzz_prepare(void) {
     static const char *const seeds[] = {
-        "\xef\xbb\xbf"
-        "1000 20 JS:*f a.js:1\r\n0x1010 0x20 g\n1018 4 h\n1018 8 g\nffffffffffffff00 ff last",
+        "\uFEFF1000 20 JS:*f a.js:1\r\n0x1010 0x20 g\n1018 4 h\n1018 8 g\nffffffffffffff00 ff last",
         "ffffffff81000000 T _text\nffffffff81000000 t start\nffffffff81000010 d data\n"
         "ffffffffc0000000 t probe\t[module]\n"};
     for (size_t i = 0; i < PTRAIL_COUNT_OF(seeds); i++)

@@ -30,8 +30,7 @@ static void a_map_reads_the_same_however_it_was_saved(void **state) {
     static const char *const texts[] = {
         "10 8 f (a)\n2a 1 g\n",
         "2a 1 g\n10 8 f (a)",
-        "\xef\xbb\xbf"
-        "10 8 f (a)\r\n\r\n2A 1 g\r\n",
+        "\uFEFF10 8 f (a)\r\n\r\n2A 1 g\r\n",
         "0x0000000000000010 0X8 f (a) \r  2a\t1\tg\r",
         "10 8 f (a)\n10 8 f (a)\n12 0 empty\n2a 1 g\n",
     };

@@ -151,11 +151,10 @@ static struct ptrail_error *load_module(struct code_loader *code,
     PTRAIL_TRY(ptrail_member_address(field, "loadAddress", &load_address));
     PTRAIL_TRY(read_build_id(loader, field, &wanted.build_id));
     PTRAIL_TRY(ptrail_member_optional_string(field, "missing", &problem));
-    if (file && !*file)
-        file = NULL;
-    if (!file && !problem)
-        file = wanted.system_path;
-    if (file && !(wanted.file = ptrail_path_resolve(&loader->arena, loader->folder, file)))
+    bool has_file = file && *file;
+    if ((has_file || !problem) &&
+        !(wanted.file = ptrail_path_resolve(&loader->arena, loader->folder,
+                                            has_file ? file : wanted.system_path)))
         return ptrail_out_of_memory();
     return add_module(code, field, &wanted, load_address, problem);
 }

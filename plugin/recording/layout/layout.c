@@ -1,5 +1,5 @@
 /* Code over time: the part of the builder that turns mappings into epochs and spaces. */
-#include "recording/layout.h"
+#include "recording/layout/layout.h"
 
 #include "recording/limits.h"
 

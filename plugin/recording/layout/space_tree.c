@@ -1,4 +1,4 @@
-#include "recording/space_tree.h"
+#include "recording/layout/space_tree.h"
 
 #include "base/map.h"
 

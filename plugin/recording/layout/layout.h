@@ -1,6 +1,6 @@
 /* What the two parts of the builder that make epochs share. */
-#ifndef PTRAIL_RECORDING_LAYOUT_H
-#define PTRAIL_RECORDING_LAYOUT_H
+#ifndef PTRAIL_RECORDING_LAYOUT_LAYOUT_H
+#define PTRAIL_RECORDING_LAYOUT_LAYOUT_H
 
 #include "recording/builder.h"
 

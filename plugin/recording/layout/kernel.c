@@ -1,5 +1,5 @@
 /* Joining the kernel's code, which is built once, to that of each process. */
-#include "recording/layout.h"
+#include "recording/layout/layout.h"
 
 #include "recording/switches.h"
 

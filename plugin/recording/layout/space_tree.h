@@ -2,8 +2,8 @@
  *
  * A change copies only the nodes on its way from the root, so epochs and forked processes share all
  * the rest. The tree is never deeper than an address has bits, and needs no balancing. */
-#ifndef PTRAIL_RECORDING_SPACE_TREE_H
-#define PTRAIL_RECORDING_SPACE_TREE_H
+#ifndef PTRAIL_RECORDING_LAYOUT_SPACE_TREE_H
+#define PTRAIL_RECORDING_LAYOUT_SPACE_TREE_H
 
 #include "recording/recording.h"
 
