@@ -21,7 +21,11 @@ add_custom_target(product)
 
 add_subdirectory(valgrind)
 if(PTRAIL_LLDB)
+  file(STRINGS ${LLDB_ROOT}/include/llvm/Config/llvm-config.h LLDB_MAJOR
+    REGEX "define LLVM_VERSION_MAJOR")
+  string(REGEX MATCH "[0-9]+" LLDB_MAJOR "${LLDB_MAJOR}")
   add_subdirectory(commands)
+  add_subdirectory(launcher)
   add_subdirectory(lldb)
   add_subdirectory(python)
 endif()

@@ -32,10 +32,7 @@ if(NOT PTRAIL_LLDB)
 endif()
 
 # The plug-in does not link LLDB, and the emulator is static, so dpkg-shlibdeps sees neither.
-file(STRINGS ${LLDB_ROOT}/include/llvm/Config/llvm-config.h lldb_major
-  REGEX "define LLVM_VERSION_MAJOR")
-string(REGEX MATCH "[0-9]+" lldb_major "${lldb_major}")
-set(CPACK_DEBIAN_PACKAGE_DEPENDS "lldb-${lldb_major}, valgrind")
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "lldb-${LLDB_MAJOR}, valgrind")
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)

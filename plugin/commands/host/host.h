@@ -41,6 +41,9 @@ struct ptrail_host {
     /* Gives false if there is none. */
     bool (*current_thread)(struct ptrail_context *context, struct ptrail_host_thread *thread);
 
+    /* Stops the process if it is running. Any thread may call this one. */
+    void (*interrupt_process)(struct ptrail_context *context);
+
     /* Whether the target has a trace that the debugger's own plug-in made. */
     bool (*has_builtin_trace)(struct ptrail_context *context);
     /* Hands the command, as typed, to the one of the debugger's that it replaced. Gives false if

@@ -113,6 +113,10 @@ bool currentThread(ptrail_context *context, ptrail_host_thread *thread) {
     return thread->index != LLDB_INVALID_INDEX32 && threadCount(context);
 }
 
+void interruptProcess(ptrail_context *context) {
+    context->target.GetProcess().SendAsyncInterrupt();
+}
+
 bool hasBuiltinTrace(ptrail_context *context) {
     return context->target.GetTrace().IsValid();
 }
@@ -136,6 +140,7 @@ const ptrail_host host = {
     .thread_at = threadAt,
     .number_thread = numberThread,
     .current_thread = currentThread,
+    .interrupt_process = interruptProcess,
     .has_builtin_trace = hasBuiltinTrace,
     .run_builtin = runBuiltin,
     .load = &loadHost,
