@@ -26,7 +26,7 @@ static bool is_alive(const struct ptrail_debuggee *debuggee) {
     return debuggee->state == PTRAIL_DEBUGGEE_RUNNING || debuggee->state == PTRAIL_DEBUGGEE_STOPPED;
 }
 
-static void pass_on_notices(const struct ptrail_debuggee *debuggee) {
+void ptrail_debuggee_pass_on_notices(const struct ptrail_debuggee *debuggee) {
     const struct ptrail_relay_options *options = debuggee->options;
     char notice[PTRAIL_EMULATOR_NOTICE_SIZE];
     while (ptrail_emulator_take_notice(options->emulator, notice, sizeof notice))
@@ -82,7 +82,7 @@ static bool receive(struct ptrail_debuggee *debuggee, short events) {
     struct pollfd sockets[] = {{debuggee->stub, POLLIN, 0}, {debuggee->debugger, events, 0}};
     while (is_alive(debuggee)) {
         if (poll(sockets, PTRAIL_COUNT_OF(sockets), LOOK_INTERVAL_MS) <= 0) {
-            pass_on_notices(debuggee);
+            ptrail_debuggee_pass_on_notices(debuggee);
             if (debuggee->stub >= 0)
                 undo_kernel_stop(debuggee);
             else
@@ -155,6 +155,7 @@ static void note_stop(struct ptrail_debuggee *debuggee) {
     if ((pid_t)message->value == debuggee->pid)
         return;
     reap_later(debuggee);
+    debuggee->is_followed_child = true;
     debuggee->pid = (pid_t)message->value;
     ptrail_emulator_follow(debuggee->options->emulator, (uint64_t)debuggee->pid);
 }
@@ -182,7 +183,7 @@ void ptrail_debuggee_wait(struct ptrail_debuggee *debuggee) {
         else if (message->kind == PTRAIL_STUB_EXITING)
             debuggee->status = (int)message->value;
     }
-    pass_on_notices(debuggee);
+    ptrail_debuggee_pass_on_notices(debuggee);
 }
 
 void ptrail_debuggee_interrupt(struct ptrail_debuggee *debuggee) {

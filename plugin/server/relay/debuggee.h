@@ -27,7 +27,8 @@ struct ptrail_debuggee {
     bool has_left; /* the emulator, by an exec; it runs on natively */
     pid_t pid;
     pid_t launched; /* our own child until it is reaped; not `pid` once a fork was followed */
-    int status;     /* as wait() gives it, once it has ended */
+    bool is_followed_child;
+    int status; /* as wait() gives it, once it has ended */
 
     _Atomic uint64_t changes; /* see relay.h */
 
@@ -68,6 +69,9 @@ bool ptrail_debuggee_ask(struct ptrail_debuggee *debuggee, enum ptrail_stub_mess
                          size_t size);
 /* Gives the number of bytes read, which are in `message`. */
 size_t ptrail_debuggee_read(struct ptrail_debuggee *debuggee, uint64_t address, uint64_t size);
+
+/* Tells the user what the emulator has to say. Each wait does this too. */
+void ptrail_debuggee_pass_on_notices(const struct ptrail_debuggee *debuggee);
 
 /* Resumes with the first `count` actions of `message`. */
 void ptrail_debuggee_resume(struct ptrail_debuggee *debuggee, size_t count);

@@ -1,5 +1,6 @@
 #include "server/relay/present.h"
 
+#include "capture/recorder.h"
 #include "server/protocol/registers.h"
 #include "server/protocol/reply.h"
 #include "server/relay/request.h"
@@ -66,6 +67,14 @@ static void meet_program(struct ptrail_present *present, const struct ptrail_stu
         ptrail_debuggee_tell(debuggee, PTRAIL_STUB_PASS_HARMLESS_SIGNALS, 0);
 }
 
+/* The program may be rebuilt before a command asks for its trace, and the files that it ran are
+ * gone with it. No command uses the recorder yet, as the debugger takes the process to be running.
+ * An error comes up again at the next command. */
+static void keep_files(const struct ptrail_debuggee *debuggee) {
+    struct ptrail_recorder *emulator = debuggee->options->emulator;
+    ptrail_error_destroy(emulator->methods->notice(emulator));
+}
+
 void ptrail_present_report(struct ptrail_present *present, struct ptrail_writer *reply) {
     const struct ptrail_stub_thread *thread =
         ptrail_debuggee_thread(&present->debuggee, present->debuggee.stopped_tid);
@@ -73,6 +82,8 @@ void ptrail_present_report(struct ptrail_present *present, struct ptrail_writer 
     present->selected_tid = present->debuggee.stopped_tid;
     if (thread && thread->reason == PTRAIL_STUB_STARTED)
         meet_program(present, thread);
+    if (!thread || thread->reason == PTRAIL_STUB_STARTED)
+        keep_files(&present->debuggee);
     if (thread || present->has_resumed)
         ptrail_reply_stop(reply, &present->debuggee, !present->has_resumed);
     else

@@ -1,5 +1,6 @@
 #include "server/relay/relay.h"
 
+#include "capture/emulator/emulator.h"
 #include "server/protocol/connection.h"
 #include "server/relay/present.h"
 #include "server/replay/replay.h"
@@ -10,6 +11,9 @@
 #include <stdlib.h>
 #include <sys/socket.h>
 #include <unistd.h>
+
+/* A child may crash while the process is stopped, or after its end. */
+enum { NOTICE_INTERVAL_MS = 250 };
 
 struct ptrail_relay {
     struct ptrail_relay_options options;
@@ -58,9 +62,11 @@ static void *serve(void *argument) {
     struct ptrail_error *error = NULL;
     while (!error && !relay->connection.is_closed) {
         struct ptrail_message message;
-        error = ptrail_connection_receive(&relay->connection, -1, &message);
+        error = ptrail_connection_receive(&relay->connection, NOTICE_INTERVAL_MS, &message);
         if (!error && message.kind == PTRAIL_MESSAGE_PACKET)
             error = answer(relay, message.packet);
+        else
+            ptrail_debuggee_pass_on_notices(&relay->present.debuggee);
     }
     /* The debugger reports a lost connection itself. */
     ptrail_error_destroy(error);
@@ -119,6 +125,8 @@ void ptrail_relay_destroy(struct ptrail_relay *relay) {
         return;
     shutdown(relay->connection.input, SHUT_RDWR);
     pthread_join(relay->thread, NULL);
+    if (relay->present.debuggee.state == PTRAIL_DEBUGGEE_ENDED && !relay->options.unattended.set_up)
+        ptrail_emulator_kill(relay->options.emulator);
     close(relay->connection.input);
     relay->options.client.release(relay->options.client.context);
     ptrail_replay_release(relay->options.replay);

@@ -51,7 +51,8 @@ struct ptrail_error *ptrail_relay_create(const struct ptrail_relay_options *opti
 uint64_t ptrail_relay_count_changes(const struct ptrail_relay *relay);
 /* The debugger is about to kill the program, and the values of its past will still be wanted. */
 void ptrail_relay_expect_kill(struct ptrail_relay *relay);
-/* Kills the program and its children, unless it has exited or was detached from. Accepts null. */
+/* Kills the program and its children, unless it was detached from. The children of an unattended
+ * program that has ended go on too. Accepts null. */
 void ptrail_relay_destroy(struct ptrail_relay *relay);
 
 #endif

@@ -136,6 +136,12 @@ void ptrail_reply_stop(struct ptrail_writer *reply, const struct ptrail_debuggee
     const struct ptrail_stub_thread *threads = debuggee->threads.items;
     const struct ptrail_stub_thread *cause =
         ptrail_debuggee_thread(debuggee, debuggee->stopped_tid);
+    /* Only a process's parent learns how it ends. */
+    if (!cause && debuggee->has_left && debuggee->is_followed_child) {
+        ptrail_write_format(reply, "Wff;process:%x;description:", debuggee->pid);
+        ptrail_reply_hex_text(reply, "(not its real end: it runs on outside the emulator)");
+        return;
+    }
     if (!cause) {
         bool has_exited = WIFEXITED(debuggee->status);
         ptrail_write_format(reply, "%c%02x;process:%x", has_exited ? 'W' : 'X',

@@ -268,6 +268,16 @@ def check_kill_leaves_no_child(session):
     eventually(lambda: is_gone(child))
 
 
+def check_a_child_outlives_the_program_until_the_next_launch(session):
+    session.launch("daemon")
+    child = session.target.FindFirstGlobalVariable("child").signed
+    session.run("continue")
+    time.sleep(0.1)
+    assert not is_gone(child)
+    session.launch("sleep")
+    eventually(lambda: is_gone(child))
+
+
 def check_functions_can_be_called_at_a_crash(session):
     for kind in "crash", "jump":
         session.launch(kind)
