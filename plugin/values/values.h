@@ -21,7 +21,7 @@ struct ptrail_moment {
 
 /* Why the recording has no values, as the end of a sentence; null if it has some. */
 const char *ptrail_values_absence(const struct ptrail_recording *recording);
-/* Whether they reach back to the program's first instruction. */
+/* Whether they reach back to the start of the process, or to its last exec. */
 bool ptrail_values_are_whole(const struct ptrail_values *values);
 
 /* The moment before the thread's first instruction at or after `id`, which may be the item count.

@@ -155,7 +155,7 @@ struct ptrail_error *ptrail_value_channel_collect(int channel,
     PTRAIL_TRY(ptrail_value_log_create(values));
     struct ptrail_value_log *log = *values;
     log->facts.pid = header.pid;
-    log->facts.is_whole = !header.first_chunk;
+    log->facts.is_whole = !header.has_wrapped;
     if ((log->problem = find_problem(&header)))
         return NULL;
     PTRAIL_TRY(view_chunks(channel, &header, &log->chunks));

@@ -31,6 +31,7 @@ struct ptrail_value_channel {
     /* Chunks are numbered from the start of the run, and lie at that number modulo `ring_chunks`.
      */
     uint64_t first_chunk, end_chunk;
+    uint64_t has_wrapped;
     uint64_t layouts_size, region_count, thread_count, memory_size;
 };
 

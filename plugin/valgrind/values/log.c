@@ -223,6 +223,7 @@ void value_log_publish(enum ptrail_value_phase phase) {
     value_header->end_chunk = ring.chunk + 1;
     value_header->first_chunk =
         ring.chunk + 1 - VG_MIN(ring.chunk + 1 - ring.first_chunk, ring.chunk_count);
+    value_header->has_wrapped = value_header->first_chunk > ring.first_chunk;
     __atomic_store_n(&value_header->phase, phase, __ATOMIC_RELEASE);
 }
 
