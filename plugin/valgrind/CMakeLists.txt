@@ -1,11 +1,13 @@
 # The emulator: Valgrind's core and our tool in one static program, which needs no other file.
 set(PTRAIL_VALGRIND_ROOT "" CACHE PATH "The prefix of the Valgrind to build with, if not the system's")
+set(usual_path "$ENV{PKG_CONFIG_PATH}")
 if(PTRAIL_VALGRIND_ROOT)
   set(ENV{PKG_CONFIG_PATH} ${PTRAIL_VALGRIND_ROOT}/lib/pkgconfig)
 endif()
 unset(VALGRIND_FOUND CACHE) # so that a new root is looked at
 pkg_check_modules(VALGRIND REQUIRED QUIET valgrind>=3.19)
 pkg_get_variable(load_address valgrind valt_load_address)
+set(ENV{PKG_CONFIG_PATH} "${usual_path}")
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 add_executable(ptrail-emulator ${sources})

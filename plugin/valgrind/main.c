@@ -140,11 +140,6 @@ static bool report_signal(ThreadId thread, vki_siginfo_t *info) {
     return delivers;
 }
 
-static void before_handler(ThreadId thread, Int signal, Bool has_own_stack) {
-    (void)has_own_stack;
-    INWARDS(before_handler, thread, signal);
-}
-
 static void before_fork(ThreadId thread) {
     OUTWARDS(before_fork, thread);
 }
@@ -217,7 +212,6 @@ static void set_up(void) {
     VG_(track_pre_thread_ll_exit)(end_thread);
     VG_(track_start_client_code)(begin_run);
     VG_(track_stop_client_code)(end_run);
-    VG_(track_pre_deliver_signal)(before_handler);
     VG_(atfork)(before_fork, go_on_as_parent, go_on_as_child);
 
     /* A block is straight code, and the registers are true between any two of its instructions. */

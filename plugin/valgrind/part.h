@@ -24,7 +24,6 @@ struct part {
     void (*thread_created)(ThreadId thread, int tid); /* before it runs; the first thread too */
     void (*run_begins)(ThreadId thread);
     void (*after_syscall)(ThreadId thread, UInt number, UWord *arguments, SysRes result);
-    void (*before_handler)(ThreadId thread, int signal);
     /* Both sides of a fork, before `after_syscall`. The child has only this thread. */
     void (*forked)(ThreadId thread, bool is_child);
 

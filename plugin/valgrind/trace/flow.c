@@ -30,7 +30,8 @@ struct flow {
     ThreadId thread;
     bool is_unrecorded;
     uint32_t epoch; /* of the code at the last PSB */
-    uint64_t next_psb;
+    bool has_psb;
+    uint64_t last_psb; /* its position in the stream */
     struct ptrail_channel_thread *slot;
     struct ring ring;
 };
@@ -70,12 +71,21 @@ static bool is_recorded(void) {
     return flow->ring.shared && !flow->is_unrecorded;
 }
 
+static uint64_t bytes_until_psb(void) {
+    const struct ptrail_channel_ring *ring = flow->ring.shared;
+    uint64_t interval = flow->slot->request.psb_interval, written = ring->head - flow->last_psb;
+    /* A ring that has not been able to grow must still hold a few. */
+    if (ring->tail)
+        interval = PTRAIL_MIN(interval, ring->size / 4);
+    return flow->has_psb && written < interval ? interval - written : 0;
+}
+
 static void publish(void) {
     limit = stage + STAGE_SIZE;
     if (is_recorded()) {
         ring_append(&flow->ring, stage, (size_t)(cursor - stage));
-        uint64_t head = flow->ring.shared->head;
-        limit = stage + PTRAIL_MIN(flow->next_psb - PTRAIL_MIN(head, flow->next_psb), STAGE_SIZE);
+        uint64_t room = bytes_until_psb();
+        limit = stage + PTRAIL_MIN(room, STAGE_SIZE);
     }
     cursor = stage;
     enabling.end = NULL;
@@ -103,18 +113,14 @@ static void write_time(void) {
 }
 
 static bool needs_psb(void) {
-    return is_recorded() &&
-           (flow->ring.shared->head >= flow->next_psb || flow->epoch != code_epoch);
+    return is_recorded() && (!bytes_until_psb() || flow->epoch != code_epoch);
 }
 
 static void write_psb(Addr next) {
     publish();
-    uint64_t position = flow->ring.shared->head;
-    parts_note_psb((int)flow->slot->tid, position);
-    /* A ring that has not been able to grow must still hold a few. */
-    flow->next_psb =
-        position + PTRAIL_MIN(flow->slot->request.psb_interval,
-                              flow->ring.shared->tail ? flow->ring.shared->size / 4 : UINT64_MAX);
+    flow->has_psb = true;
+    flow->last_psb = flow->ring.shared->head;
+    parts_note_psb((int)flow->slot->tid, flow->last_psb);
     flow->epoch = code_epoch;
     flow->known_returns = 0;
     flow->last_ip = NO_LAST_IP;
@@ -230,7 +236,7 @@ static void follow_request(void) {
     if (slot->serial == slot->ring.serial)
         return;
     ring_create(&flow->ring, slot);
-    flow->next_psb = 0;
+    flow->has_psb = false;
     if (!slot->request.max_size || flow->ring.shared)
         return;
     char reason[sizeof PTRAIL_PAST_SIZE_LIMIT_FORMAT + 16];

@@ -69,6 +69,14 @@ static void a_small_ring_keeps_the_newest_instructions(void **state) {
     ptrail_recording_release(recording);
 }
 
+static void a_ring_that_cannot_grow_still_decodes(void **state) {
+    struct ptrail_recording *recording = record((struct ptrail_capture_options){
+        .tsc = true, .has_psb_period = true, .psb_period = 15, .total_size_limit = 4096});
+    assert_int_equal(recording->threads.items[0].buffer.coverage, PTRAIL_COVERAGE_OVERWRITTEN);
+    assert_ends_like(recording, *state);
+    ptrail_recording_release(recording);
+}
+
 /* Both the ring's end and its oldest byte fall inside every kind of packet, and inside a PSB. */
 static void a_ring_may_wrap_at_any_byte(void **state) {
     enum { SIZE = 4096, CUTS = 400 };
@@ -102,6 +110,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(records_what_the_real_cpu_runs),
         cmocka_unit_test(a_small_ring_keeps_the_newest_instructions),
+        cmocka_unit_test(a_ring_that_cannot_grow_still_decodes),
         cmocka_unit_test(a_ring_may_wrap_at_any_byte),
 
     };
