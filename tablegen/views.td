@@ -16,6 +16,7 @@ def function_calls : Command<"thread trace dump function-calls",
   let Options = [
     IdOption<"Show only the call that holds this item.">,
     Number<"d", "depth", "depth", "Show this many levels of calls below the outermost. If no call is chosen with -i and the trace has the start of main, that is main.">,
+    Flag<"w", "whole", "With -d, begin at the outermost calls rather than at main.">,
     Modules<"m", "module", "Show what other modules do as one line for each call into them.">,
     TimeOption<"Show the time that each call took.">,
     CountOption<"0", "Stop after this many lines, or JSON segments. The default is 500 lines or 100000 segments, and no limit with -F.">,

@@ -69,9 +69,8 @@ static struct ptrail_error *check_line(const struct ptrail_line_tracker *tracker
 static struct ptrail_error *prepare(struct ptrail_arrivals *arrivals,
                                     struct ptrail_describer *describer,
                                     const struct ptrail_search_options *options,
-                                    struct ptrail_points *points) {
+                                    size_t thread_count, struct ptrail_points *points) {
     struct ptrail_followed_lines *lines = &arrivals->lines;
-    size_t thread_count = points->threads->count;
     clear(arrivals);
     arrivals->query.tracker = &lines->tracker;
     PTRAIL_TRY(ptrail_invocation_history(describer->invocation, &arrivals->query.history));
@@ -103,8 +102,8 @@ struct ptrail_error *ptrail_arrivals_open(struct ptrail_describer *describer,
     ptrail_question_add_text(&kept->question, options->from);
     kept->question.is_answered &= options->continued; /* symbols may have been added */
     if (ptrail_question_is_new(&kept->question, threads)) {
-        struct ptrail_points points = {.threads = threads};
-        struct ptrail_error *error = prepare(kept, describer, options, &points);
+        struct ptrail_points points = {0};
+        struct ptrail_error *error = prepare(kept, describer, options, threads->count, &points);
         ptrail_points_deinit(&points);
         PTRAIL_TRY(error);
     }

@@ -2,6 +2,7 @@
 #ifndef PTRAIL_COMMANDS_HISTORY_ARRIVALS_H
 #define PTRAIL_COMMANDS_HISTORY_ARRIVALS_H
 
+#include "commands/framework/threads.h"
 #include "commands/places/describer.h"
 #include "commands/places/points.h"
 

@@ -39,7 +39,6 @@ static struct ptrail_error *choose_threads(struct searcher *searcher) {
     struct ptrail_chosen_threads *threads = &searcher->threads;
     PTRAIL_TRY(ptrail_choose_traced_threads(searcher->invocation, searcher->invocation->arguments,
                                             threads));
-    searcher->points.threads = threads;
     if (searcher->options->has_id && threads->count > 1)
         return ptrail_fail("an id belongs to one thread, so --id takes only one");
     return NULL;

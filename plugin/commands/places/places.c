@@ -12,23 +12,23 @@ static const struct ptrail_module *module_at(const struct ptrail_space *space, u
     return mapping ? mapping->module : NULL;
 }
 
+const struct ptrail_process *ptrail_current_process(const struct ptrail_invocation *invocation) {
+    return &ptrail_trace_recording(invocation->trace)
+                ->processes.items[invocation->target->process_index];
+}
+
 const struct ptrail_space *ptrail_current_space(const struct ptrail_invocation *invocation) {
-    const struct ptrail_process *process =
-        &ptrail_trace_recording(invocation->trace)
-             ->processes.items[invocation->target->process_index];
+    const struct ptrail_process *process = ptrail_current_process(invocation);
     return process->epochs.items[process->epochs.count - 1].space;
 }
 
 const struct ptrail_space *ptrail_space_of(const struct ptrail_invocation *invocation,
                                            const struct ptrail_module *module, uint64_t address) {
-    const struct ptrail_recording *recording = ptrail_trace_recording(invocation->trace);
-    const struct ptrail_space *space = ptrail_current_space(invocation);
-    for (size_t i = recording->spaces.count; module_at(space, address) != module;) {
-        if (!i--)
-            return NULL;
-        space = recording->spaces.items[i];
-    }
-    return space;
+    const struct ptrail_process *process = ptrail_current_process(invocation);
+    for (size_t i = process->epochs.count; i--;)
+        if (module_at(process->epochs.items[i].space, address) == module)
+            return process->epochs.items[i].space;
+    return NULL;
 }
 
 struct ptrail_code_address ptrail_locate_in(const struct ptrail_invocation *invocation,

@@ -10,9 +10,11 @@
 #include "commands/host/symbols.h"
 #include "recording/recording.h"
 
-/* The code of the target's process when the recording ended. */
+/* The target's. */
+const struct ptrail_process *ptrail_current_process(const struct ptrail_invocation *invocation);
+/* Its code when the recording ended. */
 const struct ptrail_space *ptrail_current_space(const struct ptrail_invocation *invocation);
-/* The latest space in which any process had `module` at `address`, or null. */
+/* The latest space in which it had `module` at `address`, or null. */
 const struct ptrail_space *ptrail_space_of(const struct ptrail_invocation *invocation,
                                            const struct ptrail_module *module, uint64_t address);
 

@@ -6,7 +6,6 @@
 #include "commands/host/history.h"
 #include "commands/places/places.h"
 #include "symbols/names.h"
-#include "trace/trace.h"
 
 #include <regex.h>
 #include <stdlib.h>
@@ -29,45 +28,23 @@ void ptrail_points_deinit(struct ptrail_points *points) {
     free(points->points.items);
 }
 
-static struct ptrail_error *open_modules(struct collector *collector, size_t process_index,
-                                         bool *is_open) {
-    struct ptrail_invocation *invocation = collector->invocation;
-    const struct ptrail_process *process =
-        &ptrail_trace_recording(invocation->trace)->processes.items[process_index];
-    for (size_t i = 0; i < process->modules.count; i++) {
-        const struct ptrail_module *module = process->modules.items[i];
-        struct ptrail_code_address start =
-            ptrail_locate_in(invocation, module, module->load_address);
-        if (is_open[module->index])
-            continue;
-        is_open[module->index] = true;
-        struct searched_module *searched = &collector->modules[collector->module_count++];
-        searched->module = module;
-        if (start.file)
-            PTRAIL_TRY(invocation->host->history->open_module(invocation->context, &start,
-                                                              &invocation->arena, &searched->path));
-    }
-    return NULL;
-}
-
 static struct ptrail_error *begin_collecting(struct collector *collector,
                                              struct ptrail_invocation *invocation,
                                              struct ptrail_points *points) {
-    const struct ptrail_recording *recording = ptrail_trace_recording(invocation->trace);
-    size_t most = recording->modules.count + 1;
-    *collector = (struct collector){
-        invocation, points,
-        ptrail_arena_allocate(&invocation->arena, most * sizeof *collector->modules)};
-    bool *is_open = ptrail_arena_allocate(&invocation->arena, most);
-    if (!collector->modules || !is_open)
+    const struct ptrail_process *process = ptrail_current_process(invocation);
+    size_t count = process->modules.count;
+    struct searched_module *modules =
+        ptrail_arena_allocate(&invocation->arena, (count + 1) * sizeof *modules);
+    *collector = (struct collector){invocation, points, modules, count};
+    if (!modules)
         return ptrail_out_of_memory();
-    PTRAIL_TRY(open_modules(collector, invocation->target->process_index, is_open));
-    for (size_t i = 0; points->threads && i < points->threads->count; i++) {
-        const struct ptrail_thread *thread = points->threads->items[i].traced;
-        if (thread)
-            PTRAIL_TRY(open_modules(
-                collector, recording->threads.items[ptrail_thread_index(thread)].process_index,
-                is_open));
+    for (size_t i = 0; i < count; i++) {
+        const struct ptrail_module *module = modules[i].module = process->modules.items[i];
+        struct ptrail_code_address start =
+            ptrail_locate_in(invocation, module, module->load_address);
+        if (start.file)
+            PTRAIL_TRY(invocation->host->history->open_module(
+                invocation->context, &start, &invocation->arena, &modules[i].path));
     }
     return NULL;
 }

@@ -3,7 +3,7 @@
 #ifndef PTRAIL_COMMANDS_PLACES_POINTS_H
 #define PTRAIL_COMMANDS_PLACES_POINTS_H
 
-#include "commands/framework/threads.h"
+#include "commands/framework/invocation.h"
 #include "navigate/search.h"
 
 struct ptrail_source_line {
@@ -18,8 +18,6 @@ struct ptrail_error *ptrail_parse_source_line(struct ptrail_arena *arena, const 
 /* The points come in any order. A zeroed set is empty. */
 struct ptrail_points {
     PTRAIL_ARRAY(struct ptrail_point) points;
-    /* If set, the code of these threads' processes counts as well as that of the target's. */
-    const struct ptrail_chosen_threads *threads;
 };
 
 void ptrail_points_deinit(struct ptrail_points *points);

@@ -45,7 +45,7 @@ static struct ptrail_error *add_functions(struct ptrail_view *view,
 
 struct ptrail_error *ptrail_view_find_functions(struct ptrail_view *view, const char *name,
                                                 struct ptrail_named_functions *functions) {
-    struct ptrail_points points = {.threads = &view->threads};
+    struct ptrail_points points = {0};
     struct ptrail_error *error = ptrail_find_function(view->invocation, name, &points);
     if (!error)
         error = add_functions(view, &points, functions);

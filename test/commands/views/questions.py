@@ -47,9 +47,9 @@ def check_arrivals(level):
 
 def check_pages(bundle, inside):
     def rows_of(text):
-        return [line for line in text.splitlines()[1:] if not line.startswith(("...", "Start-up"))]
+        return [line for line in text.splitlines()[1:] if not line.startswith(("...", "What ran"))]
 
-    for view in "dump function-calls", "dump function-calls -d 3 -i 0":
+    for view in "dump function-calls", "dump function-calls -d 3 --whole":
         whole, *pages = ask(bundle, f"{view} -c 120", f"{view} -c 10", *[f"{view} -c 10 -C"] * 11)
         paged = [row.split() for page in pages for row in rows_of(page)]
         assert paged == [row.split() for row in rows_of(whole)] and len(paged) > 10, view

@@ -60,7 +60,7 @@ static struct ptrail_error *show(struct ptrail_view *view, const void *values) {
     if (options->has_id)
         PTRAIL_TRY(ptrail_view_find_call(view, options->id, &root));
     const struct ptrail_function *main_function = NULL;
-    if (options->has_depth && !options->has_id)
+    if (options->has_depth && !options->has_id && !options->whole)
         PTRAIL_TRY(ptrail_view_find_main(view, &main_function));
     selection.roots = &main_function;
     selection.root_count = main_function != NULL;
@@ -73,7 +73,7 @@ static struct ptrail_error *show(struct ptrail_view *view, const void *values) {
         PTRAIL_TRY(selects ? ptrail_write_outline(view, &selection) : ptrail_write_segments(view));
     if (main_function && !options->json && !ptrail_page_has_more(&view->page))
         ptrail_write_text(&invocation->out,
-                          "Start-up and exit are left out; add -i 0 to see them.\n");
+                          "What ran before and after is left out; --whole shows it.\n");
     ptrail_page_end(&view->page, invocation, ", and -i, -d or -m narrows it");
     return NULL;
 }

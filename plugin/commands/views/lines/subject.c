@@ -20,7 +20,7 @@ static const struct ptrail_source_function *choose_named(void *name,
 
 struct ptrail_error *ptrail_follow_named(struct ptrail_followed_lines *lines,
                                          struct ptrail_view *view, const char *name) {
-    struct ptrail_points points = {.threads = &view->threads};
+    struct ptrail_points points = {0};
     struct ptrail_error *error = ptrail_find_function(view->invocation, name, &points);
     if (!error)
         error =
@@ -125,7 +125,7 @@ static struct ptrail_error *follow_copies(struct ptrail_followed_lines *lines,
 struct ptrail_error *ptrail_follow_position(struct ptrail_followed_lines *lines,
                                             struct ptrail_view *view, struct ptrail_scope *scope) {
     struct ptrail_backtrace backtrace = {0};
-    struct ptrail_points points = {.threads = &view->threads};
+    struct ptrail_points points = {0};
     struct standpoint standpoint = {0};
     struct ptrail_error *error = find_standpoint(view, &backtrace, &standpoint);
     if (!error && standpoint.scope.file)
