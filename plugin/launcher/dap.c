@@ -77,6 +77,7 @@ static void rewrite_start(struct json_object *request) {
     if (*trace) {
         await_responses(request, 1, false);
         dap_set_text(request, "command", "attach");
+        json_object_object_del(arguments, "program"); /* the trace brings its own */
         put_command_first(arguments, "attachCommands", format("!%s", load_command(trace)));
         json_object_object_add(arguments, "stopOnEntry", json_object_new_boolean(true));
     } else if (dap_text_is(request, "command", "launch") &&

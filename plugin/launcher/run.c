@@ -35,6 +35,7 @@ static struct ptrail_run_exchange *make_exchange(const struct command *command, 
         if (!sigaction(number, NULL, &action) && action.sa_handler == SIG_IGN)
             sigaddset(&header.ignored, number);
     }
+    signal(SIGXFSZ, SIG_IGN); /* `ulimit -f` applies to files in memory too */
     struct ptrail_texts strings = {0};
     add_word(&strings, command->name);
     for (size_t i = 0; i < command->words.count; i++)

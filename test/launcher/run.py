@@ -51,7 +51,9 @@ with subprocess.Popen(RUN + waiter, **pipes) as process:
 # The command has the terminal, and gets Ctrl-C once.
 pid, terminal = pty.fork()
 if not pid:
-    script = "trap 'echo caught' INT; test -t 0 && echo ready; read x; read x; echo got $x"
+    script = (
+        "trap 'echo caught' INT; test -t 0 && echo ready; until read x; do :; done; echo got $x"
+    )
     os.execv(RUN[0], [*RUN, "sh", "-c", script])
 seen = b""
 for awaited, keys in ((b"ready", b"\x03"), (b"caught", b"word\n"), (b"got word", b"")):

@@ -38,7 +38,7 @@ def run_section(text):
         if prompt == "$":
             subprocess.run(command, shell=True, check=True)
             continue
-        command = re.sub(r"(?<=-i )\d+", lambda found: ids[found[0]], command)
+        command = re.sub(r"(?:(?<=-i )|(?<=goto ))\d+|0x\w+", lambda found: ids[found[0]], command)
         result = lldb.SBCommandReturnObject()
         debugger.GetCommandInterpreter().HandleCommand(command, result)
         assert result.Succeeded(), f"{command}: {result.GetError()}"
