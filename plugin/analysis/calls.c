@@ -129,10 +129,12 @@ static inline struct ptrail_error *pop(struct call_walk *call_walk, enum ptrail_
         return NULL;
     if (call_walk->visitor.leave)
         PTRAIL_TRY(call_walk->visitor.leave(call_walk->visitor.context, calls, exit));
-    if (calls->walk)
+    calls->open.count--;
+    if (calls->walk) {
         calls->walk->deepest_wanted = INT64_MAX;
-    if (!--calls->open.count && call_walk->selection.root && exit != PTRAIL_EXIT_SUSPENDED)
-        calls->walk->stop = true;
+        calls->walk->stop |=
+            !calls->open.count && call_walk->selection.root && exit != PTRAIL_EXIT_SUSPENDED;
+    }
     return NULL;
 }
 

@@ -186,15 +186,12 @@ static struct ptrail_error *find_functions(const struct searcher *searcher) {
     return search->verdicts ? NULL : ptrail_out_of_memory();
 }
 
-static size_t group_of(const struct ptrail_thread_history *past, size_t window) {
-    return PTRAIL_COUNT_UP_TO(past->groups.items, past->groups.count, first_window, window) - 1;
-}
-
 /* Gives verdicts for the groups from that of window `near` towards that of `far`. */
 static struct ptrail_error *scan_on(struct searcher *searcher, size_t near, size_t far) {
     struct ptrail_point_search *search = searcher->search;
     const struct ptrail_thread_history *past = searcher->past;
-    size_t first = group_of(past, near), last = first, edge = group_of(past, far), wanted = 0;
+    size_t first = ptrail_group_of_window(past, near), last = first,
+           edge = ptrail_group_of_window(past, far), wanted = 0;
     search->scanned_groups = PTRAIL_MAX(SCAN_GROWTH * search->scanned_groups, 1);
     for (;; last += searcher->query->forwards ? 1 : SIZE_MAX) {
         const struct ptrail_checkpoint *group = &past->groups.items[last];

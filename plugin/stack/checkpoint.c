@@ -39,6 +39,17 @@ struct ptrail_checkpoint *ptrail_checkpoint_of_group(const struct ptrail_thread_
     return holding(past->groups.items, past->groups.count, id);
 }
 
+static bool find_digest(const void *context, size_t window, struct ptrail_walk_place *place) {
+    const struct ptrail_thread_history *past = context;
+    const struct ptrail_checkpoint *group =
+        &past->groups.items[ptrail_group_of_window(past, window)];
+    if (group->first_window != window || group->digest->is_abandoned)
+        return false;
+    *place =
+        (struct ptrail_walk_place){.digest = group->digest, group->first_id, group->end_window};
+    return true;
+}
+
 struct ptrail_error *ptrail_feed_init(struct ptrail_feed *feed, struct ptrail_thread_history *past,
                                       const struct ptrail_checkpoint *from, bool timed) {
     struct ptrail_stack_model *model = &feed->model;
@@ -49,7 +60,7 @@ struct ptrail_error *ptrail_feed_init(struct ptrail_feed *feed, struct ptrail_th
         .pool = &past->pool,
         .origins = &past->origins,
         .last_space = ptrail_last_space(past->thread),
-        .future = {past->thread, effects, &model->walk},
+        .future = {past->thread, effects, &model->walk, find_digest, past},
     };
     feed->end_id = PTRAIL_NO_ID;
     if (!ptrail_stack_model_state_copy(&from->state, &model->state))

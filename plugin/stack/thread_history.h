@@ -32,6 +32,11 @@ struct ptrail_thread_history {
     struct ptrail_position position;
 };
 
+static inline size_t ptrail_group_of_window(const struct ptrail_thread_history *past,
+                                            size_t window) {
+    return PTRAIL_COUNT_UP_TO(past->groups.items, past->groups.count, first_window, window) - 1;
+}
+
 /* It belongs to `history`. */
 struct ptrail_thread_history *ptrail_thread_history(struct ptrail_history *history,
                                                     const struct ptrail_thread *thread);

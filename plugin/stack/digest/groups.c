@@ -8,7 +8,7 @@
 struct worker {
     struct ptrail_run_legs table; /* worker 0 uses the history's */
     struct ptrail_digester *digester;
-    uint64_t id; /* of the latest window */
+    size_t window; /* the latest */
     PTRAIL_ARRAY(struct ptrail_digest *) made;
 };
 
@@ -24,7 +24,7 @@ static struct ptrail_error *visit(void *context, unsigned index, struct ptrail_w
     if (!worker->digester && !(worker->digester = ptrail_digester_create(ptrail_history_run_legs(
                                    digesting->past->history, index, &worker->table))))
         return ptrail_out_of_memory();
-    worker->id = window->first_id;
+    worker->window = window->index;
     return ptrail_digester_add(worker->digester, window);
 }
 
@@ -50,9 +50,7 @@ static struct ptrail_error *finish_again(void *context, unsigned index, void **n
     struct ptrail_thread_history *past = digesting->past;
     struct worker *worker = &digesting->workers[index];
     struct ptrail_checkpoint *group =
-        &past->groups.items[PTRAIL_COUNT_UP_TO(past->groups.items, past->groups.count, first_id,
-                                               worker->id) -
-                            1];
+        &past->groups.items[ptrail_group_of_window(past, worker->window)];
     PTRAIL_TRY(ptrail_digester_finish(worker->digester, &group->own_digest));
     group->digest = group->own_digest;
     group->is_inherited = false;

@@ -69,6 +69,8 @@ static struct ptrail_error *read_leg(struct ptrail_lookahead *lookahead, uint64_
                                  : read_in_window(lookahead, expected, &runs_out));
         if (!runs_out || place->end_window == ptrail_window_count(future->walk->window))
             return NULL;
+        if (future->find_digest(future->context, place->end_window, place))
+            continue;
         if (!future->spare)
             PTRAIL_TRY(ptrail_window_create(future->thread, false, &future->spare));
         PTRAIL_TRY(ptrail_window_load(future->spare, place->end_window));

@@ -25,6 +25,9 @@ struct ptrail_future {
     struct ptrail_thread *thread;
     struct ptrail_effects *effects;
     const struct ptrail_walk *walk;
+    /* Sets `place` to the start of a digest that begins at that window, if there is one. */
+    bool (*find_digest)(const void *context, size_t window, struct ptrail_walk_place *place);
+    const void *context;
     struct ptrail_walk_place place;
     struct ptrail_window *spare; /* made when first needed; the walk destroys it */
 };
