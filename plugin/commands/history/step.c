@@ -126,6 +126,10 @@ struct ptrail_error *ptrail_run_goto(struct ptrail_invocation *invocation,
         thread = threads.items[0];
     } else {
         PTRAIL_TRY(ptrail_choose_traced_thread(invocation, &thread));
+        struct ptrail_history *history;
+        PTRAIL_TRY(ptrail_invocation_history(invocation, &history));
+        PTRAIL_TRY(
+            ptrail_walk_prepare(history, thread.traced)); /* a look at the stack will follow */
         /* No trace is that long, and PTRAIL_NO_ID would stand for the newest item. */
         PTRAIL_TRY(ptrail_instruction_near(thread.traced, PTRAIL_MIN(id, PTRAIL_NO_ID - 1),
                                            &move.destination.id));

@@ -122,6 +122,8 @@ ptrail_error *fillTarget(ptrail_context &context, Replayed &served) {
     // Either would have LLDB read every module's symbols now.
     ScopedSetting preloading(context.debugger, "target.preload-symbols", "false");
     ScopedSetting jitLoader(context.debugger, "plugin.jit-loader.gdb.enable", "off");
+    // In search of plug-ins for the process, LLDB would start Python.
+    ScopedSetting scripting(context.debugger, "script-lang", "none");
     // This machine's platform would take the program from whichever process has that pid here.
     lldb::SBPlatform usual = context.target.GetPlatform(), standIn("remote-linux");
     setPlatform(context.target, standIn);

@@ -7,6 +7,8 @@
 
 #include <algorithm>
 #include <cstring>
+#include <list>
+#include <optional>
 #include <sstream>
 
 namespace ptrail {
@@ -110,18 +112,38 @@ void selectTarget(Session &session, const Invocation &invocation) {
     ptrail_error_destroy(error);
 }
 
-// LLDB would ask before it leaves a process that is only a trace.
-void quit(const Invocation &invocation) {
-    lldb::SBDebugger debugger = invocation.debugger;
+// The debugger's processes that are only a trace. Gives false if there is a real one too.
+bool listTraces(lldb::SBDebugger debugger, std::vector<lldb::SBProcess> &traces) {
+    bool areAll = true;
     for (uint32_t index = 0; index < debugger.GetNumTargets(); index++) {
         lldb::SBProcess process = debugger.GetTargetAtIndex(index).GetProcess();
         std::shared_ptr<ServedProcess> served = ServedProcess::find(process);
-        bool hasEnded =
-            process.GetState() == lldb::eStateExited || process.GetState() == lldb::eStateDetached;
-        if (process.IsValid() && !hasEnded && !(served && served->server))
-            return runOriginal(invocation);
+        if (served && served->server)
+            traces.push_back(process);
+        else if (process.IsValid() && process.GetState() != lldb::eStateExited)
+            areAll = false;
     }
-    ScopedSetting asking(debugger, "interpreter.prompt-on-quit", "false");
+    return areAll;
+}
+
+// LLDB would say that it has detached from the process.
+void deleteTarget(const Invocation &invocation) {
+    std::vector<lldb::SBProcess> traces;
+    std::list<Muted> muted;
+    listTraces(invocation.debugger, traces);
+    for (lldb::SBProcess &process : traces)
+        if (process.GetState() == lldb::eStateStopped)
+            muted.emplace_back(process.GetBroadcaster());
+    runOriginal(invocation);
+}
+
+// LLDB would ask before it leaves a process.
+void quit(const Invocation &invocation) {
+    lldb::SBDebugger debugger = invocation.debugger;
+    std::vector<lldb::SBProcess> traces;
+    std::optional<ScopedSetting> asking;
+    if (listTraces(debugger, traces))
+        asking.emplace(debugger, "interpreter.prompt-on-quit", "false");
     runOriginal(invocation);
 }
 
@@ -145,6 +167,7 @@ bool addReplayCommands(lldb::SBDebugger &debugger, const std::shared_ptr<Session
                    {explainFailure}) &&
            wrapCommand(debugger, "process continue", withSession(continueProcess)) &&
            wrapCommand(debugger, "target select", withSession(selectTarget)) &&
+           wrapCommand(debugger, "target delete", {deleteTarget}) &&
            wrapCommand(debugger, "quit", {quit});
 }
 

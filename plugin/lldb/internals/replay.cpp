@@ -170,7 +170,8 @@ void ServedProcess::adopt(const lldb::SBProcess &process,
         registry[object.get()] = served;
     }
     notifyOfStateChanges(*object, onStateChange);
-    served->adoptThreads(*object);
+    // While LLDB first asks whether threads have such facts, its other threads think that none has.
+    served->adoptThreads(*object).front()->FetchThreadExtendedInfo();
 }
 
 std::vector<lldb::ThreadSP> ServedProcess::adoptThreads(Process &process) {

@@ -23,12 +23,12 @@ namespace ptrail {
 // one of these lives, it does not.
 class HiddenData {
 public:
-    explicit HiddenData(lldb::SBModule module);
+    explicit HiddenData(const lldb::SBModule &module);
     HiddenData(const HiddenData &) = delete;
     ~HiddenData();
 
 private:
-    void hide(lldb::SBSection section);
+    void hide(lldb_private::SectionList &sections);
 
     std::vector<lldb::SectionSP> m_sections;
 };

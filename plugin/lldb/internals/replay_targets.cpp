@@ -4,11 +4,12 @@
 #include "lldb/internals/replay.h"
 
 #include <lldb/API/SBListener.h>
-#include <lldb/API/SBSection.h>
 #include <lldb/API/SBStream.h>
+#include <lldb/Core/Module.h>
 #include <lldb/Core/Section.h>
 #include <lldb/Interpreter/CommandReturnObject.h>
 #include <lldb/Interpreter/OptionValueProperties.h>
+#include <lldb/Symbol/ObjectFile.h>
 #include <lldb/Target/DynamicLoader.h>
 #include <lldb/Target/Platform.h>
 #include <lldb/Target/Process.h>
@@ -26,21 +27,24 @@ std::map<const Section *, unsigned> hiddenCounts;
 
 } // namespace
 
-HiddenData::HiddenData(lldb::SBModule module) {
-    for (size_t index = 0; index < module.GetNumSections(); index++)
-        hide(module.GetSectionAtIndex(index));
+// The SB API would read the module's symbols first.
+HiddenData::HiddenData(const lldb::SBModule &module) {
+    ObjectFile *file = module.m_opaque_sp ? module.m_opaque_sp->GetObjectFile() : nullptr;
+    if (SectionList *sections = file ? file->GetSectionList() : nullptr)
+        hide(*sections);
 }
 
 // LLDB never reads an encrypted section from its file.
-void HiddenData::hide(lldb::SBSection section) {
-    for (size_t index = 0; index < section.GetNumSubSections(); index++)
-        hide(section.GetSubSectionAtIndex(index));
-    if (!(section.GetPermissions() & lldb::ePermissionsWritable))
-        return;
-    std::lock_guard guard(hiddenMutex);
-    m_sections.push_back(section.GetSP());
-    hiddenCounts[m_sections.back().get()]++;
-    m_sections.back()->SetIsEncrypted(true);
+void HiddenData::hide(SectionList &sections) {
+    for (const lldb::SectionSP &section : sections) {
+        hide(section->GetChildren());
+        if (!section->m_writable)
+            continue;
+        std::lock_guard guard(hiddenMutex);
+        m_sections.push_back(section);
+        hiddenCounts[section.get()]++;
+        section->SetIsEncrypted(true);
+    }
 }
 
 HiddenData::~HiddenData() {

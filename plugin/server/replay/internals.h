@@ -22,6 +22,7 @@ struct ptrail_frame_origin {
 };
 
 struct ptrail_replay_thread {
+    struct ptrail_replay *replay;
     uint64_t protocol_id;
     const struct ptrail_recorded_thread *recorded;
     struct ptrail_thread *traced; /* null if it has no trace */
@@ -68,6 +69,13 @@ struct ptrail_replay_stop {
     struct ptrail_moment before_write, after_write;
 };
 
+enum { PTRAIL_KEPT_CURSORS = 16 };
+
+struct ptrail_kept_cursor {
+    const struct ptrail_replay_thread *thread;
+    struct ptrail_cursor *cursor;
+};
+
 struct ptrail_replay {
     atomic_size_t references;
     atomic_bool is_past;
@@ -76,6 +84,7 @@ struct ptrail_replay {
     struct ptrail_replay_client client;
     struct ptrail_progress outer_progress; /* the trace's, to put back with the lock */
     int client_descriptor;
+    struct ptrail_kept_cursor cursors[PTRAIL_KEPT_CURSORS]; /* until the lock is given back */
 
     struct ptrail_history *history;
     const struct ptrail_process *process;
@@ -112,22 +121,17 @@ static inline struct ptrail_replay_thread *ptrail_replay_find(const struct ptrai
     return ptrail_map_get(&replay->threads_by_id, protocol_id);
 }
 
-/* moment.c; all need the client's lock. */
+/* items.c and moment.c; all need the client's lock. */
 
-/* An instruction of a thread, and when it ran. */
+/* An item that has no time comes before the thread's first clock reading. */
+enum { PTRAIL_NO_TIME = -1 };
+
+/* When an instruction of a thread ran. */
 struct ptrail_instant {
-    struct ptrail_replay_thread *thread;
-    uint64_t id;
+    const struct ptrail_replay_thread *thread;
+    uint64_t tsc;     /* the last clock reading, or 0 */
     long double time; /* only compares; it can hold any TSC */
 };
-
-/* Whether threads can be put in order. A single thread needs no clock. */
-struct ptrail_error *ptrail_replay_moves_together(struct ptrail_replay *replay, bool *together);
-struct ptrail_error *ptrail_instant_of(struct ptrail_replay_thread *thread, uint64_t id,
-                                       struct ptrail_instant *instant);
-/* The thread's last instruction before an instant of another thread, or PTRAIL_NOT_BEGUN. */
-struct ptrail_error *ptrail_last_before(struct ptrail_replay_thread *thread,
-                                        const struct ptrail_instant *instant, uint64_t *id);
 
 struct ptrail_neighbour {
     bool exists, is_beyond_gap;
@@ -137,7 +141,22 @@ struct ptrail_neighbour {
 /* The next instruction from any item or position, in either direction. */
 struct ptrail_error *ptrail_neighbour_of(const struct ptrail_replay_thread *thread, uint64_t id,
                                          bool forwards, struct ptrail_neighbour *neighbour);
+/* Sets the thread's address and space. */
+struct ptrail_error *ptrail_read_shown_instruction(struct ptrail_replay_thread *thread);
+struct ptrail_error *ptrail_time_of(const struct ptrail_replay_thread *thread, uint64_t id,
+                                    long double *time);
+struct ptrail_error *ptrail_instant_of(const struct ptrail_replay_thread *thread, uint64_t id,
+                                       struct ptrail_instant *instant);
+/* How many of the thread's items come before an instant of another thread. */
+struct ptrail_error *ptrail_count_before(const struct ptrail_replay_thread *thread,
+                                         const struct ptrail_instant *instant, uint64_t *count);
+void ptrail_replay_drop_cursors(struct ptrail_replay *replay);
 
+/* Whether threads can be put in order. A single thread needs no clock. */
+struct ptrail_error *ptrail_replay_moves_together(struct ptrail_replay *replay, bool *together);
+/* The thread's last instruction before an instant of another thread, or PTRAIL_NOT_BEGUN. */
+struct ptrail_error *ptrail_last_before(struct ptrail_replay_thread *thread,
+                                        const struct ptrail_instant *instant, uint64_t *id);
 struct ptrail_error *ptrail_replay_locate(struct ptrail_replay *replay,
                                           struct ptrail_replay_thread *thread);
 /* Puts `leader` at `id`, and the others where they were then. PTRAIL_NO_ID puts all at the end. */

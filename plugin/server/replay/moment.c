@@ -7,112 +7,21 @@
 #include <math.h>
 #include <stdlib.h>
 
-/* An item that has no time comes before the thread's first clock reading. */
-enum { NO_TIME = -1 };
-
-/* Threads that took turns read the clock at each turn, so the readings alone put them in order.
- * Other threads' items have times between the readings, unless the recording hides those. */
-static bool goes_by_readings(const struct ptrail_thread *thread) {
-    const struct ptrail_recording *recording = ptrail_trace_recording(ptrail_thread_trace(thread));
-    return recording->has_exact_order || recording->hides_time;
-}
-
-static struct ptrail_error *read_time(struct ptrail_cursor *cursor, uint64_t id, long double *ns) {
-    struct ptrail_time time;
-    bool is_known;
-    ptrail_cursor_seek(cursor, (int64_t)id, PTRAIL_FROM_START);
-    PTRAIL_TRY(ptrail_cursor_time(cursor, &is_known, &time));
-    *ns = is_known ? time.ns : NO_TIME;
-    return NULL;
-}
-
-struct ptrail_error *ptrail_instant_of(struct ptrail_replay_thread *thread, uint64_t id,
-                                       struct ptrail_instant *instant) {
-    *instant = (struct ptrail_instant){thread, id, INFINITY};
-    if (id == PTRAIL_NO_ID)
-        return NULL;
-    if (goes_by_readings(thread->traced)) {
-        uint64_t tsc;
-        PTRAIL_TRY(ptrail_thread_last_tsc(thread->traced, id, &tsc));
-        instant->time = tsc ? (long double)tsc : NO_TIME;
-        return NULL;
-    }
-    struct ptrail_cursor *cursor;
-    PTRAIL_TRY(ptrail_cursor_create(thread->traced, &cursor));
-    struct ptrail_error *error = read_time(cursor, id, &instant->time);
-    ptrail_cursor_destroy(cursor);
-    return error;
-}
-
-static struct ptrail_error *find_neighbour(struct ptrail_cursor *cursor, uint64_t id, bool forwards,
-                                           struct ptrail_neighbour *neighbour) {
-    ptrail_cursor_set_forwards(cursor, forwards);
-    if (id == PTRAIL_NO_ID)
-        ptrail_cursor_seek(cursor, 1, PTRAIL_FROM_END);
-    else
-        ptrail_cursor_seek(cursor, id == PTRAIL_NOT_BEGUN ? -1 : (int64_t)id, PTRAIL_FROM_START);
-    while (!neighbour->exists && ptrail_cursor_next(cursor)) {
-        struct ptrail_item item;
-        PTRAIL_TRY(ptrail_cursor_read(cursor, &item));
-        neighbour->is_beyond_gap |= item.kind == PTRAIL_ITEM_ERROR;
-        neighbour->exists = item.kind == PTRAIL_ITEM_INSTRUCTION;
-    }
-    neighbour->id = (uint64_t)cursor->id;
-    return NULL;
-}
-
-struct ptrail_error *ptrail_neighbour_of(const struct ptrail_replay_thread *thread, uint64_t id,
-                                         bool forwards, struct ptrail_neighbour *neighbour) {
-    *neighbour = (struct ptrail_neighbour){0};
-    if (!thread->traced)
-        return NULL;
-    struct ptrail_cursor *cursor;
-    PTRAIL_TRY(ptrail_cursor_create(thread->traced, &cursor));
-    struct ptrail_error *error = find_neighbour(cursor, id, forwards, neighbour);
-    ptrail_cursor_destroy(cursor);
-    return error;
-}
-
 struct ptrail_error *ptrail_replay_moves_together(struct ptrail_replay *replay, bool *together) {
     size_t with_instructions = 0, with_time = 0;
     for (size_t index = 0; !replay->clock && index < replay->thread_count; index++) {
         struct ptrail_neighbour newest;
-        struct ptrail_instant instant = {.time = NO_TIME};
+        long double time = PTRAIL_NO_TIME;
         PTRAIL_TRY(ptrail_neighbour_of(&replay->threads[index], PTRAIL_NO_ID, false, &newest));
         if (newest.exists)
-            PTRAIL_TRY(ptrail_instant_of(&replay->threads[index], newest.id, &instant));
+            PTRAIL_TRY(ptrail_time_of(&replay->threads[index], newest.id, &time));
         with_instructions += newest.exists;
-        with_time += instant.time != NO_TIME;
+        with_time += time != PTRAIL_NO_TIME;
     }
     if (!replay->clock)
         replay->clock =
             with_instructions < 2 || with_time ? PTRAIL_CLOCK_PRESENT : PTRAIL_CLOCK_MISSING;
     *together = replay->clock == PTRAIL_CLOCK_PRESENT;
-    return NULL;
-}
-
-/* Finds how many of the thread's items come before `instant`. */
-static struct ptrail_error *count_before(const struct ptrail_replay_thread *thread,
-                                         struct ptrail_cursor *cursor,
-                                         const struct ptrail_instant *instant, uint64_t *count) {
-    bool wins_ties = thread < instant->thread;
-    *count = 0;
-    if (goes_by_readings(thread->traced))
-        return instant->time == NO_TIME
-                   ? NULL
-                   : ptrail_thread_items_until(thread->traced, (uint64_t)instant->time - !wins_ties,
-                                               count);
-    uint64_t low = 0, high = ptrail_cursor_item_count(cursor);
-    while (low < high) {
-        uint64_t middle = low + (high - low) / 2;
-        long double ns;
-        PTRAIL_TRY(read_time(cursor, middle, &ns));
-        if (ns < instant->time || (wins_ties && ns == instant->time))
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    *count = low;
     return NULL;
 }
 
@@ -127,31 +36,13 @@ struct ptrail_error *ptrail_last_before(struct ptrail_replay_thread *thread,
     *id = stands_at(thread, instant) ? thread->id : PTRAIL_NOT_BEGUN;
     if (stands_at(thread, instant) || !thread->traced)
         return NULL;
-    struct ptrail_cursor *cursor;
-    struct ptrail_neighbour last = {0};
+    struct ptrail_neighbour last;
     uint64_t count;
-    PTRAIL_TRY(ptrail_cursor_create(thread->traced, &cursor));
-    struct ptrail_error *error = count_before(thread, cursor, instant, &count);
-    if (!error)
-        error = find_neighbour(cursor, count, false, &last);
-    ptrail_cursor_destroy(cursor);
+    PTRAIL_TRY(ptrail_count_before(thread, instant, &count));
+    PTRAIL_TRY(ptrail_neighbour_of(thread, count, false, &last));
     if (last.exists)
         *id = last.id;
-    return error;
-}
-
-static struct ptrail_error *read_instruction(struct ptrail_replay_thread *thread) {
-    struct ptrail_cursor *cursor;
-    struct ptrail_item item;
-    PTRAIL_TRY(ptrail_cursor_create(thread->traced, &cursor));
-    ptrail_cursor_seek(cursor, (int64_t)thread->shown_id, PTRAIL_FROM_START);
-    struct ptrail_error *error = ptrail_cursor_read(cursor, &item);
-    if (!error) {
-        thread->address = item.value;
-        thread->space = ptrail_cursor_space(cursor);
-    }
-    ptrail_cursor_destroy(cursor);
-    return error;
+    return NULL;
 }
 
 /* After a jump to where there is no code, a loaded trace ends at the jump. */
@@ -176,7 +67,7 @@ struct ptrail_error *ptrail_replay_locate(struct ptrail_replay *replay,
         thread->shown_id = newest.exists ? newest.id : PTRAIL_NO_ID;
     }
     if (thread->shown_id < PTRAIL_NOT_BEGUN)
-        PTRAIL_TRY(read_instruction(thread));
+        PTRAIL_TRY(ptrail_read_shown_instruction(thread));
     PTRAIL_TRY(ptrail_replay_moment_of(replay, thread, thread->shown_id, &thread->moment));
     if (replay->values && thread->shown_id < PTRAIL_NOT_BEGUN && !thread->moment.has_memory)
         PTRAIL_TRY(
@@ -201,15 +92,15 @@ static void place(struct ptrail_replay_thread *thread, uint64_t id) {
 
 /* Notes for how long a thread that another has left behind stays where it is. */
 static struct ptrail_error *note_rest(struct ptrail_replay_thread *thread) {
-    struct ptrail_instant from = {.time = -INFINITY}, until = {.time = INFINITY};
+    long double from = -INFINITY, until = INFINITY;
     struct ptrail_neighbour next;
     if (thread->id != PTRAIL_NOT_BEGUN)
-        PTRAIL_TRY(ptrail_instant_of(thread, thread->id, &from));
+        PTRAIL_TRY(ptrail_time_of(thread, thread->id, &from));
     PTRAIL_TRY(ptrail_neighbour_of(thread, thread->id, true, &next));
     if (next.exists)
-        PTRAIL_TRY(ptrail_instant_of(thread, next.id, &until));
-    thread->from_time = from.time;
-    thread->until_time = until.time;
+        PTRAIL_TRY(ptrail_time_of(thread, next.id, &until));
+    thread->from_time = from;
+    thread->until_time = until;
     return NULL;
 }
 

@@ -102,6 +102,7 @@ bool ptrail_replay_lock_trace(struct ptrail_replay *replay, int client_descripto
 }
 
 void ptrail_replay_unlock_trace(struct ptrail_replay *replay) {
+    ptrail_replay_drop_cursors(replay);
     ptrail_trace_set_progress(ptrail_history_trace(replay->history), replay->outer_progress);
     pthread_mutex_unlock(&replay->mutex);
     replay->client.unlock(replay->client.context);
@@ -116,6 +117,7 @@ static bool add_thread(struct ptrail_replay *replay, const struct ptrail_recorde
                        struct ptrail_thread *traced) {
     struct ptrail_replay_thread *thread = &replay->threads[replay->thread_count++];
     *thread = (struct ptrail_replay_thread){
+        NULL,
         ptrail_replay_thread_id(recorded->tid),
         recorded,
         traced && ptrail_thread_is_traced(traced) ? traced : NULL,
@@ -173,6 +175,8 @@ struct ptrail_error *ptrail_replay_show(struct ptrail_replay *replay,
     replay->lacks_values = !listed.values;
     replay->threads = listed.threads;
     replay->thread_count = listed.thread_count;
+    for (size_t index = 0; index < replay->thread_count; index++)
+        replay->threads[index].replay = replay;
     replay->threads_by_id = listed.threads_by_id;
     replay->clock = PTRAIL_CLOCK_UNASKED;
     replay->stop =

@@ -2,6 +2,7 @@
  * off breakpoints and passes those whose conditions fail; `replay->move` spans them all. */
 #include "server/replay/run.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 const char PTRAIL_AT_START[] = "start of the trace";
@@ -35,19 +36,18 @@ static struct ptrail_error *choose_thread_edge(struct ptrail_resume *run,
 }
 
 static struct ptrail_error *choose_process_edge(struct ptrail_resume *run) {
-    struct ptrail_instant earliest = {0};
+    long double earliest = INFINITY, time;
     ptrail_resume_choose(run, PTRAIL_REPLAY_ARRIVED, run->followed, PTRAIL_NO_ID,
                          edge_reason(run->forwards));
     for (size_t index = 0; !run->forwards && index < run->replay->thread_count; index++) {
         struct ptrail_replay_thread *thread = &run->replay->threads[index];
         struct ptrail_neighbour first;
-        struct ptrail_instant instant;
         PTRAIL_TRY(ptrail_neighbour_of(thread, PTRAIL_NOT_BEGUN, true, &first));
         if (!first.exists)
             continue;
-        PTRAIL_TRY(ptrail_instant_of(thread, first.id, &instant));
-        if (!earliest.thread || instant.time < earliest.time) {
-            earliest = instant;
+        PTRAIL_TRY(ptrail_time_of(thread, first.id, &time));
+        if (time < earliest) {
+            earliest = time;
             ptrail_resume_choose(run, PTRAIL_REPLAY_ARRIVED, thread, first.id, edge_reason(false));
         }
     }

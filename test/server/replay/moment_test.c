@@ -1,0 +1,90 @@
+/* Wherever a thread is put, each of the others stands at its last instruction before it. */
+#include "server/replay/internals.h"
+#include "support/check.h"
+#include "support/trace_script.h"
+#include "trace/trace.h"
+
+#include <stdlib.h>
+
+enum { THREADS = 3, TURNS = 40 };
+
+/* Each turn has a clock reading, and a loop of random length. */
+static struct trace_script write_script(uint64_t *seed, const char *options) {
+    struct ptrail_writer text = {0};
+    ptrail_write_format(&text, "%s code 0x1000; a: nop; jcc a; syscall\n", options);
+    for (int thread = 1; thread <= THREADS; thread++) {
+        ptrail_write_format(&text, "thread %d\n", thread);
+        for (uint64_t turn = 0, tsc = 0; turn < TURNS; turn++) {
+            tsc += 1 + random_below(seed, 3000);
+            ptrail_write_format(&text, "header %d a\n", (int)tsc);
+            for (uint64_t left = random_below(seed, 60); left; left--)
+                ptrail_write_text(&text, "tnt TTTTTT\n");
+            ptrail_write_text(&text, "tnt N; pgd -\n");
+        }
+    }
+    struct trace_script script = trace_script_read(ptrail_writer_text(&text));
+    ptrail_writer_deinit(&text);
+    return script;
+}
+
+static bool precedes(const struct ptrail_replay_thread *thread, uint64_t id,
+                     const struct ptrail_replay_thread *leader) {
+    long double time, leader_time;
+    assert_ok(ptrail_time_of(thread, id, &time));
+    assert_ok(ptrail_time_of(leader, leader->id, &leader_time));
+    return time < leader_time || (time == leader_time && thread < leader);
+}
+
+static void check_moves(const char *options) {
+    uint64_t seed = 1;
+    struct trace_script script = write_script(&seed, options);
+    struct ptrail_trace *trace;
+    struct ptrail_history *history;
+    struct ptrail_replay *replay;
+    assert_ok(ptrail_trace_create(script.recording, &script.thresholds, NULL, &trace));
+    assert_ok(ptrail_history_create(trace, &history));
+    assert_ok(ptrail_replay_create(false, &replay));
+    assert_ok(ptrail_replay_show(replay, history, 0));
+    for (int round = 0; round < 300; round++) {
+        struct ptrail_replay_thread *leader = &replay->threads[random_below(&seed, THREADS)];
+        struct ptrail_neighbour next;
+        assert_ok(ptrail_neighbour_of(
+            leader,
+            round % 2 && leader->id < PTRAIL_NOT_BEGUN ? leader->id : random_below(&seed, 12000),
+            true, &next));
+        if (!next.exists)
+            continue;
+        assert_ok(ptrail_replay_go(replay, leader, next.id));
+        for (struct ptrail_replay_thread *other = replay->threads;
+             other < replay->threads + THREADS; other++) {
+            if (other == leader)
+                continue;
+            assert_ok(ptrail_neighbour_of(other, other->id, true, &next));
+            assert_true(other->id == PTRAIL_NOT_BEGUN || precedes(other, other->id, leader));
+            assert_true(!next.exists || !precedes(other, next.id, leader));
+        }
+    }
+    ptrail_replay_drop_cursors(replay);
+    ptrail_replay_release(replay);
+    ptrail_history_destroy(history);
+    ptrail_trace_release(trace);
+    trace_script_deinit(&script);
+}
+
+static void threads_follow_by_time(void **state) {
+    (void)state;
+    check_moves("");
+}
+
+static void threads_follow_by_hidden_readings(void **state) {
+    (void)state;
+    check_moves("hidetime;");
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(threads_follow_by_time),
+        cmocka_unit_test(threads_follow_by_hidden_readings),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
