@@ -170,14 +170,8 @@ ptrail_run_process_launch(struct ptrail_invocation *invocation,
     if (facts.triple && strncmp(facts.triple, "x86_64", strlen("x86_64")) != 0)
         return ptrail_fail("only x86-64 programs can be traced, and this one is for %s",
                            facts.triple);
-    /* The options of start come first in the list that both structs are generated from. */
-    struct ptrail_process_start_options start;
-    _Static_assert(offsetof(struct ptrail_process_start_options, disable_cgroup_filtering) ==
-                       offsetof(struct ptrail_process_launch_options, disable_cgroup_filtering),
-                   "launch takes the options of start");
-    memcpy(&start, options, sizeof start);
     struct ptrail_launch launch = {.line.arguments = invocation->arguments};
-    PTRAIL_TRY(ptrail_live_process_options(invocation, &start, &launch.capturing));
+    PTRAIL_TRY(ptrail_live_process_options(invocation, options, &launch.capturing));
     PTRAIL_TRY(pass_on_options(invocation, options, &launch.line.options));
     bool stops_at_entry = options->stop_at_entry || facts.is_in_editor;
     PTRAIL_TRY(pass_on(invocation, stops_at_entry, "--stop-at-entry", NULL, &launch.line.options));

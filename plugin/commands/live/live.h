@@ -47,8 +47,9 @@ void ptrail_live_announce(struct ptrail_invocation *invocation,
 struct ptrail_error *ptrail_live_resolve_filters(struct ptrail_invocation *invocation,
                                                  struct ptrail_texts names,
                                                  struct ptrail_capture_options *options);
+/* `given` is the options of any command whose list begins with those of `process trace start`. */
 struct ptrail_error *ptrail_live_process_options(struct ptrail_invocation *invocation,
-                                                 const struct ptrail_process_start_options *given,
+                                                 const void *given,
                                                  struct ptrail_capture_options *options);
 
 #endif

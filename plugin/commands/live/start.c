@@ -155,20 +155,22 @@ struct ptrail_error *ptrail_live_start_process(struct ptrail_invocation *invocat
 }
 
 struct ptrail_error *ptrail_live_process_options(struct ptrail_invocation *invocation,
-                                                 const struct ptrail_process_start_options *given,
+                                                 const void *given,
                                                  struct ptrail_capture_options *options) {
-    if (given->has_size)
-        PTRAIL_TRY(ptrail_capture_check_size(given->size));
+    struct ptrail_process_start_options start;
+    memcpy(&start, given, sizeof start);
+    if (start.has_size)
+        PTRAIL_TRY(ptrail_capture_check_size(start.size));
     *options = (struct ptrail_capture_options){
-        .buffer_size = given->size,
-        .tsc = given->tsc,
-        .has_psb_period = given->has_psb_period,
-        .psb_period = given->psb_period,
+        .buffer_size = start.size,
+        .tsc = start.tsc,
+        .has_psb_period = start.has_psb_period,
+        .psb_period = start.psb_period,
         /* A limit of 0 would stand for the default. */
-        .total_size_limit = PTRAIL_MAX(given->total_size_limit, given->has_total_size_limit),
-        .per_cpu = given->per_cpu_tracing,
-        .all_cgroups = given->disable_cgroup_filtering};
-    return ptrail_live_resolve_filters(invocation, given->filter, options);
+        .total_size_limit = PTRAIL_MAX(start.total_size_limit, start.has_total_size_limit),
+        .per_cpu = start.per_cpu_tracing,
+        .all_cgroups = start.disable_cgroup_filtering};
+    return ptrail_live_resolve_filters(invocation, start.filter, options);
 }
 
 struct ptrail_error *ptrail_run_process_start(struct ptrail_invocation *invocation,

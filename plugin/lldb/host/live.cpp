@@ -145,7 +145,8 @@ ptrail_error *describeStop(ptrail_context *context, size_t position, ptrail_aren
 
 using AddCode = void (*)(void *list, ptrail_file_range code);
 
-void addCode(lldb::SBModule module, uint64_t offset, uint64_t size, AddCode add, void *list) {
+void addCode(const lldb::SBModule &module, uint64_t offset, uint64_t size, AddCode add,
+             void *list) {
     char path[PATH_MAX];
     if (size && module.GetPlatformFileSpec().GetPath(path, sizeof path))
         add(list, {path, offset, size});

@@ -89,7 +89,7 @@ static bool receive(struct ptrail_debuggee *debuggee, short events) {
                 reap_now(debuggee, WNOHANG);
             continue;
         }
-        if (!sockets[0].revents)
+        if (debuggee->stub < 0 || !sockets[0].revents)
             return false;
         ssize_t size = recv(debuggee->stub, &debuggee->message, sizeof debuggee->message, 0);
         if (size >= (ssize_t)PTRAIL_STUB_HEADER_SIZE) {

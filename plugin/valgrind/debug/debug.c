@@ -50,22 +50,22 @@ static IRSB *instrument(VgCallbackClosure *closure, IRSB *block) {
     return debug_is_attached() ? points_instrument(block) : block;
 }
 
-static void add_thread(ThreadId tid, int lwp) {
+static void add_thread(ThreadId id, int tid) {
     if (!debug_is_attached())
         return;
-    thread_at(tid)->lwp = lwp;
-    if (lwp == VG_(getpid)())
-        thread_at(tid)->reason = PTRAIL_STUB_STARTED;
+    thread_at(id)->tid = tid;
+    if (tid == VG_(getpid)())
+        thread_at(id)->reason = PTRAIL_STUB_STARTED;
 }
 
-static void remove_thread(ThreadId tid) {
+static void remove_thread(ThreadId id) {
     if (debug_is_attached())
-        thread_forget(tid);
+        thread_forget(id);
 }
 
-static void note_interrupt(ThreadId tid) {
-    if (!thread_at(tid)->reason)
-        thread_at(tid)->reason = PTRAIL_STUB_INTERRUPTED;
+static void note_interrupt(ThreadId id) {
+    if (!thread_at(id)->reason)
+        thread_at(id)->reason = PTRAIL_STUB_INTERRUPTED;
 }
 
 /* While the program runs, the relay sends nothing but interrupts. */
@@ -77,16 +77,16 @@ static bool take_interrupt(void) {
 }
 
 static void attend_to_relay(void) {
-    ThreadId tid = thread_to_interrupt();
-    if (take_interrupt() && tid) {
-        note_interrupt(tid);
-        threads_stop(VG_INVALID_THREADID, tid);
+    ThreadId id = thread_to_interrupt();
+    if (take_interrupt() && id) {
+        note_interrupt(id);
+        threads_stop(VG_INVALID_THREADID, id);
     }
 }
 
 /* The block to run has been looked up already, so this is no safe point. With its time used up,
  * the thread comes back before the block's first instruction, and that is one. */
-static void begin_run(ThreadId tid) {
+static void begin_run(ThreadId id) {
     if (!debug_is_attached())
         return;
     if (!is_listening) {
@@ -94,12 +94,12 @@ static void begin_run(ThreadId tid) {
         link_listen(attend_to_relay);
         is_listening = true;
     }
-    struct debug_thread *thread = thread_at(tid);
+    struct debug_thread *thread = thread_at(id);
     thread->is_in_syscall = false;
     is_running = true;
-    ends_at_once = thread_needs_safe_point(tid);
+    ends_at_once = thread_needs_safe_point(id);
     if (ends_at_once) {
-        SET_GUEST_REGISTER(tid, host_EvC_COUNTER, 0);
+        SET_GUEST_REGISTER(id, host_EvC_COUNTER, 0);
         thread->must_poll = false;
         return;
     }
@@ -109,10 +109,10 @@ static void begin_run(ThreadId tid) {
         thread->runs_to_let_through--;
 }
 
-static void end_run(ThreadId tid) {
+static void end_run(ThreadId id) {
     if (!is_running)
         return;
-    struct debug_thread *thread = thread_at(tid);
+    struct debug_thread *thread = thread_at(id);
     bool is_at_breakpoint = points_take_breakpoint_hit();
     bool is_safe = ends_at_once || has_faulted || is_at_breakpoint;
     if (is_at_breakpoint)
@@ -120,60 +120,60 @@ static void end_run(ThreadId tid) {
     if (points_take_watchpoint_hit(&thread->watched_address) && !has_faulted)
         thread->reason = PTRAIL_STUB_AT_WATCHPOINT;
     if (has_faulted)
-        signals_end_fault(tid);
+        signals_end_fault(id);
     is_running = has_faulted = false;
     if (!is_safe)
         return;
-    thread_stop_if_due(tid);
-    thread_prepare_to_run(tid);
+    thread_stop_if_due(id);
+    thread_prepare_to_run(id);
 }
 
-static bool admit_signal(ThreadId tid, vki_siginfo_t *info) {
+static bool admit_signal(ThreadId id, vki_siginfo_t *info) {
     if (!debug_is_attached())
         return true;
     if (!is_running)
-        return signals_admit(tid, info);
-    has_faulted = !signals_admit_fault(tid, info);
+        return signals_admit(id, info);
+    has_faulted = !signals_admit_fault(id, info);
     return !has_faulted;
 }
 
-static void before_syscall(ThreadId tid, UInt number, UWord *arguments) {
+static void before_syscall(ThreadId id, UInt number, UWord *arguments) {
     (void)number, (void)arguments;
     if (debug_is_attached())
-        thread_at(tid)->is_in_syscall = true;
+        thread_at(id)->is_in_syscall = true;
 }
 
-static void after_syscall(ThreadId tid, UInt number, UWord *arguments, SysRes result) {
+static void after_syscall(ThreadId id, UInt number, UWord *arguments, SysRes result) {
     (void)arguments;
     if (!debug_is_attached())
         return;
-    thread_at(tid)->is_in_syscall = false;
-    signals_note_result(tid, number, result);
+    thread_at(id)->is_in_syscall = false;
+    signals_note_result(id, number, result);
     /* A program that has sent itself SIGSTOP should stop right here. */
     if ((number == __NR_kill || number == __NR_tkill || number == __NR_tgkill) && take_interrupt())
-        note_interrupt(tid);
+        note_interrupt(id);
 }
 
-static void before_fork(ThreadId tid) {
+static void before_fork(ThreadId id) {
     follows_child = false;
-    if (!debug_is_attached() || debug_is_calling(tid))
+    if (!debug_is_attached() || debug_is_calling(id))
         return;
-    link_message.tid = (UInt)thread_at(tid)->lwp;
+    link_message.tid = (UInt)thread_at(id)->tid;
     link_send(PTRAIL_STUB_FORKING, 0);
     for (link_receive(); link_message.kind != PTRAIL_STUB_FOLLOW; link_receive())
-        note_interrupt(tid);
+        note_interrupt(id);
     follows_child = link_message.value != 0;
 }
 
-static void after_fork(ThreadId tid, bool is_child) {
+static void after_fork(ThreadId id, bool is_child) {
     if (!debug_is_attached())
         return;
     if (is_child != follows_child) {
         threads_detach();
     } else if (is_child) {
-        threads_forget_others(tid);
-        thread_at(tid)->lwp = VG_(getpid)();
-        thread_at(tid)->reason = PTRAIL_STUB_FORKED;
+        threads_forget_others(id);
+        thread_at(id)->tid = VG_(getpid)();
+        thread_at(id)->reason = PTRAIL_STUB_FORKED;
         memory_open();
         link_listen(attend_to_relay);
     }

@@ -13,8 +13,8 @@
 /* Whether this is the process that a debugger controls. */
 bool debug_is_attached(void);
 /* Whether the thread runs a function that the debugger has called. */
-bool debug_is_calling(ThreadId tid);
+bool debug_is_calling(ThreadId id);
 /* Stops the program before the thread runs again, if there is a debugger to show `reason`. */
-void debug_halt(ThreadId tid, const HChar *reason);
+void debug_halt(ThreadId id, const HChar *reason);
 
 #endif

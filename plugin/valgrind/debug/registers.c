@@ -15,7 +15,7 @@ enum { USER_CODE_SEGMENT = 0x33, USER_STACK_SEGMENT = 0x2b, FLAGS_ALWAYS_SET = 0
 
 struct debug_call {
     struct debug_call *outer;
-    ULong id;
+    ULong serial;
     VexGuestAMD64State state;
     struct interrupted_syscall interrupted;
     vki_siginfo_t last_signal;
@@ -31,22 +31,22 @@ struct fxsave_area {
 
 _Static_assert(offsetof(struct fxsave_area, xmm) == 160, "as the manual has it");
 
-ULong registers_get(ThreadId tid, SizeT offset) {
+ULong registers_get(ThreadId id, SizeT offset) {
     ULong value;
-    VG_(get_shadow_regs_area)(tid, (UChar *)&value, 0, (PtrdiffT)offset, sizeof value);
+    VG_(get_shadow_regs_area)(id, (UChar *)&value, 0, (PtrdiffT)offset, sizeof value);
     return value;
 }
 
-void registers_set(ThreadId tid, SizeT offset, ULong value) {
-    VG_(set_shadow_regs_area)(tid, 0, (PtrdiffT)offset, sizeof value, (const UChar *)&value);
+void registers_set(ThreadId id, SizeT offset, ULong value) {
+    VG_(set_shadow_regs_area)(id, 0, (PtrdiffT)offset, sizeof value, (const UChar *)&value);
 }
 
-static void load_state(ThreadId tid, VexGuestAMD64State *state) {
-    VG_(get_shadow_regs_area)(tid, (UChar *)state, 0, 0, sizeof *state);
+static void load_state(ThreadId id, VexGuestAMD64State *state) {
+    VG_(get_shadow_regs_area)(id, (UChar *)state, 0, 0, sizeof *state);
 }
 
-static void store_state(ThreadId tid, const VexGuestAMD64State *state) {
-    VG_(set_shadow_regs_area)(tid, 0, FIRST_REGISTER, sizeof *state - FIRST_REGISTER,
+static void store_state(ThreadId id, const VexGuestAMD64State *state) {
+    VG_(set_shadow_regs_area)(id, 0, FIRST_REGISTER, sizeof *state - FIRST_REGISTER,
                               (const UChar *)state + FIRST_REGISTER);
 }
 
@@ -55,10 +55,10 @@ static UChar *upper_half(VexGuestAMD64State *state, UInt number) {
            sizeof(U128);
 }
 
-void registers_read(ThreadId tid, struct ptrail_stub_registers *registers) {
+void registers_read(ThreadId id, struct ptrail_stub_registers *registers) {
     VexGuestAMD64State state;
     struct fxsave_area area;
-    load_state(tid, &state);
+    load_state(id, &state);
     LibVEX_GuestAMD64_fxsave(&state, (HWord)&area);
     *registers = (struct ptrail_stub_registers){.rip = state.guest_RIP,
                                                 .rflags = LibVEX_GuestAMD64_get_rflags(&state) |
@@ -78,13 +78,13 @@ void registers_read(ThreadId tid, struct ptrail_stub_registers *registers) {
         VG_(memcpy)(registers->ymm_high[i], upper_half(&state, i), sizeof(U128));
 }
 
-void registers_write(ThreadId tid, const struct ptrail_stub_registers *registers) {
+void registers_write(ThreadId id, const struct ptrail_stub_registers *registers) {
     VexGuestAMD64State state;
     struct fxsave_area area = {.control = (UShort)registers->fctrl,
                                .status = (UShort)registers->fstat,
                                .tags = (UShort)registers->ftag,
                                .mxcsr = registers->mxcsr};
-    load_state(tid, &state);
+    load_state(id, &state);
     VG_(memcpy)((UChar *)&state + FIRST_REGISTER, registers->general, sizeof registers->general);
     state.guest_RIP = registers->rip;
     state.guest_FS_CONST = registers->fs_base;
@@ -96,23 +96,23 @@ void registers_write(ThreadId tid, const struct ptrail_stub_registers *registers
     LibVEX_GuestAMD64_fxrstor((HWord)&area, &state);
     for (UInt i = 0; i < 16; i++)
         VG_(memcpy)(upper_half(&state, i), registers->ymm_high[i], sizeof(U128));
-    store_state(tid, &state);
+    store_state(id, &state);
 }
 
-ULong registers_begin_call(ThreadId tid) {
-    static ULong last_id;
-    struct debug_thread *thread = thread_at(tid);
+ULong registers_begin_call(ThreadId id) {
+    static ULong last_serial;
+    struct debug_thread *thread = thread_at(id);
     struct debug_call *call = VG_(malloc)("debug.call", sizeof *call);
     *call = (struct debug_call){.outer = thread->calls,
-                                .id = ++last_id,
+                                .serial = ++last_serial,
                                 .interrupted = thread->interrupted,
                                 .last_signal = thread->last_signal};
-    load_state(tid, &call->state);
+    load_state(id, &call->state);
     if (!thread->calls)
-        flow_set_unrecorded(tid, true);
+        flow_set_unrecorded(id, true);
     thread->calls = call;
     thread->interrupted = (struct interrupted_syscall){0};
-    return call->id;
+    return call->serial;
 }
 
 static void drop_call(struct debug_thread *thread) {
@@ -121,24 +121,24 @@ static void drop_call(struct debug_thread *thread) {
     VG_(free)(call);
 }
 
-bool registers_end_call(ThreadId tid, ULong id) {
-    struct debug_thread *thread = thread_at(tid);
+bool registers_end_call(ThreadId id, ULong serial) {
+    struct debug_thread *thread = thread_at(id);
     const struct debug_call *call = thread->calls;
-    while (call && call->id != id)
+    while (call && call->serial != serial)
         call = call->outer;
     if (!call)
         return false;
-    store_state(tid, &call->state);
+    store_state(id, &call->state);
     thread->interrupted = call->interrupted;
     thread->last_signal = call->last_signal;
     for (const struct debug_call *outer = call->outer; thread->calls != outer;)
         drop_call(thread);
     if (!thread->calls)
-        flow_set_unrecorded(tid, false);
+        flow_set_unrecorded(id, false);
     return true;
 }
 
-void registers_forget_calls(ThreadId tid) {
-    while (thread_at(tid)->calls)
-        drop_call(thread_at(tid));
+void registers_forget_calls(ThreadId id) {
+    while (thread_at(id)->calls)
+        drop_call(thread_at(id));
 }

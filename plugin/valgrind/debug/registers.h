@@ -7,20 +7,20 @@
 
 #include <libvex_guest_amd64.h>
 
-#define GUEST_REGISTER(tid, member) registers_get(tid, offsetof(VexGuestAMD64State, member))
-#define SET_GUEST_REGISTER(tid, member, value)                                                     \
-    registers_set(tid, offsetof(VexGuestAMD64State, member), value)
+#define GUEST_REGISTER(id, member) registers_get(id, offsetof(VexGuestAMD64State, member))
+#define SET_GUEST_REGISTER(id, member, value)                                                      \
+    registers_set(id, offsetof(VexGuestAMD64State, member), value)
 
-ULong registers_get(ThreadId tid, SizeT offset);
-void registers_set(ThreadId tid, SizeT offset, ULong value);
+ULong registers_get(ThreadId id, SizeT offset);
+void registers_set(ThreadId id, SizeT offset, ULong value);
 
-void registers_read(ThreadId tid, struct ptrail_stub_registers *registers);
-void registers_write(ThreadId tid, const struct ptrail_stub_registers *registers);
+void registers_read(ThreadId id, struct ptrail_stub_registers *registers);
+void registers_write(ThreadId id, const struct ptrail_stub_registers *registers);
 
 /* Nothing that the thread runs between these two is recorded. Calls nest, and ending one ends those
- * inside it. The second gives false if the first never gave `id`. */
-ULong registers_begin_call(ThreadId tid);
-bool registers_end_call(ThreadId tid, ULong id);
-void registers_forget_calls(ThreadId tid);
+ * inside it. The second gives false if the first never gave `serial`. */
+ULong registers_begin_call(ThreadId id);
+bool registers_end_call(ThreadId id, ULong serial);
+void registers_forget_calls(ThreadId id);
 
 #endif

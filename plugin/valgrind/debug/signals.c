@@ -45,16 +45,16 @@ static bool is_passed(const vki_siginfo_t *info) {
 /* Valgrind's handler is for threads that must exit, and goes back to the scheduler without a word
  * to the system call. For any other thread, the call is wound up first. */
 static void on_core_signal(Int signal, vki_siginfo_t *info, struct vki_ucontext *context) {
-    ThreadId tid = thread_with_lwp(VG_(gettid)());
-    if (tid && !internals_is_exiting(tid)) {
+    ThreadId id = thread_with_tid(VG_(gettid)());
+    if (id && !internals_is_exiting(id)) {
         Word rax = (Word)context->uc_mcontext.rax;
         bool has_failed = rax < 0 && rax >= -LARGEST_ERRNO;
         SysRes result = {._isError = has_failed, ._val = (UWord)(has_failed ? -rax : rax)};
-        internals_take_lock(tid);
-        internals_interrupt_syscall(tid, result, context);
-        thread_at(tid)->is_in_syscall = false;
-        thread_at(tid)->interrupted.restarts = true;
-        internals_release_lock(tid);
+        internals_take_lock(id);
+        internals_interrupt_syscall(id, result, context);
+        thread_at(id)->is_in_syscall = false;
+        thread_at(id)->interrupted.restarts = true;
+        internals_release_lock(id);
     }
     core_handler(signal, info, context);
 }
@@ -64,26 +64,26 @@ void signals_start(void) {
 }
 
 static void send_to(const struct debug_thread *thread, Int signal) {
-    SYSTEM_CALL(tgkill, VG_(getpid)(), thread->lwp, signal);
+    SYSTEM_CALL(tgkill, VG_(getpid)(), thread->tid, signal);
 }
 
 /* Only the thread itself may give the details. */
 static void send_again(const struct debug_thread *thread, const vki_siginfo_t *info) {
-    SYSTEM_CALL(rt_tgsigqueueinfo, VG_(getpid)(), thread->lwp, info->si_signo, (Word)info);
+    SYSTEM_CALL(rt_tgsigqueueinfo, VG_(getpid)(), thread->tid, info->si_signo, (Word)info);
 }
 
-void signals_interrupt_syscall(ThreadId tid) {
-    send_to(thread_at(tid), INTERNALS_SIGNAL);
+void signals_interrupt_syscall(ThreadId id) {
+    send_to(thread_at(id), INTERNALS_SIGNAL);
 }
 
-void signals_note_result(ThreadId tid, UInt number, SysRes result) {
+void signals_note_result(ThreadId id, UInt number, SysRes result) {
     /* A thread that waits for any signal takes ours as its answer. */
     bool took_ours = number == __NR_rt_sigtimedwait && sr_Res(result) == INTERNALS_SIGNAL;
     if (took_ours)
-        SET_GUEST_REGISTER(tid, guest_RAX, (ULong)-VKI_EINTR);
+        SET_GUEST_REGISTER(id, guest_RAX, (ULong)-VKI_EINTR);
     if (took_ours || sr_Err(result) == VKI_EINTR)
-        thread_at(tid)->interrupted =
-            (struct interrupted_syscall){VG_(get_IP)(tid), number, took_ours};
+        thread_at(id)->interrupted =
+            (struct interrupted_syscall){VG_(get_IP)(id), number, took_ours};
 }
 
 static bool is_let_through(struct debug_thread *thread, const vki_siginfo_t *info) {
@@ -108,8 +108,8 @@ static bool is_fault(const vki_siginfo_t *info) {
     return is_synchronous(info->si_signo) && info->si_signo != VKI_SIGTRAP && info->si_code > 0;
 }
 
-bool signals_admit_fault(ThreadId tid, const vki_siginfo_t *info) {
-    struct debug_thread *thread = thread_at(tid);
+bool signals_admit_fault(ThreadId id, const vki_siginfo_t *info) {
+    struct debug_thread *thread = thread_at(id);
     if (is_let_through(thread, info) || is_passed(info))
         return true;
     thread->reason = PTRAIL_STUB_SIGNALLED;
@@ -118,25 +118,25 @@ bool signals_admit_fault(ThreadId tid, const vki_siginfo_t *info) {
         thread->signal_to_send = info->si_signo;
     /* Valgrind would deliver a fault that the program blocks, whatever we answer. */
     vki_sigset_t fault = {{bit_of(info->si_signo)}};
-    internals_change_mask(tid, VKI_SIG_UNBLOCK, &fault, &mask_before_fault);
+    internals_change_mask(id, VKI_SIG_UNBLOCK, &fault, &mask_before_fault);
     return false;
 }
 
-void signals_end_fault(ThreadId tid) {
-    internals_change_mask(tid, VKI_SIG_SETMASK, &mask_before_fault, NULL);
+void signals_end_fault(ThreadId id) {
+    internals_change_mask(id, VKI_SIG_SETMASK, &mask_before_fault, NULL);
 }
 
-bool signals_admit(ThreadId tid, const vki_siginfo_t *info) {
-    struct debug_thread *thread = thread_at(tid);
+bool signals_admit(ThreadId id, const vki_siginfo_t *info) {
+    struct debug_thread *thread = thread_at(id);
     Int signal = info->si_signo;
     /* It was meant for a system call that returned by itself. */
     if (signal == INTERNALS_SIGNAL)
-        return internals_is_exiting(tid);
+        return internals_is_exiting(id);
     thread->is_in_syscall = false;
     /* The debugger may have moved the thread meanwhile. If not, the fault comes again. */
-    if (thread_await_turn(tid) && is_fault(info))
+    if (thread_await_turn(id) && is_fault(info))
         return false;
-    if (is_let_through(thread, info) || internals_is_exiting(tid) || !debug_is_attached())
+    if (is_let_through(thread, info) || internals_is_exiting(id) || !debug_is_attached())
         return true;
     if (is_passed(info)) {
         /* A timer's handler would swallow the step, and make a breakpoint be hit twice. */
@@ -148,18 +148,18 @@ bool signals_admit(ThreadId tid, const vki_siginfo_t *info) {
     thread->reason = PTRAIL_STUB_SIGNALLED;
     thread->last_signal = *info;
     thread->interrupted.restarts = true;
-    thread_stop_if_due(tid);
+    thread_stop_if_due(id);
     bool arrives = thread->signal_to_send == signal || passes_harmless || !debug_is_attached();
     if (arrives) {
         thread->signal_to_send = 0;
         thread->interrupted.restarts = false;
     }
-    thread_prepare_to_run(tid);
+    thread_prepare_to_run(id);
     return arrives;
 }
 
-void signals_send(ThreadId tid, Int signal) {
-    struct debug_thread *thread = thread_at(tid);
+void signals_send(ThreadId id, Int signal) {
+    struct debug_thread *thread = thread_at(id);
     if (!thread->is_in_syscall) {
         thread->signal_to_send = signal;
         return;
@@ -168,22 +168,22 @@ void signals_send(ThreadId tid, Int signal) {
     send_to(thread, signal);
 }
 
-static void restart_syscall(ThreadId tid, struct interrupted_syscall *syscall) {
-    if (VG_(get_IP)(tid) == syscall->return_address &&
-        (Word)GUEST_REGISTER(tid, guest_RAX) == -VKI_EINTR) {
-        SET_GUEST_REGISTER(tid, guest_RAX, syscall->number);
-        SET_GUEST_REGISTER(tid, guest_RIP, syscall->return_address - SYSCALL_INSTRUCTION_SIZE);
+static void restart_syscall(ThreadId id, struct interrupted_syscall *syscall) {
+    if (VG_(get_IP)(id) == syscall->return_address &&
+        (Word)GUEST_REGISTER(id, guest_RAX) == -VKI_EINTR) {
+        SET_GUEST_REGISTER(id, guest_RAX, syscall->number);
+        SET_GUEST_REGISTER(id, guest_RIP, syscall->return_address - SYSCALL_INSTRUCTION_SIZE);
     }
     *syscall = (struct interrupted_syscall){0};
 }
 
-void signals_prepare_to_run(ThreadId tid) {
-    struct debug_thread *thread = thread_at(tid);
+void signals_prepare_to_run(ThreadId id) {
+    struct debug_thread *thread = thread_at(id);
     Int signal = thread->signal_to_send;
     thread->signal_to_send = 0;
     if (!signal) {
         if (thread->interrupted.restarts)
-            restart_syscall(tid, &thread->interrupted);
+            restart_syscall(id, &thread->interrupted);
         return;
     }
     let_through(thread, signal);

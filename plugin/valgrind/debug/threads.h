@@ -16,7 +16,7 @@ struct interrupted_syscall {
 };
 
 struct debug_thread {
-    Int lwp;                        /* the kernel's id; 0 if there is no such thread */
+    Int tid;                        /* the kernel's id; 0 if there is no such thread */
     enum ptrail_stub_reason reason; /* to stop, which the relay has not heard of yet */
     Addr watched_address;
     bool is_held;  /* the debugger has not resumed it */
@@ -35,25 +35,25 @@ struct debug_thread {
     bool must_poll;            /* for a signal that it has sent itself */
 };
 
-struct debug_thread *thread_at(ThreadId tid);
+struct debug_thread *thread_at(ThreadId id);
 /* VG_INVALID_THREADID if there is none. */
-ThreadId thread_with_lwp(Int lwp);
+ThreadId thread_with_tid(Int tid);
 /* The first that the debugger has resumed, or VG_INVALID_THREADID if all are gone. */
 ThreadId thread_to_interrupt(void);
 void threads_start(void);
 /* Forgets all threads but one. */
 void threads_forget_others(ThreadId kept);
-void thread_forget(ThreadId tid);
+void thread_forget(ThreadId id);
 
 /* Whether it should go to a safe point before it runs any code. */
-bool thread_needs_safe_point(ThreadId tid);
+bool thread_needs_safe_point(ThreadId id);
 /* Both are called at a safe point. The first returns when the debugger lets the thread run, and
  * tells whether it had to wait. The second also stops the program, if the thread has a reason to.
  */
-bool thread_await_turn(ThreadId tid);
-void thread_stop_if_due(ThreadId tid);
+bool thread_await_turn(ThreadId id);
+void thread_stop_if_due(ThreadId id);
 /* Sets up what the debugger has asked for, as the thread leaves a safe point. */
-void thread_prepare_to_run(ThreadId tid);
+void thread_prepare_to_run(ThreadId id);
 
 /* Stops the program, and returns when it is resumed. `server` is the thread that calls, which
  * stands at a safe point, or VG_INVALID_THREADID for the listener. */
@@ -61,7 +61,9 @@ void threads_stop(ThreadId server, ThreadId cause);
 bool threads_are_stopped(void);
 /* During a stop: makes a thread leave the system call that it waits in, if any. Gives false if the
  * thread has ended instead. */
-bool thread_leave_syscall(ThreadId tid);
+bool thread_leave_syscall(ThreadId id);
+/* During a stop: sets what each thread does next. One that has no action is held. */
+void threads_resume(const struct ptrail_stub_action *actions, SizeT count);
 /* Lets the program run on without the debugger. */
 void threads_detach(void);
 

@@ -1,4 +1,7 @@
-"""Debugs busy.c under the emulator, each check in a debugger of its own."""
+"""Debugs busy.c under the emulator, each check in a debugger of its own.
+
+$PART, from 0 to 2, chooses a third of the checks.
+"""
 
 import json
 import os
@@ -418,13 +421,13 @@ def held_files():
 
 def __lldb_init_module(*_):
     try:
-        for name, check in list(globals().items()):
-            if name.startswith("check_") and os.environ.get("ONLY", "") in name:
-                print(name, flush=True)
-                session = Session()
-                check(session)
-                lldb.SBDebugger.Destroy(session.debugger)
-                eventually(lambda pid=session.pid: is_gone(pid) and not held_files())
+        checks = [check for name, check in globals().items() if name.startswith("check_")]
+        for check in checks[int(os.environ["PART"]) :: 3]:
+            print(check.__name__, flush=True)
+            session = Session()
+            check(session)
+            lldb.SBDebugger.Destroy(session.debugger)
+            eventually(lambda pid=session.pid: is_gone(pid) and not held_files())
         print("all checks passed")
     except Exception:
         traceback.print_exc()
