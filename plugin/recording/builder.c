@@ -2,6 +2,7 @@
 #include "recording/builder.h"
 
 #include "base/text.h"
+#include "recording/layout/layout.h"
 #include "recording/limits.h"
 
 #include <inttypes.h>
@@ -12,6 +13,34 @@ struct ptrail_error *ptrail_builder_init(struct ptrail_builder *builder) {
     *builder = (struct ptrail_builder){0};
     PTRAIL_TRY(ptrail_recording_create(&builder->recording));
     builder->editor.arena = &builder->recording->arena;
+    return NULL;
+}
+
+static int compare_stops(const void *a, const void *b) {
+    return PTRAIL_COMPARE(((const struct ptrail_stop_span *)a)->from_tsc,
+                          ((const struct ptrail_stop_span *)b)->from_tsc);
+}
+
+/* Their times may have been read on CPUs whose clocks differ a little. */
+static void order_stops(struct ptrail_recording *recording) {
+    struct ptrail_stop_span *stops = recording->stops.items;
+    if (!stops)
+        return;
+    qsort(stops, recording->stops.count, sizeof *stops, compare_stops);
+    size_t kept = 0;
+    for (size_t i = 0; i < recording->stops.count; i++)
+        if (kept && stops[i].from_tsc < stops[kept - 1].to_tsc)
+            stops[kept - 1].to_tsc = PTRAIL_MAX(stops[kept - 1].to_tsc, stops[i].to_tsc);
+        else if (stops[i].from_tsc <= stops[i].to_tsc)
+            stops[kept++] = stops[i];
+    recording->stops.count = kept;
+}
+
+struct ptrail_error *ptrail_builder_finish(struct ptrail_builder *builder,
+                                           struct ptrail_recording **recording) {
+    PTRAIL_TRY(ptrail_layout_finish(builder));
+    order_stops(builder->recording);
+    *recording = ptrail_recording_retain(builder->recording);
     return NULL;
 }
 

@@ -227,7 +227,7 @@ struct ptrail_recording {
      * that each process has without it. Only saving needs to tell them apart. */
     struct ptrail_process kernel;
     PTRAIL_ARRAY(struct ptrail_process) user_parts;
-    PTRAIL_ARRAY(struct ptrail_stop_span) stops; /* in order */
+    PTRAIL_ARRAY(struct ptrail_stop_span) stops; /* in order, with no overlaps */
     PTRAIL_ARRAY(const char *) warnings;         /* to show once, on loading */
     const char *description;                     /* a bundle's JSON text; else null */
     struct ptrail_arena arena;                   /* holds strings, modules and spaces */

@@ -1,7 +1,6 @@
 /* Reading the files that name generated code and the kernel's.
  *
- * Names are a luxury, so a file that cannot be used gives a warning in the recording, and no table.
- */
+ * A trace is of use without names, so a bad file gives only a warning, and no table. */
 #ifndef PTRAIL_RECORDING_SYMBOL_FILES_H
 #define PTRAIL_RECORDING_SYMBOL_FILES_H
 

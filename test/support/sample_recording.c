@@ -345,7 +345,9 @@ struct ptrail_recording *sample_live_recording(uint64_t seed, uint64_t change_co
     ptrail_builder_process(&builder, child)->ending = exit;
 
     builder.recording->hides_time = builder.recording->has_exact_order = true;
-    assert_true(PTRAIL_PUSH(&builder.recording->stops, (struct ptrail_stop_span){10, 20}));
+    const struct ptrail_stop_span stops[] = {{30, 40}, {10, 20}, {15, 25}};
+    for (size_t i = 0; i < PTRAIL_COUNT_OF(stops); i++)
+        assert_true(PTRAIL_PUSH(&builder.recording->stops, stops[i]));
     struct ptrail_recording *recording;
     assert_ok(ptrail_builder_finish(&builder, &recording));
     ptrail_builder_deinit(&builder);

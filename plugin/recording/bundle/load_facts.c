@@ -1,5 +1,4 @@
-/* The keys that ptrail adds to say what a trace covers, how it ended and what its code is called.
- */
+/* The keys that say what a trace covers, how it ended, and what its code is called. */
 #include "recording/bundle/bundle.h"
 
 #include "recording/bundle/value_file.h"
@@ -90,8 +89,8 @@ static struct ptrail_error *load_stops(struct ptrail_bundle *bundle,
     size_t count;
     PTRAIL_TRY(read_numbers(bundle, array, &times, &count));
     for (size_t i = 0; i < count; i += 2) {
-        if (i + 1 == count || times[i] > times[i + 1] || (i && times[i - 1] > times[i]))
-            return ptrail_field_reject(array, "expected pairs of times in ascending order");
+        if (i + 1 == count || times[i] > times[i + 1])
+            return ptrail_field_reject(array, "expected pairs of a time and a later one");
         if (!PTRAIL_PUSH(&bundle->recording->stops,
                          (struct ptrail_stop_span){times[i], times[i + 1]}))
             return ptrail_out_of_memory();
@@ -133,8 +132,7 @@ static struct ptrail_error *load_names(struct ptrail_bundle *bundle,
     return error ? ptrail_field_blame(field, ptrail_error_prefix(error, "%s: ", path)) : NULL;
 }
 
-/* Generated code is read in many tiny parts, and a system call for each would be most of the work.
- */
+/* Generated code is read in many tiny parts, each too small to be worth a system call. */
 static struct ptrail_error *load_generated_code(struct ptrail_bundle *bundle,
                                                 const struct ptrail_field *field) {
     enum { MOST_KEPT_BYTES = 256 << 20 };

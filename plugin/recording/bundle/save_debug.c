@@ -1,7 +1,6 @@
 /* Saving a module's separate debug information where LLDB looks for it: beside the module.
  *
- * A file is kept only if its id shows that it belongs to the module, which may have been rebuilt.
- */
+ * A file is kept only if its id matches, since the module may have been rebuilt. */
 #include "recording/bundle/saver.h"
 
 #include "base/libdw_guard.h"

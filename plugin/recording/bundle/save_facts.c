@@ -1,5 +1,4 @@
-/* The keys that ptrail adds to say what a trace covers, how it ended and what its code is called.
- */
+/* The keys that say what a trace covers, how it ended, and what its code is called. */
 #include "recording/bundle/bundle.h"
 #include "recording/bundle/saver.h"
 

@@ -68,8 +68,7 @@ const char *ptrail_saver_joined(struct ptrail_saver *saver, const char *top, con
 const char *ptrail_saver_file_at(struct ptrail_saver *saver, const char *top, const char *name,
                                  struct ptrail_data *data);
 
-/* save_facts.c. The keys of the root come last, since they name what the processes have gathered.
- */
+/* save_facts.c. The root's keys come last, as they name what the processes have gathered. */
 void ptrail_saver_facts(struct ptrail_saver *saver);
 void ptrail_saver_ending(struct ptrail_saver *saver, const struct ptrail_ending *ending);
 /* Gives the table's index in the file of names. */

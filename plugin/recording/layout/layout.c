@@ -214,14 +214,11 @@ static struct ptrail_error *finish_process(struct ptrail_builder *builder, size_
     return ptrail_layout_end_epoch(builder, layout_of(builder, process), owner);
 }
 
-struct ptrail_error *ptrail_builder_finish(struct ptrail_builder *builder,
-                                           struct ptrail_recording **recording) {
+struct ptrail_error *ptrail_layout_finish(struct ptrail_builder *builder) {
     for (size_t process = 0; process < builder->layouts.count; process++)
         PTRAIL_TRY(finish_process(builder, process));
-    if (builder->recording->kernel.modules.count) {
-        PTRAIL_TRY(finish_process(builder, PTRAIL_ALL_PROCESSES));
-        PTRAIL_TRY(ptrail_layout_add_kernel(builder));
-    }
-    *recording = ptrail_recording_retain(builder->recording);
-    return NULL;
+    if (!builder->recording->kernel.modules.count)
+        return NULL;
+    PTRAIL_TRY(finish_process(builder, PTRAIL_ALL_PROCESSES));
+    return ptrail_layout_add_kernel(builder);
 }

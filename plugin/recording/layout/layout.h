@@ -1,8 +1,11 @@
-/* What the two parts of the builder that make epochs share. */
+/* What the parts of the builder share about making epochs. */
 #ifndef PTRAIL_RECORDING_LAYOUT_LAYOUT_H
 #define PTRAIL_RECORDING_LAYOUT_LAYOUT_H
 
 #include "recording/builder.h"
+
+/* Ends the last epoch of each process. */
+struct ptrail_error *ptrail_layout_finish(struct ptrail_builder *builder);
 
 /* Makes the layout as it stands the next epoch of `owner`. */
 struct ptrail_error *ptrail_layout_end_epoch(struct ptrail_builder *builder,

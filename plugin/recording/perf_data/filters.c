@@ -1,6 +1,5 @@
 /* Address filters, as perf keeps them: "filter 0x1000/0x20@/bin/ls,stop 0xffffffff81000000/0x10".
- * By then it has turned symbols into offsets in the file, and the file's name into its real path.
- */
+ * By then it has turned symbols into offsets in the file, and its name into a real path. */
 #include "recording/perf_data/perf_data.h"
 
 #include <stdlib.h>

@@ -14,8 +14,7 @@ struct kernel {
     struct ptrail_perf *perf;
     struct ptrail_builder *builder;
     const struct ptrail_perf_change *text; /* perf's mapping of the image; may be null */
-    /* Both are null if there is no image. Its data is the file, and then the bytes of all patches.
-     */
+    /* Null if there is no image. The module's data is the file, and then all the patches. */
     const struct ptrail_elf *elf;
     const struct ptrail_module *image;
 };

@@ -86,6 +86,8 @@ static void endings_coverage_names_and_any_history_of_code_are_kept(void **state
     (void)state;
     for (uint64_t seed = 1; seed < 14; seed++) {
         struct ptrail_recording *recording = sample_live_recording(seed, seed * seed);
+        assert_int_equal(recording->stops.count, 2);
+        assert_memory_equal(recording->stops.items, ((uint64_t[]){10, 25, 30, 40}), 32);
         assert_ok(ptrail_recording_save(recording, folder, NULL, NULL));
         assert_folder_holds(recording);
         ptrail_recording_release(recording);
