@@ -42,6 +42,6 @@ set(CPACK_PACKAGE_DESCRIPTION [[
 A plug-in that shows how a program got to where it is: every instruction, call
 and line before a crash or a stop. It records on Intel PT hardware or in an
 emulator, and opens perf.data files. The C library libptrail-core is included.
-The emulator is a separate program that holds Valgrind's core, under the GPL 2.]])
+The emulator is a separate program that holds Valgrind's core, under the GPL.]])
 set(CPACK_STRIP_FILES ON)
 include(CPack)

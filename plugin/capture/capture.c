@@ -1,47 +1,10 @@
 #include "capture/capture.h"
 
 #include "base/text.h"
-#include "capture/code_scan.h"
-#include "capture/exited_threads.h"
-#include "capture/size_limit.h"
-#include "recording/symbol_files.h"
+#include "capture/state.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
-
-#define TRIPLE "x86_64-unknown-linux-gnu"
-
-/* A later thread's default ring leaves room for this many more of its size. */
-enum { EXPECTED_LATER_THREADS = 16 };
-
-enum tracing { UNTRACED, ON_ITS_OWN, WITH_PROCESS };
-
-/* Why threads are traced as they appear. */
-enum following { NOT_FOLLOWING, FOR_PROCESS, FOR_ALL_THREADS };
-
-struct known_thread {
-    uint64_t tid;
-    enum tracing tracing;
-    uint64_t buffer_size;
-    bool is_whole; /* traced from its start */
-};
-
-struct ptrail_capture {
-    struct ptrail_recorder *recorder;
-    const struct ptrail_recorder_methods *methods;
-    PTRAIL_ARRAY(struct known_thread) threads; /* as of the last notice */
-    struct ptrail_exited_threads exited;
-    enum following following;
-    struct ptrail_capture_options followed;
-    bool follows_at_default_size;
-    bool shows_time;               /* as any start has asked */
-    struct ptrail_filters filters; /* the same for every start; they live in `arena` */
-    struct ptrail_arena arena;
-    struct ptrail_error *refusal; /* of a thread that appeared */
-    time_t began_at;              /* of a local process; else 0 */
-    struct ptrail_live_code code;
-    struct ptrail_code_scan scan;
-};
 
 struct ptrail_error *ptrail_capture_create(struct ptrail_recorder *recorder,
                                            struct ptrail_capture **capture) {
@@ -82,174 +45,6 @@ static size_t count_threads(const struct ptrail_capture *capture, enum tracing t
 
 bool ptrail_capture_is_tracing(const struct ptrail_capture *capture) {
     return capture->following || count_threads(capture, ON_ITS_OWN);
-}
-
-static struct known_thread *find_thread(const struct ptrail_capture *capture, uint64_t tid) {
-    for (size_t i = 0; i < capture->threads.count; i++)
-        if (capture->threads.items[i].tid == tid)
-            return &capture->threads.items[i];
-    return NULL;
-}
-
-static bool is_per_cpu(const struct ptrail_capture *capture) {
-    return capture->following && capture->followed.per_cpu;
-}
-
-/* If not, the process is traced one thread at a time. */
-static bool recorder_follows(const struct ptrail_capture *capture) {
-    return capture->methods->follows_threads || capture->followed.per_cpu;
-}
-
-static uint64_t followed_bytes(const struct ptrail_capture *capture) {
-    uint64_t bytes = 0;
-    for (size_t i = 0; i < capture->threads.count; i++)
-        if (capture->threads.items[i].tracing == WITH_PROCESS)
-            bytes += capture->threads.items[i].buffer_size;
-    return bytes;
-}
-
-/* A short history is better than a program that halts, so a thread that appears later takes a
- * smaller ring if the system refuses the usual one. */
-static struct ptrail_error *start_later_thread(struct ptrail_capture *capture, uint64_t tid,
-                                               struct ptrail_capture_options *options) {
-    const struct ptrail_recorder_methods *methods = capture->methods;
-    if (capture->follows_at_default_size && methods->choose_buffer_size) {
-        uint64_t fitting =
-            methods->choose_buffer_size(capture->recorder, EXPECTED_LATER_THREADS, options);
-        options->buffer_size = PTRAIL_MIN(options->buffer_size, fitting);
-    }
-    struct ptrail_error *error;
-    while ((error = methods->start_thread(capture->recorder, tid, options)) &&
-           error != ptrail_out_of_memory() && options->buffer_size > PTRAIL_MIN_BUFFER_SIZE) {
-        ptrail_error_destroy(error);
-        options->buffer_size /= 2;
-    }
-    return error ? ptrail_error_prefix(error, "Thread %" PRIu64 " can't be traced: ", tid) : NULL;
-}
-
-static struct ptrail_error *follow_thread(struct ptrail_capture *capture,
-                                          struct known_thread *thread, bool is_later) {
-    struct ptrail_capture_options options = capture->followed;
-    if (!options.per_cpu && !capture->methods->manages_memory &&
-        followed_bytes(capture) + options.buffer_size > options.total_size_limit)
-        return ptrail_fail(PTRAIL_PAST_SIZE_LIMIT_FORMAT, thread->tid);
-    if (!recorder_follows(capture))
-        PTRAIL_TRY(is_later
-                       ? start_later_thread(capture, thread->tid, &options)
-                       : capture->methods->start_thread(capture->recorder, thread->tid, &options));
-    thread->tracing = WITH_PROCESS;
-    thread->buffer_size = options.buffer_size;
-    thread->is_whole = is_later ? recorder_follows(capture) : options.is_at_launch;
-    return NULL;
-}
-
-static enum ptrail_coverage coverage_from_start(const struct known_thread *thread) {
-    return thread->is_whole ? PTRAIL_COVERAGE_WHOLE : PTRAIL_COVERAGE_LATE;
-}
-
-static bool is_listed(const struct ptrail_inferior *inferior, uint64_t tid) {
-    for (size_t i = 0; i < inferior->tid_count; i++)
-        if (inferior->tids[i] == tid)
-            return true;
-    return false;
-}
-
-static struct ptrail_error *keep_exited_thread(struct ptrail_capture *capture,
-                                               const struct known_thread *thread) {
-    const struct ptrail_recorder_methods *methods = capture->methods;
-    struct ptrail_exited_thread exited = {thread->tid};
-    if (thread->tracing)
-        exited.buffer.coverage = coverage_from_start(thread);
-    if (thread->tracing && !is_per_cpu(capture)) {
-        /* Where this fails, the thread is listed as one whose trace was given up. */
-        if (methods->collect_thread)
-            ptrail_error_destroy(
-                methods->collect_thread(capture->recorder, thread->tid, &exited.buffer));
-        if (!exited.buffer.data)
-            exited.buffer.coverage = PTRAIL_COVERAGE_GIVEN_UP;
-    }
-    if (thread->tracing == ON_ITS_OWN || (thread->tracing && !recorder_follows(capture)))
-        ptrail_error_destroy(methods->stop_thread(capture->recorder, thread->tid));
-    if (methods->manages_memory || !ptrail_capture_is_tracing(capture))
-        return NULL;
-    return ptrail_exited_threads_add(&capture->exited, exited);
-}
-
-static struct ptrail_error *notice_exits(struct ptrail_capture *capture,
-                                         const struct ptrail_inferior *inferior) {
-    for (size_t i = 0; i < capture->threads.count;) {
-        struct known_thread *thread = &capture->threads.items[i];
-        if (is_listed(inferior, thread->tid)) {
-            i++;
-            continue;
-        }
-        struct ptrail_error *error = keep_exited_thread(capture, thread);
-        memmove(thread, thread + 1, (--capture->threads.count - i) * sizeof *thread);
-        PTRAIL_TRY(error);
-    }
-    return NULL;
-}
-
-static void trim_exited_threads(struct ptrail_capture *capture) {
-    uint64_t limit = capture->following == FOR_PROCESS ? capture->followed.total_size_limit
-                                                       : PTRAIL_DEFAULT_TOTAL_SIZE_LIMIT;
-    ptrail_exited_threads_trim(&capture->exited,
-                               limit - PTRAIL_MIN(followed_bytes(capture), limit));
-}
-
-static struct ptrail_error *notice_threads(struct ptrail_capture *capture,
-                                           const struct ptrail_inferior *inferior) {
-    PTRAIL_TRY(notice_exits(capture, inferior));
-    for (size_t i = 0; i < inferior->tid_count; i++) {
-        if (find_thread(capture, inferior->tids[i]))
-            continue;
-        if (!PTRAIL_PUSH(&capture->threads, (struct known_thread){inferior->tids[i]}))
-            return ptrail_out_of_memory();
-        ptrail_exited_threads_forget(&capture->exited, inferior->tids[i]);
-        if (!capture->following)
-            continue;
-        struct ptrail_error *refusal =
-            follow_thread(capture, &capture->threads.items[capture->threads.count - 1], true);
-        /* A recorder that follows threads reports its own refusals. */
-        if (refusal && !capture->refusal && !recorder_follows(capture))
-            capture->refusal = refusal;
-        else
-            ptrail_error_destroy(refusal);
-    }
-    struct known_thread *starting = find_thread(capture, inferior->starting_tid);
-    if (starting)
-        starting->is_whole = true;
-    trim_exited_threads(capture);
-    return NULL;
-}
-
-static struct ptrail_error *scan_code(struct ptrail_capture *capture,
-                                      const struct ptrail_inferior *inferior) {
-    if (!capture->methods->read_tsc || !ptrail_capture_is_tracing(capture))
-        return NULL;
-    uint64_t tsc = 0;
-    PTRAIL_TRY(capture->methods->read_tsc(capture->recorder, &tsc));
-    return ptrail_code_scan_update(&capture->scan, inferior, PTRAIL_MAX(tsc, capture->scan.tsc + 1),
-                                   &capture->code);
-}
-
-struct ptrail_error *ptrail_capture_notice(struct ptrail_capture *capture,
-                                           const struct ptrail_inferior *inferior) {
-    if (capture->methods->notice)
-        PTRAIL_TRY(capture->methods->notice(capture->recorder));
-    if (!inferior->is_alive)
-        return NULL;
-    if (inferior->is_local && !capture->began_at)
-        capture->began_at = ptrail_process_start_time(inferior->pid);
-    PTRAIL_TRY(notice_threads(capture, inferior));
-    /* A remote look costs a copy of every ring, which is too much for each new thread. */
-    return inferior->starting_tid && !inferior->is_local ? NULL : scan_code(capture, inferior);
-}
-
-struct ptrail_error *ptrail_capture_take_refusal(struct ptrail_capture *capture) {
-    struct ptrail_error *refusal = capture->refusal;
-    capture->refusal = NULL;
-    return refusal;
 }
 
 struct ptrail_error *ptrail_capture_check_size(uint64_t size) {
@@ -349,7 +144,7 @@ static struct ptrail_error *start_following(struct ptrail_capture *capture, enum
     struct ptrail_error *error = NULL;
     for (size_t i = 0; !error && i < capture->threads.count; i++)
         if (!capture->threads.items[i].tracing)
-            error = follow_thread(capture, &capture->threads.items[i], false);
+            error = ptrail_capture_follow_thread(capture, &capture->threads.items[i], false);
     if (error)
         ptrail_error_destroy(stop_following(capture));
     return error;
@@ -385,7 +180,7 @@ struct ptrail_error *ptrail_capture_start_threads(struct ptrail_capture *capture
         started++;
     }
     if (!error)
-        error = scan_code(capture, inferior);
+        error = ptrail_capture_scan_code(capture, inferior);
     if (!error && and_later_ones && inferior->is_local && !capture->following) {
         options->total_size_limit = PTRAIL_MAX_BUFFER_SIZE;
         capture->follows_at_default_size = is_default_size;
@@ -420,7 +215,7 @@ struct ptrail_error *ptrail_capture_start_process(struct ptrail_capture *capture
         PTRAIL_TRY(stop_following(capture));
     capture->follows_at_default_size = is_default_size;
     PTRAIL_TRY(start_following(capture, FOR_PROCESS, options));
-    struct ptrail_error *error = scan_code(capture, inferior);
+    struct ptrail_error *error = ptrail_capture_scan_code(capture, inferior);
     if (error)
         ptrail_error_destroy(stop_following(capture));
     return error;
@@ -454,56 +249,4 @@ struct ptrail_error *ptrail_capture_stop_process(struct ptrail_capture *capture)
                                ? "; threads traced on their own end with 'thread trace stop'"
                                : "");
     return stop_following(capture);
-}
-
-static struct ptrail_error *build_threads(const struct ptrail_capture *capture,
-                                          const struct ptrail_inferior *inferior,
-                                          struct ptrail_builder *builder, size_t process) {
-    for (size_t i = 0; i < capture->threads.count; i++) {
-        const struct known_thread *known = &capture->threads.items[i];
-        struct ptrail_recorded_thread *thread;
-        PTRAIL_TRY(ptrail_builder_add_thread(builder, process, known->tid, NULL, NULL, &thread));
-        if (known->tracing)
-            thread->buffer.coverage = coverage_from_start(known);
-        if (!inferior->is_alive)
-            thread->ending.kind = PTRAIL_ENDING_EXITED;
-        for (size_t k = 0; inferior->endings && k < inferior->tid_count; k++)
-            if (inferior->tids[k] == known->tid)
-                PTRAIL_TRY(
-                    ptrail_builder_set_ending(builder, &thread->ending, inferior->endings[k]));
-    }
-    return ptrail_exited_threads_build(&capture->exited, builder, process);
-}
-
-static struct ptrail_error *build(struct ptrail_capture *capture,
-                                  const struct ptrail_inferior *inferior,
-                                  struct ptrail_builder *builder) {
-    const struct ptrail_recorder_methods *methods = capture->methods;
-    size_t process;
-    builder->recording->hides_time = !capture->shows_time;
-    for (size_t i = 0; i < capture->filters.count; i++)
-        PTRAIL_TRY(ptrail_builder_add_filter(builder, capture->filters.items[i]));
-    PTRAIL_TRY(ptrail_builder_add_process(builder, inferior->pid, TRIPLE, &process));
-    PTRAIL_TRY(build_threads(capture, inferior, builder, process));
-    PTRAIL_TRY(methods->add_code ? methods->add_code(capture->recorder, builder)
-                                 : ptrail_live_code_build(&capture->code, process, builder));
-    for (size_t i = 0; capture->began_at && i < builder->recording->processes.count; i++)
-        PTRAIL_TRY(ptrail_perf_map_apply(builder, i, capture->began_at));
-    if (capture->refusal)
-        PTRAIL_TRY(ptrail_builder_warn(builder, "%s", ptrail_error_message(capture->refusal)));
-    ptrail_error_destroy(ptrail_capture_take_refusal(capture));
-    return methods->collect(capture->recorder, builder->recording);
-}
-
-struct ptrail_error *ptrail_capture_snapshot(struct ptrail_capture *capture,
-                                             const struct ptrail_inferior *inferior,
-                                             struct ptrail_recording **recording) {
-    struct ptrail_builder builder;
-    struct ptrail_error *error = ptrail_builder_init(&builder);
-    if (!error)
-        error = build(capture, inferior, &builder);
-    if (!error)
-        error = ptrail_builder_finish(&builder, recording);
-    ptrail_builder_deinit(&builder);
-    return error;
 }

@@ -46,9 +46,7 @@ static struct ptrail_error *prepare(struct ptrail_invocation *invocation, struct
     struct ptrail_launch *launch = &runner->launch;
     if (!options->repeat || (options->has_timeout && !options->timeout))
         return ptrail_fail("--repeat and --timeout must be at least 1");
-    struct ptrail_process_start_options start; /* its options come first in ours */
-    memcpy(&start, options, sizeof start);
-    PTRAIL_TRY(ptrail_live_process_options(invocation, &start, &launch->capturing));
+    PTRAIL_TRY(ptrail_live_process_options(invocation, options, &launch->capturing));
     launch->values_size = options->has_values_size ? options->values_size
                           : options->values        ? PTRAIL_DEFAULT_VALUES_SIZE
                                                    : 0;
