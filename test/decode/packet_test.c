@@ -5,14 +5,18 @@
 #include <intel-pt.h>
 
 static const enum ptrail_packet_kind kinds[] = {
-    [ppt_pad] = PTRAIL_PACKET_PAD, [ppt_psb] = PTRAIL_PACKET_PSB, [ppt_psbend] = PTRAIL_PACKET_PSBEND,
-    [ppt_fup] = PTRAIL_PACKET_FUP, [ppt_tip] = PTRAIL_PACKET_TIP, [ppt_tip_pge] = PTRAIL_PACKET_TIP_PGE,
-    [ppt_tip_pgd] = PTRAIL_PACKET_TIP_PGD, [ppt_tnt_8] = PTRAIL_PACKET_TNT, [ppt_tnt_64] = PTRAIL_PACKET_TNT,
-    [ppt_pip] = PTRAIL_PACKET_PIP, [ppt_vmcs] = PTRAIL_PACKET_VMCS, [ppt_cbr] = PTRAIL_PACKET_CBR,
-    [ppt_tsc] = PTRAIL_PACKET_TSC, [ppt_tma] = PTRAIL_PACKET_TMA, [ppt_mtc] = PTRAIL_PACKET_MTC,
-    [ppt_cyc] = PTRAIL_PACKET_CYC, [ppt_stop] = PTRAIL_PACKET_STOP, [ppt_ovf] = PTRAIL_PACKET_OVF,
-    [ppt_mnt] = PTRAIL_PACKET_MNT, [ppt_exstop] = PTRAIL_PACKET_EXSTOP, [ppt_mwait] = PTRAIL_PACKET_POWER,
-    [ppt_pwre] = PTRAIL_PACKET_POWER, [ppt_pwrx] = PTRAIL_PACKET_POWER, [ppt_ptw] = PTRAIL_PACKET_PTW,
+    [ppt_pad] = PTRAIL_PACKET_PAD,         [ppt_psb] = PTRAIL_PACKET_PSB,
+    [ppt_psbend] = PTRAIL_PACKET_PSBEND,   [ppt_fup] = PTRAIL_PACKET_FUP,
+    [ppt_tip] = PTRAIL_PACKET_TIP,         [ppt_tip_pge] = PTRAIL_PACKET_TIP_PGE,
+    [ppt_tip_pgd] = PTRAIL_PACKET_TIP_PGD, [ppt_tnt_8] = PTRAIL_PACKET_TNT,
+    [ppt_tnt_64] = PTRAIL_PACKET_TNT,      [ppt_pip] = PTRAIL_PACKET_PIP,
+    [ppt_vmcs] = PTRAIL_PACKET_VMCS,       [ppt_cbr] = PTRAIL_PACKET_CBR,
+    [ppt_tsc] = PTRAIL_PACKET_TSC,         [ppt_tma] = PTRAIL_PACKET_TMA,
+    [ppt_mtc] = PTRAIL_PACKET_MTC,         [ppt_cyc] = PTRAIL_PACKET_CYC,
+    [ppt_stop] = PTRAIL_PACKET_STOP,       [ppt_ovf] = PTRAIL_PACKET_OVF,
+    [ppt_mnt] = PTRAIL_PACKET_MNT,         [ppt_exstop] = PTRAIL_PACKET_EXSTOP,
+    [ppt_mwait] = PTRAIL_PACKET_POWER,     [ppt_pwre] = PTRAIL_PACKET_POWER,
+    [ppt_pwrx] = PTRAIL_PACKET_POWER,      [ppt_ptw] = PTRAIL_PACKET_PTW,
 };
 
 static void assert_same_packet(const struct ptrail_packet *ours, const struct pt_packet *theirs) {
@@ -52,7 +56,8 @@ static void what_libipt_reads_is_read_the_same(void **state) {
             theirs.type >= PTRAIL_COUNT_OF(kinds))
             continue;
         struct ptrail_packet ours;
-        assert_int_equal(ptrail_packet_read(&(struct ptrail_packet_reader){0}, &bytes, SIZE, &ours), 0);
+        assert_int_equal(ptrail_packet_read(&(struct ptrail_packet_reader){0}, &bytes, SIZE, &ours),
+                         0);
         assert_same_packet(&ours, &theirs);
         compared++;
     }

@@ -56,9 +56,10 @@ static char *list_counts(struct ptrail_thread *thread) {
         const char *name;
         uint64_t count;
     } counts[] = {
-        {"instructions", found.instructions}, {"fatal", found.fatal_errors},
-        {"other", found.other_errors},        {"executions", found.executions},
-        {"blocks", found.psb_blocks},         {"unattributed", found.unattributed_psb_blocks}, {"uncounted", caveats.uncounted_loops}, {"changeable", caveats.ran_changeable_code}};
+        {"instructions", found.instructions},   {"fatal", found.fatal_errors},
+        {"other", found.other_errors},          {"executions", found.executions},
+        {"blocks", found.psb_blocks},           {"unattributed", found.unattributed_psb_blocks},
+        {"uncounted", caveats.uncounted_loops}, {"changeable", caveats.ran_changeable_code}};
     for (size_t i = 0; i < PTRAIL_COUNT_OF(counts); i++)
         if (counts[i].count)
             fprintf(out, "; %s %" PRIu64, counts[i].name, counts[i].count);

@@ -53,8 +53,8 @@ static void write_plain_instruction(struct cpu *cpu) {
     };
     const char *form = forms[random_below(cpu->seed, PTRAIL_COUNT_OF(forms))];
     for (const char *next = form; *next; next++) {
-        uint8_t byte = *next == '.' || *next == 's' ? (uint8_t)random_below(cpu->seed, 256)
-                                                    : (uint8_t)*next;
+        uint8_t byte =
+            *next == '.' || *next == 's' ? (uint8_t)random_below(cpu->seed, 256) : (uint8_t)*next;
         encode_bytes(&cpu->trace->code, &byte, 1);
         if (*next == 's' && (byte & 7) == 5 && !(next[-1] & 0xc0))
             encode_bytes(&cpu->trace->code, "disp", 4);
@@ -115,13 +115,12 @@ static void write_filler(struct cpu *cpu) {
         return;
     if (one_in(cpu, 5)) {
         cpu->tsc += TSC_PER_MTC;
-        write_packet(cpu, (struct pt_packet){
-                                  ppt_mtc, .payload.mtc = {(uint8_t)(cpu->tsc / TSC_PER_MTC)}});
+        write_packet(
+            cpu, (struct pt_packet){ppt_mtc, .payload.mtc = {(uint8_t)(cpu->tsc / TSC_PER_MTC)}});
     }
     if (one_in(cpu, 2))
-        write_packet(cpu, (struct pt_packet){
-                                  ppt_cyc, .payload.cyc = {random_below(
-                                               cpu->seed, one_in(cpu, 9) ? 9000 : 30)}});
+        write_packet(cpu, (struct pt_packet){ppt_cyc, .payload.cyc = {random_below(
+                                                          cpu->seed, one_in(cpu, 9) ? 9000 : 30)}});
 }
 
 static void write_address(struct cpu *cpu, enum pt_packet_type type, uint64_t address) {
@@ -151,8 +150,7 @@ static void add_outcome(struct cpu *cpu, bool taken) {
     cpu->bits = cpu->bits << 1 | taken;
     cpu->decided_instructions = cpu->trace->truth.addresses.count;
     /* Timing packets cut TNTs short. */
-    if (cpu->bits >> (cpu->style.long_tnts ? 47 : 6) ||
-        (cpu->style.has_timing && one_in(cpu, 4)))
+    if (cpu->bits >> (cpu->style.long_tnts ? 47 : 6) || (cpu->style.has_timing && one_in(cpu, 4)))
         flush(cpu);
 }
 
@@ -169,8 +167,8 @@ static void go_anywhere(struct cpu *cpu, enum pt_packet_type type, bool may_defe
 static void write_tsc(struct cpu *cpu) {
     cpu->tsc += TSC_PER_MTC;
     write_packet(cpu, (struct pt_packet){ppt_tsc, .payload.tsc = {cpu->tsc}});
-    write_packet(cpu, (struct pt_packet){
-                              ppt_tma, .payload.tma = {(uint16_t)(cpu->tsc / TSC_PER_MTC)}});
+    write_packet(cpu,
+                 (struct pt_packet){ppt_tma, .payload.tma = {(uint16_t)(cpu->tsc / TSC_PER_MTC)}});
 }
 
 static void write_header(struct cpu *cpu) {
@@ -293,8 +291,7 @@ struct random_trace random_trace_make(uint64_t *seed, struct random_style style)
             rare_event(&cpu, is_conditional);
         else if (one_in(&cpu, 300))
             interrupt(&cpu);
-        else if (trace.packets.bytes.count - cpu.last_psb >= style.psb_bytes &&
-                 one_in(&cpu, 3))
+        else if (trace.packets.bytes.count - cpu.last_psb >= style.psb_bytes && one_in(&cpu, 3))
             write_header(&cpu);
     }
     flush(&cpu);

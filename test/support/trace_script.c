@@ -185,10 +185,10 @@ static bool add_switch(struct reader *reader, const char *word) {
 
 static bool add_plain_packet(struct reader *reader, const char *word) {
     static const char *const names[] = {
-        [ppt_psb] = "psb", [ppt_psbend] = "psbend", [ppt_ovf] = "ovf",     [ppt_pad] = "pad",
-        [ppt_tsc] = "tsc",       [ppt_tma] = "tma",     [ppt_mtc] = "mtc",
-        [ppt_cyc] = "cyc", [ppt_cbr] = "cbr",       [ppt_ptw] = "ptw",     [ppt_tip] = "tip",
-        [ppt_fup] = "fup", [ppt_tip_pge] = "pge",   [ppt_tip_pgd] = "pgd",
+        [ppt_psb] = "psb",     [ppt_psbend] = "psbend", [ppt_ovf] = "ovf", [ppt_pad] = "pad",
+        [ppt_tsc] = "tsc",     [ppt_tma] = "tma",       [ppt_mtc] = "mtc", [ppt_cyc] = "cyc",
+        [ppt_cbr] = "cbr",     [ppt_ptw] = "ptw",       [ppt_tip] = "tip", [ppt_fup] = "fup",
+        [ppt_tip_pge] = "pge", [ppt_tip_pgd] = "pgd",
     };
     struct pt_packet packet = {0};
     while (packet.type < PTRAIL_COUNT_OF(names) &&
@@ -235,11 +235,12 @@ static bool add_packet(struct reader *reader, const char *word) {
         const char *change = next_word(reader);
         encode_transaction(section, !strcmp(change, "begin"), !strcmp(change, "abort"));
     } else if (!strcmp(word, "pip")) {
-        encode_packet(section,
-                      (struct pt_packet){ppt_pip, .payload.pip = {0x1000, next_word(reader) != NULL}});
+        encode_packet(section, (struct pt_packet){
+                                   ppt_pip, .payload.pip = {0x1000, next_word(reader) != NULL}});
     } else if (!strcmp(word, "loops")) {
         uint64_t tag = (uint64_t)PTRAIL_LOOP_COUNT_TAG << PTRAIL_LOOP_COUNT_BITS;
-        encode_packet(section, (struct pt_packet){ppt_mnt, .payload.mnt = {tag | next_number(reader)}});
+        encode_packet(section,
+                      (struct pt_packet){ppt_mnt, .payload.mnt = {tag | next_number(reader)}});
     } else if (!strcmp(word, "gap")) {
         return PTRAIL_PUSH(&reader->buffer->gaps, section->bytes.count);
     } else {

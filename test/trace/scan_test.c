@@ -67,10 +67,11 @@ static void check_notes(struct ptrail_thread *thread, const struct address_list 
 static void a_scan_sees_each_instruction_once_in_the_first_pass_or_after_it(void **state) {
     (void)state;
     uint64_t seed = 5;
-    struct random_trace random =
-        random_trace_make(&seed, (struct random_style){1200000, 2048, true, .pads = true,
-                                                       .has_timing = true, .has_rare_events = true});
-    struct ptrail_recording *recording = random_trace_recording(&random, random.packets.bytes.count);
+    struct random_trace random = random_trace_make(
+        &seed, (struct random_style){1200000, 2048, true, .pads = true, .has_timing = true,
+                                     .has_rare_events = true});
+    struct ptrail_recording *recording =
+        random_trace_recording(&random, random.packets.bytes.count);
     for (unsigned is_decoded = 0; is_decoded < 2; is_decoded++) {
         struct ptrail_trace *trace;
         struct ptrail_statistics statistics;
@@ -110,8 +111,8 @@ static void hidden_clock_readings_still_order_items(void **state) {
     }
     for (uint64_t tsc = 0, count; tsc < 70; tsc += 5) {
         assert_ok(ptrail_thread_items_until(thread, tsc, &count));
-        assert_int_equal(count, ptrail_count_up_to(readings, PTRAIL_COUNT_OF(readings),
-                                                   sizeof *readings, tsc));
+        assert_int_equal(
+            count, ptrail_count_up_to(readings, PTRAIL_COUNT_OF(readings), sizeof *readings, tsc));
     }
     ptrail_trace_release(trace);
     trace_script_deinit(&script);
@@ -124,9 +125,9 @@ static void note_mode(void *modes, struct ptrail_cursor *cursor, const struct pt
 
 static void the_same_bytes_are_a_block_in_each_mode(void **state) {
     (void)state;
-    struct trace_script script = trace_script_read(
-        "code 0x1000; a: hex 48 90; sysret\n"
-        "thread 1; header - a; mode 32; tip a; mode 64; tip a; tip a");
+    struct trace_script script =
+        trace_script_read("code 0x1000; a: hex 48 90; sysret\n"
+                          "thread 1; header - a; mode 32; tip a; mode 64; tip a; tip a");
     static const uint64_t expected[] = {64, 64, 32, 32, 32, 64, 64};
     struct ptrail_trace *trace;
     struct address_list modes = {0};

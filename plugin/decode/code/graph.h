@@ -45,7 +45,8 @@ struct ptrail_error *ptrail_graph_block(struct ptrail_graph_builder *builder,
 struct ptrail_block_links {
     /* The blocks at its end and at its target, once they are known and if they lie in its page. */
     _Atomic(const struct ptrail_block *) next[2];
-    const struct ptrail_block *neighbour; /* an older one that begins in the same line of the page */
+    const struct ptrail_block
+        *neighbour; /* an older one that begins in the same line of the page */
 };
 
 static inline struct ptrail_block_links *ptrail_block_links(const struct ptrail_block *block) {

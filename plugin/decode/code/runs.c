@@ -56,7 +56,8 @@ static bool follow(struct draft *draft, const struct ptrail_block *block) {
     case PTRAIL_BRANCH_CONDITIONAL:
         if (draft->bits == PTRAIL_NO_BITS)
             return false;
-        return measure(effect, take_outcome(draft) ? block->target : ptrail_block_end(block), &effect->next);
+        return measure(effect, take_outcome(draft) ? block->target : ptrail_block_end(block),
+                       &effect->next);
     case PTRAIL_BRANCH_RETURN:
         return follow_return(draft);
     case PTRAIL_BRANCH_INDIRECT_JUMP:
@@ -111,7 +112,8 @@ struct ptrail_error *ptrail_runs_add(struct ptrail_runs *runs, struct ptrail_cod
     uint32_t whole_blocks = 0;
     const struct ptrail_block *block = NULL;
     for (uint32_t blocks = 0; blocks < PTRAIL_RUN_BLOCKS;) {
-        PTRAIL_TRY(ptrail_graph_next(runs->builder, code, ptrail_run_address(&draft.effect, draft.effect.next), &block));
+        PTRAIL_TRY(ptrail_graph_next(runs->builder, code,
+                                     ptrail_run_address(&draft.effect, draft.effect.next), &block));
         if (!block || !follow(&draft, block) ||
             (uint64_t)(draft.effect.instructions - whole.instructions) > give_up)
             break;

@@ -13,9 +13,9 @@ enum {
 };
 
 struct ptrail_row {
-    uint64_t key; /* the outcomes, as the short TNTs that they would fill, and the flag above */
-    uint64_t target;    /* the last one so far, if the row has none */
-    uint64_t tsc;       /* only where rows are timed */
+    uint64_t key;    /* the outcomes, as the short TNTs that they would fill, and the flag above */
+    uint64_t target; /* the last one so far, if the row has none */
+    uint64_t tsc;    /* only where rows are timed */
     uint8_t last_count; /* of the outcomes in its last packet; 0 if that is the key's last byte */
 };
 
@@ -25,7 +25,7 @@ unsigned ptrail_row_last_count(const struct ptrail_row *row);
 
 struct ptrail_row_reader {
     const struct ptrail_bytes *bytes;
-    uint64_t end;       /* no packet is read that goes past it, and no timing packet that ends there */
+    uint64_t end; /* no packet is read that goes past it, and no timing packet that ends there */
     uint64_t until_tsc; /* it stops before the MTC that tells this time or a later one */
     bool is_timed;      /* timing packets then end a row, and CYC packets count */
     bool is_in_kernel;  /* it stops before a target on the other side */
