@@ -1,5 +1,6 @@
 #include "lldb/host/addresses.h"
 #include "lldb/host/host.h"
+#include "lldb/host/replay.h"
 
 extern "C" {
 #include "commands/host/history.h"
@@ -49,8 +50,7 @@ class ScratchTarget : public lldb::SBTarget {
 public:
     explicit ScratchTarget(ptrail_context &context) : m_debugger(context.debugger) {
         lldb::SBTarget selected = m_debugger.GetSelectedTarget();
-        SBTarget::operator=(
-            m_debugger.CreateTargetWithFileAndTargetTriple("", context.target.GetTriple()));
+        ptrail_error_destroy(createEmptyTarget(m_debugger, context.target.GetTriple(), *this));
         m_debugger.SetSelectedTarget(selected);
         for (lldb::SBModule &module : modulesOf(context))
             AddModule(module);
