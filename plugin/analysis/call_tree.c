@@ -116,7 +116,8 @@ static struct ptrail_error *leave(void *context, struct ptrail_calls *calls,
     const struct ptrail_open_call *call = ptrail_calls_top(calls);
     struct ptrail_call_node *node = call->note;
     struct ptrail_cost cost = ptrail_cost_less(calls->now, call->start);
-    add_cost(tree, node, calls->open.count > 1 ? call[-1].note : NULL, calls->open.count, cost);
+    add_cost(tree, node, calls->open.count > 1 ? call[-1].note : &tree->root, calls->open.count,
+             cost);
     node->exit = (uint8_t)exit;
 
     uint64_t weight = ptrail_cost_weight(cost, tree->timed);

@@ -1,4 +1,5 @@
 /* The stack model on what no emulator records: gaps, overflows, transactions and migration. */
+#include "analysis/profile.h"
 #include "base/writer.h"
 #include "navigate/backtrace.h"
 #include "navigate/search.h"
@@ -334,6 +335,27 @@ static void a_signal_ends_in_another_way_in_32_bit_code(void **state) {
           "leave_inner", "leave_inner to_inner to_outer ...");
 }
 
+static uint64_t profiled_ns(const struct fixture *fixture) {
+    struct ptrail_profile profile = {.timed = true};
+    assert_ok(ptrail_profile_add(&profile, fixture->history, fixture->thread,
+                                 &(struct ptrail_selection){0}));
+    ptrail_profile_sort(&profile);
+    ptrail_profile_deinit(&profile);
+    return profile.total.ps / PTRAIL_PS_PER_NS;
+}
+
+static void time_in_the_debugger_is_charged_to_no_function(void **state) {
+    (void)state;
+    struct fixture fixture = open_script("thread 1; header 1000 spin; tnt T; fup spin; pgd -;"
+                                         "header 9000 spin; tnt T; header 9100 spin; tnt T");
+    uint64_t whole = profiled_ns(&fixture);
+    assert_in_range(whole, 8000, 8200);
+    assert_true(
+        PTRAIL_PUSH(&fixture.script.recording->stops, (struct ptrail_stop_span){2000, 8000}));
+    assert_int_equal(profiled_ns(&fixture), whole - 6000);
+    close_script(&fixture);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(later_returns_supply_the_outer_frames),
@@ -353,6 +375,7 @@ int main(void) {
         cmocka_unit_test(the_end_lies_after_the_last_branch),
         cmocka_unit_test(filtered_code_that_returns_costs_no_frames),
         cmocka_unit_test(filtered_code_may_call_back),
+        cmocka_unit_test(time_in_the_debugger_is_charged_to_no_function),
         cmocka_unit_test(the_real_stack_holds_only_for_the_last_callback),
         cmocka_unit_test(recursion_with_no_packets_has_unknown_depth),
         cmocka_unit_test(a_signal_ends_in_another_way_in_32_bit_code),

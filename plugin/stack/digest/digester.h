@@ -17,6 +17,6 @@ struct ptrail_error *ptrail_digester_add(struct ptrail_digester *digester,
 
 /* The digest of the windows since the last one. The caller frees it. */
 struct ptrail_error *ptrail_digester_finish(struct ptrail_digester *digester,
-                                            struct ptrail_digest **digest);
+                                            struct ptrail_digest **made);
 
 #endif
