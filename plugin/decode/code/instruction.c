@@ -162,7 +162,7 @@ static bool has_plain_modrm(const ZydisDecodedInstruction *decoded) {
     const char *others = decoded->opcode_map == ZYDIS_OPCODE_MAP_DEFAULT
                              ? "\x62\x8f\xc4\xc5\xc6\xc7\xf6\xf7\xff"
                              : "\x01\x20\x21\x22\x23\x78\xae\xc7";
-    return !memchr(others, decoded->opcode, strlen(others));
+    return !decoded->opcode || !strchr(others, (char)decoded->opcode);
 }
 
 static struct ptrail_error *remember(struct ptrail_shapes *shapes, const uint8_t *bytes,

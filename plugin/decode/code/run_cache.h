@@ -53,7 +53,7 @@ struct ptrail_error *ptrail_run_caches_find(struct ptrail_run_caches *caches,
                                             struct ptrail_runs *runs,
                                             const struct ptrail_process *process,
                                             struct ptrail_code code,
-                                            struct ptrail_run_cache **cache);
+                                            struct ptrail_run_cache **found);
 size_t ptrail_run_caches_bytes(const struct ptrail_run_caches *caches);
 void ptrail_run_caches_deinit(struct ptrail_run_caches *caches);
 

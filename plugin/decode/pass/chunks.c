@@ -5,7 +5,7 @@
 enum {
     /* Decoding this much again takes under a millisecond. */
     PART_BYTES = 64 << 10,
-    /* Each chunk costs some 250 bytes of index. A batch that has more chunks than a CPU's shortest
+    /* Each chunk costs some 300 bytes of index. A batch that has more chunks than a CPU's shortest
      * PSB period explains joins its further blocks. */
     MOST_SINGLE_CHUNKS = 160,
     JOINED_BYTES = 8 << 10,
