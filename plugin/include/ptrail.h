@@ -227,7 +227,7 @@ struct ptrail_registers {
  * nothing. Those of a live process can be read only until that process runs on. */
 struct ptrail_values;
 PTRAIL_API struct ptrail_error *ptrail_values_create(struct ptrail_trace *trace,
-                                                     struct ptrail_values **values);
+                                                     struct ptrail_values **created);
 /* Accepts null. */
 PTRAIL_API void ptrail_values_destroy(struct ptrail_values *values);
 

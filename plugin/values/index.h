@@ -67,7 +67,7 @@ struct ptrail_error *ptrail_value_index_reach(struct ptrail_value_index *index, 
                                               const struct ptrail_progress *progress);
 /* The lane stays in place as the index grows. */
 struct ptrail_error *ptrail_value_index_lane(struct ptrail_value_index *index, uint64_t tid,
-                                             struct ptrail_value_lane **lane);
+                                             struct ptrail_value_lane **found);
 
 /* Whether a chunk changes any byte from `start` to `last`. If `masks` is not null, it has one for
  * each line of the range, and only those bytes count. */

@@ -26,14 +26,12 @@ static size_t count_lines(const struct question *question) {
 }
 
 /* Asks about the bytes from `start` to `last`. The caller frees `bytes`. */
-static struct ptrail_error *ask(uint64_t start, uint64_t last, unsigned *moves_left,
-                                struct question *question) {
-    *question = (struct question){start - start % PTRAIL_LINE_SIZE, last | (PTRAIL_LINE_SIZE - 1),
-                                  .moves_left = moves_left};
+static struct ptrail_error *ask(uint64_t start, uint64_t last, struct question *question) {
+    *question = (struct question){start - start % PTRAIL_LINE_SIZE, last | (PTRAIL_LINE_SIZE - 1)};
     size_t count = question->open_lines = count_lines(question);
     if (!(question->bytes = calloc(count, PTRAIL_LINE_SIZE + 2 * sizeof(uint64_t))))
         return ptrail_out_of_memory();
-    question->open = (uint64_t *)(void *)(question->bytes + count * PTRAIL_LINE_SIZE);
+    question->open = (uint64_t *)(question->bytes + count * PTRAIL_LINE_SIZE);
     question->known = question->open + count;
     for (size_t i = 0; i < count; i++)
         question->open[i] = ptrail_line_mask(start / PTRAIL_LINE_SIZE + i, start, last);
@@ -84,7 +82,8 @@ static struct ptrail_error *follow_move(struct ptrail_values *values,
     if (*question->moves_left && shift % PTRAIL_LINE_SIZE == 0 && start + shift <= last + shift) {
         struct question moved;
         --*question->moves_left;
-        PTRAIL_TRY(ask(start + shift, last + shift, question->moves_left, &moved));
+        PTRAIL_TRY(ask(start + shift, last + shift, &moved));
+        moved.moves_left = question->moves_left;
         struct ptrail_error *error = answer(values, move.position + 1, &moved);
         for (size_t i = 0; !error && i < count_lines(&moved); i++)
             settle_line(question, (start - question->start) / PTRAIL_LINE_SIZE + i, moved.known[i],
@@ -192,7 +191,7 @@ static struct ptrail_error *rule_out_shared(const struct ptrail_values *values, 
                                             struct question *question) {
     const struct ptrail_value_log *log = values->log;
     struct question shared; /* its bytes are "known" if they were shared */
-    PTRAIL_TRY(ask(question->start, question->last, NULL, &shared));
+    PTRAIL_TRY(ask(question->start, question->last, &shared));
     for (size_t i = values->index->mappings.count; shared.open_lines && i--;) {
         const struct ptrail_value_change *note = &values->index->mappings.items[i];
         if (note->position >= position && note->address <= shared.last &&
@@ -233,7 +232,8 @@ static struct ptrail_error *read_memory(struct ptrail_values *values, uint64_t p
         size_t part = PTRAIL_MIN(size - done, LARGEST_QUESTION), known = 0;
         unsigned moves_left = MAX_MOVES;
         struct question question;
-        PTRAIL_TRY(ask(start, start + part - 1, &moves_left, &question));
+        PTRAIL_TRY(ask(start, start + part - 1, &question));
+        question.moves_left = &moves_left;
         struct ptrail_error *error = answer(values, position, &question);
         while (!error && known < part && is_known(&question, start + known))
             known++;

@@ -53,9 +53,9 @@ struct ptrail_error *ptrail_values_chunk(struct ptrail_values *values, uint64_t 
 /* The rank (see index.h) of the instruction that a thread runs at `position`, or runs next. */
 struct ptrail_error *ptrail_values_rank(struct ptrail_values *values, uint64_t tid,
                                         uint64_t position, uint64_t *rank);
-/* The item with that rank. `*thread` is null if the trace does not have it. */
+/* The item with that rank. `*found` is null if the trace does not have it. */
 struct ptrail_error *ptrail_values_find_item(struct ptrail_values *values, uint64_t tid,
-                                             uint64_t rank, struct ptrail_thread **thread,
+                                             uint64_t rank, struct ptrail_thread **found,
                                              uint64_t *id);
 
 #endif

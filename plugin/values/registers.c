@@ -143,7 +143,7 @@ static struct ptrail_error *find_registers(struct ptrail_values *values,
                                            const struct ptrail_moment *moment,
                                            struct ptrail_registers *registers) {
     enum { SYSCALL_SIZE = 2 };
-    struct ptrail_value_state state;
+    struct ptrail_value_state state = {0};
     uint32_t known = PTRAIL_ALL_REGISTERS;
     bool is_found = true;
     if (moment->state == PTRAIL_STATE_IN_LOG) {

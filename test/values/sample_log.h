@@ -19,8 +19,8 @@ struct sample_answers {
     size_t known_bytes, writes, true_conditions;
 };
 
-/* Asks every kind of question at every item. */
-struct ptrail_error *sample_log_ask(struct ptrail_trace *trace, const char *condition,
+/* Asks every kind of question at every item. `text` is a condition. */
+struct ptrail_error *sample_log_ask(struct ptrail_trace *trace, const char *text,
                                     struct sample_answers *answers);
 
 #endif

@@ -75,11 +75,11 @@ static struct ptrail_write find_last_write(struct walk *walk, uint64_t address, 
 
 static void check_expectation(struct walk *walk) {
     const uint64_t *scalars = walk->registers.scalars;
-    uint32_t kind = (uint32_t)scalars[PTRAIL_RAX];
+    uint32_t kind = (uint32_t)scalars[PTRAIL_RAX] % EXPECTATION_COUNT;
     size_t size = kind == EXPECT_YMM9 ? sizeof *walk->registers.vectors : scalars[PTRAIL_RSI],
            count;
     uint8_t *bytes = malloc(size + 1);
-    assert_in_range(kind, 0, EXPECTATION_COUNT - 1);
+    assert_int_equal(kind, (uint32_t)scalars[PTRAIL_RAX]);
     assert_ok(
         ptrail_values_read(walk->values, &walk->moment, scalars[PTRAIL_RDI], size, bytes, &count));
     assert_int_equal(count, kind == EXPECT_UNKNOWN ? 0 : size);

@@ -13,6 +13,6 @@ struct ptrail_error *ptrail_value_file_write(const struct ptrail_value_log *log,
 /* The log retains `file`. Its large parts are unpacked, and damage in them is found, only as they
  * are read. */
 struct ptrail_error *ptrail_value_file_read(struct ptrail_data *file,
-                                            struct ptrail_value_log **log);
+                                            struct ptrail_value_log **created);
 
 #endif

@@ -20,7 +20,7 @@ struct ptrail_debug_finder {
 /* Borrows `values` and `text`. */
 struct ptrail_error *ptrail_condition_create(struct ptrail_values *values, const char *text,
                                              struct ptrail_debug_finder finder,
-                                             struct ptrail_condition **condition);
+                                             struct ptrail_condition **created);
 /* Accepts null. */
 void ptrail_condition_destroy(struct ptrail_condition *condition);
 

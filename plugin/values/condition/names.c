@@ -105,7 +105,7 @@ static const struct ptrail_node *make_object(struct ptrail_compiler *compiler,
     if (!object || object->type->kind != PTRAIL_TYPE_REFERENCE)
         return object;
     return ptrail_compiler_node(
-        compiler, (struct ptrail_node){PTRAIL_NODE_TARGET, node.type->target, object});
+        compiler, (struct ptrail_node){PTRAIL_NODE_TARGET, object->type->target, object});
 }
 
 /* Gives false if the member's place is not a constant, as that of a virtual base is not. */

@@ -1,4 +1,4 @@
-"""Stops a program at random points, lets it run on, and finds the same registers and memory there."""
+"""Stops a program at random points, runs on, and goes back to the same registers and memory."""
 
 import random
 from typing import NamedTuple

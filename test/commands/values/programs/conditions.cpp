@@ -39,20 +39,41 @@ struct Shelf {
 };
 } // namespace shop
 
-#define CONDITIONS(X)                                                                              \
-    X(count == 7)                                                                                  \
-    X(count < 0) X(count > 5u) X(-count % 3 == 1) X(count / 4 * 4 + 1 == count)                    \
-        X(small + 100 > 300) X((signed char)small < 0) X(~small << 2 >> 5 & 1 ^ 1)                 \
-            X(!count || small == 'a') X(count > limit) X(count == stock) X(count > shop::stock)    \
-                X(count + capacity > 100) X(this->capacity - count - 70 == 2)                      \
-                    X(item->serial > 0x100000000) X(same.grid[1][2] >= 50) X(item->low == -2) X(   \
-                        (*item).high > 1000) X(item->weight < 0.25f) X(item->weight *count > 1e1)  \
-                        X(item->colour == BLUE) X(item->mode == Mode::BUSY)                        \
-                            X(item->next && item->next->low > 0) X(item->next == item - 1)         \
-                                X(&item->grid[1][0] - *item->grid == 3) X(*item->name == 'b')      \
-                                    X(strcmp(item->name, "cd") == 0) X(strcmp(same.name, "c") > 0) \
-                                        X(*(int *)item->name == 0x6261) X(pair.first == 3)         \
-                                            X(pair.second > 20.5) X((long)pair.second == count)
+// clang-format off
+#define CONDITIONS(X) \
+    X(count == 7) \
+    X(count < 0) \
+    X(count > 5u) \
+    X(-count % 3 == 1) \
+    X(count / 4 * 4 + 1 == count) \
+    X(small + 100 > 300) \
+    X((signed char)small < 0) \
+    X(~small << 2 >> 5 & 1 ^ 1) \
+    X(!count || small == 'a') \
+    X(count > limit) \
+    X(count == stock) \
+    X(count > shop::stock) \
+    X(count + capacity > 100) \
+    X(this->capacity - count - 70 == 2) \
+    X(item->serial > 0x100000000) \
+    X(same.grid[1][2] >= 50) \
+    X(item->low == -2) \
+    X((*item).high > 1000) \
+    X(item->weight < 0.25f) \
+    X(item->weight * count > 1e1) \
+    X(item->colour == BLUE) \
+    X(item->mode == Mode::BUSY) \
+    X(item->next && item->next->low > 0) \
+    X(item->next == item - 1) \
+    X(&item->grid[1][0] - *item->grid == 3) \
+    X(*item->name == 'b') \
+    X(strcmp(item->name, "cd") == 0) \
+    X(strcmp(same.name, "c") > 0) \
+    X(*(int *)item->name == 0x6261) \
+    X(pair.first == 3) \
+    X(pair.second > 20.5) \
+    X((long)pair.second == count)
+// clang-format on
 
 #define TEXT(condition) #condition,
 #define COUNT(condition) counts[index++] += (condition) != 0;
