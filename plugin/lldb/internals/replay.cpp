@@ -111,18 +111,20 @@ void withholdReturnValues(Process &process) {
     });
 }
 
-// Those with which LLDB follows the dynamic loader and JIT compilers.
+// With `listen`, the internal ones through which LLDB follows the dynamic loader and JIT compilers.
+std::vector<uint64_t> sitesOf(BreakpointList &list, bool listen) {
+    std::vector<uint64_t> addresses;
+    std::lock_guard guard(list.m_mutex);
+    for (const lldb::BreakpointSP &breakpoint : list.m_breakpoints)
+        for (const lldb::BreakpointLocationSP &location : breakpoint->m_locations.m_locations)
+            if (location->m_bp_site_sp && (!listen || breakpoint->m_options.m_callback))
+                addresses.push_back(location->m_bp_site_sp->GetLoadAddress());
+    return addresses;
+}
+
 std::vector<uint64_t> listeningBreakpoints(Target &target) {
-    std::vector<uint64_t> addresses, wanted;
-    for (BreakpointList *list : {&target.m_internal_breakpoint_list, &target.m_breakpoint_list}) {
-        std::lock_guard guard(list->m_mutex);
-        for (const lldb::BreakpointSP &breakpoint : list->m_breakpoints)
-            for (const lldb::BreakpointLocationSP &location : breakpoint->m_locations.m_locations)
-                if (location->m_bp_site_sp &&
-                    (!list->m_is_internal || breakpoint->m_options.m_callback))
-                    (list->m_is_internal ? addresses : wanted)
-                        .push_back(location->m_bp_site_sp->GetLoadAddress());
-    }
+    std::vector<uint64_t> addresses = sitesOf(target.m_internal_breakpoint_list, true),
+                          wanted = sitesOf(target.m_breakpoint_list, false);
     llvm::erase_if(addresses,
                    [&](uint64_t address) { return llvm::is_contained(wanted, address); });
     return addresses;
@@ -311,7 +313,18 @@ ptrail_resume_facts describeResume(const lldb::SBProcess &process) {
             return;
         if (!std::exchange(facts.is_stepping, true) || tid == selected)
             facts.thread = tid;
+        if (tid != facts.thread)
+            return;
+        auto *out = plan.GetKind() == ThreadPlan::eKindStepOut
+                        ? static_cast<ThreadPlanStepOut *>(&plan)
+                        : nullptr;
+        facts.wait = out ? out->m_return_bp_id : 0;
+        facts.return_address = facts.wait ? out->m_return_addr : 0;
     });
+    if (facts.return_address &&
+        llvm::is_contained(sitesOf(object->GetTarget().m_breakpoint_list, false),
+                           facts.return_address))
+        facts.return_address = 0;
     return facts;
 }
 

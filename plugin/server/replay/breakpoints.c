@@ -2,6 +2,7 @@
 #include "server/replay/run.h"
 
 #include "base/text.h"
+#include "navigate/frame_cursor.h"
 
 enum { PLACED, UNPLACED }; /* the tags of points */
 
@@ -42,7 +43,8 @@ static struct ptrail_error *list_points(struct ptrail_resume *run) {
         struct ptrail_point point = {replay->breakpoints.items[index]};
         const struct ptrail_mapping *mapping = ptrail_space_find(space, point.address);
         point.module = mapping && mapping->module->is_elf ? mapping->module : NULL;
-        if (ptrail_replay_stops_at(replay, point.address) && !PTRAIL_PUSH(&run->points, point))
+        if (point.address != run->return_address && ptrail_replay_stops_at(replay, point.address) &&
+            !PTRAIL_PUSH(&run->points, point))
             return ptrail_out_of_memory();
     }
     if (replay->process->epochs.count > 1 &&
@@ -118,9 +120,53 @@ static struct ptrail_error *search_thread(struct ptrail_resume *run,
     return query.first_id < query.end_id ? search(run, thread, query) : NULL;
 }
 
+void ptrail_resume_await_return(struct ptrail_resume *run, struct ptrail_resume_facts facts) {
+    struct ptrail_replay *replay = run->replay;
+    const struct ptrail_replay_thread *thread = run->followed;
+    if (!run->forwards || !facts.return_address || thread->id >= PTRAIL_NOT_BEGUN)
+        return;
+    if (replay->awaited.wait != facts.wait)
+        replay->awaited = (struct ptrail_awaited_return){facts.wait, thread->id};
+    else if (replay->stop.kind == PTRAIL_REPLAY_BREAKPOINT &&
+             thread->address == facts.return_address)
+        replay->awaited.missed_id = thread->id;
+    if (ptrail_replay_stops_at(replay, facts.return_address))
+        run->return_address = facts.return_address;
+}
+
+/* The return leads further out than the thread has been since the wait began. */
+static struct ptrail_error *pass_deeper_calls(struct ptrail_frame_cursor *cursor,
+                                              struct ptrail_awaited_return *awaited) {
+    while (awaited->missed_id && awaited->from_id <= awaited->missed_id && !cursor->limit) {
+        PTRAIL_TRY(ptrail_frame_cursor_seek(cursor, awaited->from_id));
+        PTRAIL_TRY(ptrail_frame_cursor_leave(cursor, cursor->item.stack, cursor->item.depth - 1));
+        awaited->from_id = ptrail_frame_item_id(&cursor->item);
+    }
+    return NULL;
+}
+
+/* The debugger would turn down a hit in any other thread, and in each deeper call of a recursion,
+ * of which there may be millions. */
+static struct ptrail_error *search_return(struct ptrail_resume *run) {
+    struct ptrail_replay_thread *thread = run->followed;
+    if (!run->return_address)
+        return NULL;
+    struct ptrail_frame_cursor cursor = {run->replay->history, thread->traced, true};
+    struct ptrail_error *error = pass_deeper_calls(&cursor, &run->replay->awaited);
+    ptrail_frame_cursor_deinit(&cursor);
+    PTRAIL_TRY(error);
+    struct ptrail_point point = {run->return_address};
+    struct ptrail_query query = {&point, 1, .forwards = true,
+                                 .first_id =
+                                     PTRAIL_MAX(thread->id + 1, run->replay->awaited.from_id)};
+    PTRAIL_TRY(bound_by_stop(run, thread, &query));
+    return query.first_id < query.end_id ? search(run, thread, query) : NULL;
+}
+
 struct ptrail_error *ptrail_resume_find_breakpoint(struct ptrail_resume *run) {
     struct ptrail_replay *replay = run->replay;
     PTRAIL_TRY(list_points(run));
+    PTRAIL_TRY(search_return(run));
     /* The thread of the last hit is the likeliest to have the next, which bounds the rest. */
     struct ptrail_replay_thread *first = run->moves_together ? replay->stop.thread : run->followed;
     PTRAIL_TRY(search_thread(run, first));

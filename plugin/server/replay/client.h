@@ -13,6 +13,10 @@ struct ptrail_resume_facts {
     bool is_automatic; /* the debugger goes on by itself, as after an ignored breakpoint */
     bool is_stepping;  /* it is in the middle of `next` or the like */
     uint64_t thread;   /* the protocol's id of the thread that steps, or else the selected one */
+    /* Where that thread waits for a call to return, unless the user has a breakpoint there; or 0.
+     */
+    uint64_t return_address;
+    int64_t wait; /* tells one such wait from the next */
 };
 
 typedef bool ptrail_unplaced_sink(void *sink, const char *file, uint64_t file_address);

@@ -69,6 +69,13 @@ struct ptrail_replay_stop {
     struct ptrail_moment before_write, after_write;
 };
 
+/* The debugger's wait for a call to return. */
+struct ptrail_awaited_return {
+    int64_t wait;
+    uint64_t from_id;   /* it does not return before this */
+    uint64_t missed_id; /* the last stop at its address that the debugger turned down, or 0 */
+};
+
 enum { PTRAIL_KEPT_CURSORS = 16 };
 
 struct ptrail_kept_cursor {
@@ -104,6 +111,7 @@ struct ptrail_replay {
     struct ptrail_move move; /* the one under way, or the last */
     bool is_planned;         /* it has not begun */
     bool went_forwards;      /* in the last move that began */
+    struct ptrail_awaited_return awaited;
     struct ptrail_replay_stop stop;
     char reason[PTRAIL_LONGEST_STOP_REASON];
     bool is_unannounced; /* nobody has taken the arrival */

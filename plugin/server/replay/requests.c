@@ -75,8 +75,8 @@ static void read_register(struct ptrail_replay *replay, struct ptrail_packet req
     size_t size = thread ? ptrail_replay_read_register(replay, thread, number, bytes) : 0;
     if (size)
         ptrail_reply_hex(reply, bytes, size);
-    else
-        ptrail_reply_error(reply, "the trace does not hold this register");
+    else /* Too short to be a value. After an error, LLDB would try `g` before every `p`. */
+        ptrail_write_text(reply, "xx");
 }
 
 static void read_memory(struct ptrail_replay *replay, struct ptrail_packet request, bool is_binary,

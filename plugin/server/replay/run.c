@@ -142,6 +142,7 @@ struct ptrail_error *ptrail_replay_run(struct ptrail_replay *replay, bool forwar
     }
     if (!run.followed)
         return ptrail_fail("this thread is not in the trace");
+    ptrail_resume_await_return(&run, facts);
     bool is_alone = resumed == 1 && replay->thread_count > 1;
     struct ptrail_error *error = find_stop(&run, is_ours ? NULL : stepped, goes_on, is_alone);
     free(run.points.items);

@@ -9,6 +9,7 @@ struct ptrail_resume {
     struct ptrail_replay *replay;
     struct ptrail_replay_thread *followed; /* the thread that the user has in mind */
     bool forwards, is_stepping, moves_together;
+    uint64_t return_address; /* as in the facts; it is not among the points */
     PTRAIL_ARRAY(struct ptrail_point) points;
 
     /* The nearest reason to stop so far. Nothing beyond it needs to be searched. */
@@ -22,6 +23,7 @@ static inline void ptrail_resume_choose(struct ptrail_resume *run,
     run->stop = (struct ptrail_replay_stop){kind, thread, {id}, reason};
 }
 
+void ptrail_resume_await_return(struct ptrail_resume *run, struct ptrail_resume_facts facts);
 /* Each replaces the run's stop if it finds a nearer one. The first also finds gaps. */
 struct ptrail_error *ptrail_resume_find_breakpoint(struct ptrail_resume *run);
 struct ptrail_error *ptrail_resume_find_write(struct ptrail_resume *run);
