@@ -65,12 +65,13 @@ def ask(bench: Bench, program: Path) -> None:
     heading(f"Asking about the values of {instructions / 1e6:.0f} million instructions")
     start[-1] = "thread trace dump instructions"
 
-    ids = random.Random(16).sample(range(instructions // 100, instructions), MOVES)
+    oldest = instructions // 100
+    ids = [oldest, *random.Random(16).sample(range(oldest, instructions), MOVES)]
     moves = [step for id in ids for step in (f"thread trace goto {id}", "frame variable")]
     seconds = [answer.seconds for answer in bench.in_lldb(*start, *moves, cores=None)[len(start) :]]
     pairs = [1e3 * (move + show) for move, show in zip(seconds[::2], seconds[1::2], strict=True)]
-    report("the first move, which indexes", f"{pairs[0]:9.4g} ms")
-    report_limit("the slowest later move and variables", max(pairs[1:]), "ms", 50)
+    report("a first move to the start, indexing", f"{pairs[0]:9.4g} ms")
+    report_limit("a later move and variables, at worst", max(pairs[1:]), "ms", 50)
 
     *_, back = bench.in_lldb(*start, "rsi", "watchpoint set variable early", "rc", cores=None)
     if "watchpoint" not in back.output:
