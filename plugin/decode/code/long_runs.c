@@ -8,7 +8,7 @@ enum {
     SLOTS_PER_RUN = 3,
     HEAD_WORDS = sizeof(struct ptrail_long_run) / sizeof(uint64_t),
     MOST_RUN_WORDS = 2 * PTRAIL_LONG_RUN_RETURNS + HEAD_WORDS + PTRAIL_LONG_RUN_RUNS / 2,
-    /* 8 MiB. A large compiler needs a third of that. */
+    /* 8 MiB. A large compiler needs a fifth of that. */
     MOST_WORDS = (1 << PTRAIL_LONG_RUN_OFFSET_BITS) - MOST_RUN_WORDS,
     OFFSET_MASK = (1 << PTRAIL_LONG_RUN_OFFSET_BITS) - 1,
 };
@@ -34,8 +34,7 @@ static void enter(struct ptrail_long_runs *long_runs, uint64_t entry) {
 
 static bool resize(struct ptrail_long_runs *long_runs, unsigned bits) {
     size_t count = (size_t)1 << bits;
-    uint32_t *slots = calloc(1, (count + PTRAIL_LONG_RUN_PROBES) * sizeof *slots +
-                                    count * sizeof *long_runs->seen);
+    uint32_t *slots = ptrail_slots_allocate(count + PTRAIL_LONG_RUN_PROBES + count / 2);
     if (!slots)
         return false;
     free(long_runs->slots);
@@ -58,21 +57,16 @@ bool ptrail_long_runs_prepare(struct ptrail_long_runs *long_runs) {
     return resize(long_runs, FIRST_SLOT_BITS);
 }
 
-/* Most programs need about as many long runs as runs. One whose branches are erratic has keys
- * without end, so past that number a key must come twice. */
+/* There are about as many keys to remember as there are runs. */
 bool ptrail_long_runs_miss(struct ptrail_long_runs *long_runs, uint64_t hash, size_t run_count,
                            bool *is_wanted) {
     unsigned bits = 64 - long_runs->shift;
-    bool is_crowded = long_runs->entries.count * SLOTS_PER_RUN > slot_count(long_runs);
-    if (is_crowded && bits < MOST_SLOT_BITS && !resize(long_runs, bits + (bits < 14 ? 3 : 1)))
+    bool is_crowded = long_runs->entries.count * SLOTS_PER_RUN + run_count > slot_count(long_runs);
+    if (is_crowded && bits < MOST_SLOT_BITS && !resize(long_runs, bits + (bits < 17 ? 3 : 1)))
         return false;
-    *is_wanted = long_runs->entries.count < run_count + run_count / 2;
-    if (!*is_wanted) {
-        uint16_t *seen = &long_runs->seen[hash >> long_runs->shift], tag = (uint16_t)(hash >> 32);
-        *is_wanted = *seen == tag;
-        *seen = tag;
-    }
-    *is_wanted &= long_runs->words.count < MOST_WORDS && free_slot(long_runs, hash);
+    uint16_t *seen = &long_runs->seen[hash >> long_runs->shift], tag = (uint16_t)(hash >> 32);
+    *is_wanted = *seen == tag && long_runs->words.count < MOST_WORDS && free_slot(long_runs, hash);
+    *seen = tag;
     return true;
 }
 

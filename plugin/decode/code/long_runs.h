@@ -2,12 +2,12 @@
  * all the way from one target to the next.
  *
  * A long run holds only while the return stack has the addresses that it returned to, so it keeps
- * them for checking. This is a cache: any of it may be forgotten at any time. */
+ * them for checking. It is made the second time that its key is met, since many keys never come
+ * again. This is a cache: any of it may be forgotten at any time. */
 #ifndef PTRAIL_DECODE_CODE_LONG_RUNS_H
 #define PTRAIL_DECODE_CODE_LONG_RUNS_H
 
-#include "base/array.h"
-#include "base/map.h"
+#include "decode/code/runs.h"
 
 enum {
     PTRAIL_LONG_RUN_RUNS = 16,

@@ -32,7 +32,7 @@ static bool rebuild_slots(struct ptrail_run_cache *cache) {
     unsigned bits = FIRST_SLOT_BITS;
     while (kept * 8 > (size_t)1 << bits)
         bits++;
-    uint32_t *slots = calloc((size_t)1 << bits, sizeof *slots);
+    uint32_t *slots = ptrail_slots_allocate((size_t)1 << bits);
     if (!slots)
         return false;
     cache->slots = slots;
@@ -64,7 +64,7 @@ struct ptrail_error *ptrail_run_cache_add(struct ptrail_run_cache *cache, uint64
     *number = 0;
     if (cache->runs->effects.count >= PTRAIL_MOST_RUNS)
         return NULL;
-    if ((cache->used_slots >= slot_count(cache) / 2 && !rebuild_slots(cache)) ||
+    if ((cache->used_slots >= slot_count(cache) / 3 && !rebuild_slots(cache)) ||
         !PTRAIL_RESERVE(&cache->unlinked, 1))
         return ptrail_out_of_memory();
     PTRAIL_TRY(ptrail_runs_add(cache->runs, cache->code, address, key, give_up, number));

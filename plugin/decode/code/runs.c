@@ -69,6 +69,13 @@ static bool follow(struct draft *draft, const struct ptrail_block *block) {
     }
 }
 
+/* With calloc(), each page would fault twice: when it is first read, and when it is first written.
+ */
+uint32_t *ptrail_slots_allocate(size_t count) {
+    PTRAIL_ARRAY(uint32_t) slots = {0};
+    return PTRAIL_REACH(&slots, count - 1) ? slots.items : NULL;
+}
+
 bool ptrail_runs_prepare(struct ptrail_runs *runs) {
     return runs->effects.count ||
            (PTRAIL_REACH(&runs->listed, 0) &&

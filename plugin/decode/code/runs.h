@@ -41,8 +41,8 @@ struct ptrail_run_effect {
     uint8_t key; /* 0 once its code has been replaced */
     uint8_t used_bits, calls, exit;
     uint8_t deepest; /* the most calls that were open at once within it */
-    bool may_have_changed;
-    bool is_short_lived; /* its code has been replaced before, so it is kept out of long runs */
+    bool may_have_changed : 1;
+    bool is_short_lived : 1; /* its code has been replaced before, so it is kept out of long runs */
 };
 
 static inline uint64_t ptrail_run_address(const struct ptrail_run_effect *effect,
@@ -59,6 +59,9 @@ struct ptrail_runs {
     struct ptrail_arena arena;
     const struct ptrail_block **next_block, **block_limit;
 };
+
+/* Empty slots for a hash table of runs, to free(). Null if memory runs out. */
+uint32_t *ptrail_slots_allocate(size_t count);
 
 /* Makes sure of run 0. Gives false if memory runs out. */
 bool ptrail_runs_prepare(struct ptrail_runs *runs);

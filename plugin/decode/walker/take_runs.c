@@ -3,6 +3,8 @@
 /* A key for outcomes that are not a whole row has two flags below them. */
 enum { MOST_KEY_BITS = 61, KEY_IS_PART = 1, KEY_HAS_TARGET = 2 };
 
+enum { MOST_NEAR_RUNS = 8192 };
+
 /* What is left of a row. */
 struct rest {
     const struct ptrail_row *row;
@@ -76,6 +78,30 @@ static uint32_t add_run(const struct ptrail_fast_walk *walk, uint64_t address, u
     return number;
 }
 
+/* `previous` may be 0. Keeps `*effects` up to date if they move. */
+PTRAIL_ALWAYS_INLINE uint32_t find_run(const struct ptrail_fast_walk *walk,
+                                       struct ptrail_run_effect **effects, uint32_t previous,
+                                       uint64_t address, unsigned key) {
+    if (previous) {
+        const uint32_t *successors = (*effects)[previous].successors;
+        uint32_t link = successors[(uint8_t)successors[0] != key];
+        const struct ptrail_run_effect *guess = &(*effects)[link >> 8];
+        if ((uint8_t)link == key && guess->address == address && guess->key)
+            return link >> 8;
+    }
+    uint32_t number = *ptrail_run_cache_probe(walk->cache, address, key) >> 8;
+    if (PTRAIL_UNLIKELY(!(*effects)[number].key)) {
+        number = add_run(walk, address, key);
+        *effects = walk->cache->runs->effects.items;
+    }
+    if (previous) {
+        uint32_t *successors = (*effects)[previous].successors;
+        successors[1] = successors[0];
+        successors[0] = ptrail_run_link(number, key);
+    }
+    return number;
+}
+
 static bool may_take(struct ptrail_walker *walker, const struct rest *rest,
                      const struct ptrail_run_effect *effect, unsigned count) {
     return effect->exit > PTRAIL_RUN_NONE &&
@@ -104,24 +130,15 @@ PTRAIL_ALWAYS_INLINE void take_runs(struct ptrail_fast_walk *walk, struct rest *
     struct ptrail_fast_place place = walk->place;
     const uint64_t bits = rest->bits;
     const unsigned last_flag = rest->has_target ? PTRAIL_KEY_THEN_TARGET : 0;
+    /* While all runs fit a core's cache, guessing wrong costs more than the hash table does. */
+    const bool tries_successors = walk->cache->used_slots > MOST_NEAR_RUNS;
     unsigned count = rest->count, exit = PTRAIL_RUN_DIRECT;
     for (uint32_t previous = 0; exit == PTRAIL_RUN_DIRECT && (count | last_flag);) {
         unsigned key =
             (unsigned)(count > PTRAIL_RUN_BITS
                            ? ptrail_newest_bits(bits >> (count - PTRAIL_RUN_BITS), PTRAIL_RUN_BITS)
                            : ptrail_newest_bits(bits, count) | last_flag);
-        const uint32_t *successors = effects[previous].successors;
-        uint32_t link = successors[(uint8_t)successors[0] != key], number = link >> 8;
-        if ((uint8_t)link != key || effects[number].address != place.address ||
-            !effects[number].key) {
-            number = *ptrail_run_cache_probe(walk->cache, place.address, key) >> 8;
-            if (PTRAIL_UNLIKELY(!effects[number].key)) {
-                number = add_run(walk, place.address, key);
-                effects = walk->cache->runs->effects.items;
-            }
-            effects[previous].successors[1] = effects[previous].successors[0];
-            effects[previous].successors[0] = previous ? ptrail_run_link(number, key) : 0;
-        }
+        uint32_t number = find_run(walk, &effects, previous, place.address, key);
         const struct ptrail_run_effect *effect = &effects[number];
         bool is_plain =
             effect->exit < PTRAIL_RUN_NONE
@@ -143,7 +160,7 @@ PTRAIL_ALWAYS_INLINE void take_runs(struct ptrail_fast_walk *walk, struct rest *
         count -= effect->used_bits;
         exit = effect->exit & ~(unsigned)PTRAIL_RUN_COMPRESSED_RETURN;
         take_run(&place, walker, effect);
-        previous = number;
+        previous = tries_successors ? number : 0;
     }
     if (exit == PTRAIL_RUN_RETURN_TO_TARGET)
         ptrail_place_pop_if_any(&place);
