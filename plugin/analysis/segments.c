@@ -50,9 +50,9 @@ static void begin_segment(struct builder *builder, uint64_t id) {
         builder->floor = builder->bookmark->floor;
         builder->kept = builder->bookmark->kept;
     } else if (builder->is_in_gap || builder->kept <= builder->floor) {
-        size_t episode = builder->gaps;
-        size_t root = episode < builder->bookmark->fewest_calls.count
-                          ? builder->bookmark->fewest_calls.items[episode]
+        size_t gaps = builder->gaps;
+        size_t root = gaps < builder->bookmark->fewest_calls.count
+                          ? builder->bookmark->fewest_calls.items[gaps]
                           : 1;
         builder->kept = builder->floor = builder->call_levels.items[root - 1];
     }

@@ -110,7 +110,17 @@ def compare(found: list[int], expected: list[int]) -> None:
 
 def check_all(debugger: Debugger) -> bool:
     source = str(Path(__file__).with_name("known.c"))
-    run("cc", "-O0", "-static", "-nostdlib", "-fno-pie", "-fno-stack-protector", source, "-oknown")
+    run(
+        "cc",
+        "-O1",
+        "-fno-inline",
+        "-static",
+        "-nostdlib",
+        "-fno-pie",
+        "-fno-stack-protector",
+        source,
+        "-oknown",
+    )
     truth = debugger.step_through()
     pick = find_function("pick")
     picks = [address for address in truth if address in pick]
