@@ -24,11 +24,12 @@ std::vector<ptrail_replay_module> listModules(ptrail_replay *replay, const ptrai
     return modules;
 }
 
-// A file that LLDB cannot read costs only its symbols.
+// A file that LLDB cannot read costs only its symbols. LLDB is not told the path that was traced,
+// or it would hand this copy to any later target for that path.
 lldb::SBModule addModule(lldb::SBTarget &target, const ptrail_replay_module &described) {
     lldb::SBModuleSpec spec;
     spec.SetFileSpec(lldb::SBFileSpec(described.file, false));
-    spec.SetPlatformFileSpec(lldb::SBFileSpec(described.system_path, false));
+
     if (described.debug_file)
         spec.SetSymbolFileSpec(lldb::SBFileSpec(described.debug_file, false));
     return target.AddModule(spec);
@@ -77,7 +78,7 @@ void PastModules::findLinkMaps(lldb::SBTarget &target) {
     lldb::SBError error;
     lldb::addr_t record = 0;
     for (Loaded &loaded : m_shown)
-        if (!strncmp(loaded.module.GetPlatformFileSpec().GetFilename() ?: "", "ld-", 3))
+        if (!strncmp(loaded.module.GetFileSpec().GetFilename() ?: "", "ld-", 3))
             record = process.ReadPointerFromMemory(
                 loaded.module.FindSymbol("_r_debug").GetStartAddress().GetLoadAddress(target) +
                     FIRST_OFFSET,

@@ -72,8 +72,8 @@ struct ptrail_replay_thread_facts {
 };
 
 struct ptrail_replay_module {
-    const char *file, *system_path, *debug_file; /* the last may be null */
-    uint64_t bias, address;                      /* the second lies in its code */
+    const char *file, *debug_file; /* the second may be null */
+    uint64_t bias, address;        /* the second lies in its code */
 };
 
 #define PTRAIL_NOT_MAPPED UINT64_MAX

@@ -216,8 +216,8 @@ bool ptrail_replay_thread_at(struct ptrail_replay *replay, size_t index,
 static void list_module(const struct ptrail_module *module, uint64_t address,
                         ptrail_module_sink *add, void *context) {
     if (module->file && module->is_elf && !module->problem)
-        add(context, &(struct ptrail_replay_module){module->file, module->system_path,
-                                                    module->debug_file, module->bias, address});
+        add(context, &(struct ptrail_replay_module){module->file, module->debug_file, module->bias,
+                                                    address});
 }
 
 void ptrail_replay_list_modules(struct ptrail_replay *replay, const struct ptrail_space *space,

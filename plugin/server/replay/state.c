@@ -3,6 +3,8 @@
 
 #include "server/protocol/registers.h"
 
+#include <elf.h>
+
 struct ptrail_error *ptrail_replay_moment_of(struct ptrail_replay *replay,
                                              const struct ptrail_replay_thread *thread, uint64_t id,
                                              struct ptrail_moment *moment) {
@@ -91,7 +93,37 @@ size_t ptrail_replay_read_register(struct ptrail_replay *replay,
     return size;
 }
 
-/* Without values, code is all the memory there is. The debugger reads constants from the files. */
+enum { MOST_SEGMENTS = 64 };
+
+static size_t read_part(struct ptrail_data *file, uint64_t offset, size_t size, void *out) {
+    if (offset > file->size || size > file->size - offset)
+        return 0;
+    struct ptrail_error *error = ptrail_data_read(file, offset, size, out);
+    ptrail_error_destroy(error);
+    return error ? 0 : size;
+}
+
+/* From a segment that is never writable, if `space` has the module's code. */
+static size_t read_constants(const struct ptrail_module *module, const struct ptrail_space *space,
+                             uint64_t address, size_t size, uint8_t *bytes) {
+    Elf64_Ehdr header;
+    Elf64_Phdr segments[MOST_SEGMENTS];
+    const struct ptrail_mapping *code = ptrail_space_next(space, module->load_address);
+    if (!module->is_elf || !module->data || address < module->load_address || !code ||
+        code->module != module || !read_part(module->data, 0, sizeof header, &header) ||
+        header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_phnum > MOST_SEGMENTS ||
+        !read_part(module->data, header.e_phoff, header.e_phnum * sizeof *segments, segments))
+        return 0;
+    for (const Elf64_Phdr *segment = segments; segment < segments + header.e_phnum; segment++) {
+        uint64_t offset = address - module->bias - segment->p_vaddr;
+        if (segment->p_type == PT_LOAD && !(segment->p_flags & PF_W) && offset < segment->p_filesz)
+            return read_part(module->data, segment->p_offset + offset,
+                             PTRAIL_MIN(size, segment->p_filesz - offset), bytes);
+    }
+    return 0;
+}
+
+/* Without values, code and constants are all the memory there is. */
 size_t ptrail_replay_read_memory(struct ptrail_replay *replay, uint64_t address, size_t size,
                                  uint8_t *bytes) {
     struct ptrail_moment moment =
@@ -105,5 +137,7 @@ size_t ptrail_replay_read_memory(struct ptrail_replay *replay, uint64_t address,
     const struct ptrail_space *space = ptrail_replay_space(replay);
     if (!count)
         ptrail_error_destroy(ptrail_space_read(space, address, size, bytes, &count));
+    for (size_t index = 0; !count && index < replay->process->modules.count; index++)
+        count = read_constants(replay->process->modules.items[index], space, address, size, bytes);
     return count;
 }
