@@ -194,8 +194,8 @@ def c_source(commands: list[Record], settings: list[Record]) -> list[str]:
         '#include "commands/tables.h"',
     ]
     lines += [
-        f"static struct ptrail_error *run_{name}(struct ptrail_invocation *invocation, const void *options) "
-        f"{{ return ptrail_run_{name}(invocation, options); }}"
+        f"static struct ptrail_error *run_{name}(struct ptrail_invocation *invocation, "
+        f"const void *options) {{ return ptrail_run_{name}(invocation, options); }}"
         for name in (command["!name"] for command in commands)
     ]
     lines.append("const struct ptrail_command ptrail_commands[] = {")

@@ -80,7 +80,7 @@ static size_t operator_length(const char *name, const char *text) {
 
 /* Past the bracket that closes the one at `text`, or the end of the name if none does. */
 static const char *skip_brackets(const char *name, const char *text) {
-    char open = *text, close = open == '<' ? '>' : open == '(' ? ')' : '}';
+    char open = *text, close = (char)(open == '<' ? '>' : open == '(' ? ')' : '}');
     for (size_t depth = 0; *text;) {
         size_t plain = begins_with(text, "->") ? 2 : operator_length(name, text);
         depth += (size_t)((*text == open) - (*text == close));

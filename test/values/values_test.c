@@ -95,6 +95,8 @@ static void check_expectation(struct walk *walk) {
         assert_int_equal(scalars[PTRAIL_RAX], write.system_call);
         assert_int_equal((uint16_t)read_word(walk, &walk->moment, scalars[PTRAIL_RIP]), 0x050f);
     }
+    if (kind >= PTRAIL_COUNT_OF(walk->expectations))
+        check_abandon("the program expects", "an unknown kind", __FILE__, __LINE__);
     walk->expectations[kind]++;
     free(bytes);
 }

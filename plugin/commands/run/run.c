@@ -157,7 +157,7 @@ static struct ptrail_error *repeat(struct ptrail_invocation *invocation, struct 
 
 struct ptrail_error *ptrail_run_process_run(struct ptrail_invocation *invocation,
                                             const struct ptrail_process_run_options *options) {
-    int descriptor = options->launcher > INT_MAX ? -1 : (int)options->launcher;
+    int descriptor = (int)PTRAIL_MIN(options->launcher, INT_MAX);
     struct stat status;
     /* Only memory files have seals. */
     if (!options->has_launcher || fcntl(descriptor, F_GET_SEALS) <= 0 ||

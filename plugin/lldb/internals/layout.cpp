@@ -30,7 +30,8 @@ const char *checkCommands(lldb::SBDebugger &debugger) {
     if (&interpreter.m_debugger != debugger.get() || interpreter.m_comment_char != '#')
         return "CommandInterpreter";
     auto command = interpreter.m_command_dict.find("_regexp-bt");
-    if (command == interpreter.m_command_dict.end() || &command->second->m_interpreter != &interpreter ||
+    if (command == interpreter.m_command_dict.end() ||
+        &command->second->m_interpreter != &interpreter ||
         command->second->m_cmd_name.size() != command->first.size() ||
         command->second->m_command_override_baton)
         return "CommandObject";

@@ -19,7 +19,7 @@ def check_arrivals(level):
     bundle = record(build("lines.c", level))
     find_moves(bundle, "main")
     moves, found = find_moves(bundle, "shipping")
-    (at, to, _), hits = min(zip(moves, found), key=lambda pair: pair[0][2])
+    (at, to, _), hits = min(zip(moves, found, strict=True), key=lambda pair: pair[0][2])
     assert {(hit["function"], hit["line"]) for hit in hits} == {("shipping", to)}
 
     search = f"search -y lines.c:{to} --from lines.c:{at} -j -c 4"
@@ -36,7 +36,7 @@ def check_arrivals(level):
     )
     lines = [entry for entry in path if "line" in entry]
     assert (at, to, hits[0]["id"]) in [
-        (a["line"], b["line"], b["id"]) for a, b in zip(lines, lines[1:])
+        (a["line"], b["line"], b["id"]) for a, b in zip(lines, lines[1:], strict=False)
     ]
     assert page + next_page == hits[::-1][:8]
     assert "error: line 1 is outside shipping" in outside
