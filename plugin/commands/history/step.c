@@ -112,9 +112,7 @@ struct ptrail_error *ptrail_run_goto(struct ptrail_invocation *invocation,
     uint64_t id = 0;
     if (!is_start && !is_end && !ptrail_parse_number(word, &id))
         return ptrail_fail("say where to go: an id, 'start' or 'end'");
-    /* A second word names the thread, which may be one that the debugger no longer lists. */
-    invocation->arguments.items++;
-    invocation->arguments.count--;
+    invocation->arguments.count = 0; /* the word names no thread */
     struct ptrail_chosen_threads threads;
     struct ptrail_chosen_thread thread;
     struct ptrail_move move = {PTRAIL_MOVE_JUMP, is_end, .destination = {PTRAIL_NO_ID},

@@ -69,6 +69,7 @@ void adopt(ptrail_context &context, const std::shared_ptr<Replayed> &served) {
          },
          [](void *client) { delete &Client::of(client); },
          new Client{Session::find(context.debugger.GetID()), served->process}});
+    // NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDeleteLeaks): the replay releases its client
     ServedProcess::adopt(served->process, served);
 }
 

@@ -117,7 +117,7 @@ void renumberThread(lldb::SBThread thread, uint32_t index);
 void withBreakpointsOf(lldb::SBTarget &model, const std::function<lldb::SBTarget()> &work);
 void shareSourceMap(lldb::SBTarget &from, lldb::SBTarget &to);
 // LLDB finds thread-local variables through the dynamic loader's record of each module.
-void setLinkMap(lldb::SBProcess process, const lldb::SBModule &module, lldb::addr_t linkMap,
+void setLinkMap(const lldb::SBProcess &process, const lldb::SBModule &module, lldb::addr_t linkMap,
                 lldb::addr_t bias);
 bool isInteractive(lldb::SBCommandReturnObject &result);
 

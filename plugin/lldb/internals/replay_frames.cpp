@@ -15,8 +15,8 @@ using namespace lldb_private;
 // Packaged LLDBs export nothing but the SB API, so deriving from RegisterContext takes private
 // copies of the members that it does not define inline. Ours are read-only, and ask the thread.
 // clang-format off
-RegisterContext::RegisterContext(Thread &thread, uint32_t index)
-    : m_thread(thread), m_concrete_frame_idx(index), m_stop_id() {}
+RegisterContext::RegisterContext(Thread &thread, uint32_t concrete_frame_idx)
+    : m_thread(thread), m_concrete_frame_idx(concrete_frame_idx), m_stop_id() {}
 RegisterContext::~RegisterContext() = default;
 lldb::ByteOrder RegisterContext::GetByteOrder() { return lldb::eByteOrderLittle; }
 bool RegisterContext::ReadAllRegisterValues(RegisterCheckpoint &) { return false; }
@@ -33,7 +33,7 @@ lldb::TargetSP RegisterContext::CalculateTarget() { return m_thread.CalculateTar
 lldb::ProcessSP RegisterContext::CalculateProcess() { return m_thread.CalculateProcess(); }
 lldb::ThreadSP RegisterContext::CalculateThread() { return m_thread.CalculateThread(); }
 lldb::StackFrameSP RegisterContext::CalculateStackFrame() { return m_thread.GetFrameWithConcreteFrameIndex(m_concrete_frame_idx); }
-void RegisterContext::CalculateExecutionContext(ExecutionContext &context) { m_thread.CalculateExecutionContext(context); }
+void RegisterContext::CalculateExecutionContext(ExecutionContext &exe_ctx) { m_thread.CalculateExecutionContext(exe_ctx); }
 // clang-format on
 
 uint32_t RegisterContext::ConvertRegisterKindToRegisterNumber(lldb::RegisterKind kind,

@@ -125,7 +125,7 @@ void shareSourceMap(lldb::SBTarget &from, lldb::SBTarget &to) {
     sourceMap(to) = sourceMap(from);
 }
 
-void setLinkMap(lldb::SBProcess process, const lldb::SBModule &module, lldb::addr_t linkMap,
+void setLinkMap(const lldb::SBProcess &process, const lldb::SBModule &module, lldb::addr_t linkMap,
                 lldb::addr_t bias) {
     if (DynamicLoader *loader = process.GetSP()->m_dyld_up.get())
         loader->UpdateLoadedSections(module.m_opaque_sp, linkMap, bias, true);

@@ -121,6 +121,16 @@ static void describe_thread(const struct ptrail_replay *replay, struct ptrail_pa
         ptrail_write_text(reply, "E01");
 }
 
+static void describe_stop(const struct ptrail_replay *replay, struct ptrail_packet request,
+                          struct ptrail_writer *reply) {
+    const struct ptrail_replay_thread *thread =
+        ptrail_replay_find(replay, ptrail_packet_take_thread(&request).tid);
+    if (thread)
+        ptrail_replay_write_stop(replay, thread, reply);
+    else
+        ptrail_write_text(reply, "E01");
+}
+
 static bool is_change(struct ptrail_packet request) {
     static const char *const prefixes[] = {
         "M", "X", "P", "G", "_M", "QSaveRegisterState", "QRestoreRegisterState"};
@@ -132,7 +142,6 @@ static bool is_change(struct ptrail_packet request) {
 
 static bool answer_for_past(struct ptrail_replay *replay, struct ptrail_packet request,
                             struct ptrail_writer *reply) {
-    const struct ptrail_replay_thread *thread;
     if (ptrail_packet_is(request, "?"))
         ptrail_replay_write_stop(replay, replay->stop.thread, reply);
     else if (ptrail_packet_take(&request, "p"))
@@ -152,12 +161,10 @@ static bool answer_for_past(struct ptrail_replay *replay, struct ptrail_packet r
     else if (ptrail_packet_take(&request, "g") || ptrail_packet_is(request, "jThreadsInfo") ||
              ptrail_packet_take(&request, "MultiMemRead"))
         ptrail_write_text(reply, "E01"); /* the debugger then asks for one at a time */
-    else if (!ptrail_packet_take(&request, "qThreadStopInfo"))
-        return false;
-    else if ((thread = ptrail_replay_find(replay, ptrail_packet_take_thread(&request).tid)))
-        ptrail_replay_write_stop(replay, thread, reply);
+    else if (ptrail_packet_take(&request, "qThreadStopInfo"))
+        describe_stop(replay, request, reply);
     else
-        ptrail_write_text(reply, "E01");
+        return false;
     return true;
 }
 

@@ -20,7 +20,9 @@ int main(void) {
 
 def moves(bench: Bench, workload: Workload) -> None:
     """Each place is visited twice, since the first time makes LLDB parse its debug information."""
-    ids = [workload.items * (7 * step % 20) // 20 + 1 for step in range(20)]
+    info = bench.in_lldb(workload.load, "thread trace dump info -j", repeats=1)[1].output
+    items = int(json.loads(info)["threadStats"]["traceItemsCount"])
+    ids = [items * (7 * step % 20) // 20 + 1 for step in range(20)]
     commands = [line for item in ids for line in (f"thread trace goto {item}", "bt")]
     answers = bench.in_lldb(workload.load, *commands, *commands)[-len(commands) :]
     times = [
