@@ -63,7 +63,8 @@ def search : Command<"thread trace search", "Find where a function, a line or an
 
 def goto : Command<"thread trace goto", "Move the current thread's position in its trace."> {
   let Description = [{
-    The id of an event or an error stands for the instruction before it. The process does not move.
+    The id of an event or an error stands for the instruction before it. The process moves with
+    it, and `end` leads back to the present.
 
     (lldb) thread trace goto 246218
   }];
@@ -98,9 +99,8 @@ def step_out : StepCommand<"step-out", "Move through the trace out of the presen
 def step_inst : StepCommand<"step-inst", "Move through the trace by one instruction.", "">;
 
 def continue : StepCommand<"continue", "Move through the trace to a breakpoint.", [{
-  It stops at the target's enabled breakpoints, at a gap, or at the end of the trace. A trace holds
-  no values, so a breakpoint stops whatever its condition. Its commands do not run, and its hit
-  count does not change.
+  It stops at a breakpoint or a watchpoint in any thread, at a gap, or at the end of the trace.
+  Breakpoints count their hits and run their commands as usual. Conditions need recorded values.
 
   (lldb) breakpoint set --name free
   (lldb) thread trace continue --reverse

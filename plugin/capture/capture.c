@@ -1,6 +1,6 @@
 #include "capture/capture.h"
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "capture/state.h"
 
 #include <inttypes.h>

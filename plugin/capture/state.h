@@ -4,7 +4,7 @@
 #define PTRAIL_CAPTURE_STATE_H
 
 #include "capture/capture.h"
-#include "capture/code_scan.h"
+#include "capture/code/code_scan.h"
 #include "capture/exited_threads.h"
 
 #include <time.h>

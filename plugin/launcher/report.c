@@ -1,6 +1,6 @@
 /* What `ptrail run` says about a failure. The story comes from the saved bundle, through the same
  * commands that the user can go on with. */
-#include "base/writer.h"
+#include "base/text/writer.h"
 #include "commands/run/exchange.h"
 #include "launcher/launcher.h"
 

@@ -1,5 +1,5 @@
-#include "base/text.h"
-#include "base/writer.h"
+#include "base/text/text.h"
+#include "base/text/writer.h"
 #include "commands/framework/quoting.h"
 #include "launcher/launcher.h"
 

@@ -1,7 +1,7 @@
 /* A recording's processes, threads, CPUs and modules. layout/ places the modules. */
 #include "recording/builder.h"
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "recording/layout/layout.h"
 #include "recording/limits.h"
 

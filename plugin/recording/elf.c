@@ -1,7 +1,7 @@
 #include "recording/elf.h"
 
 #include "base/reader.h"
-#include "base/text.h"
+#include "base/text/text.h"
 
 #include <elfutils/libdwelf.h>
 #include <fcntl.h>

@@ -1,7 +1,7 @@
 /* Finding the file of a module, and making sure that it is the one that ran. */
 #include "recording/loader.h"
 
-#include "base/text.h"
+#include "base/text/text.h"
 
 #include <errno.h>
 #include <stdlib.h>

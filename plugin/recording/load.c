@@ -1,6 +1,6 @@
 #include "recording/loader.h"
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "recording/bundle/bundle.h"
 #include "recording/perf_data/file.h"
 

@@ -1,6 +1,6 @@
 #include "recording/symbol_table.h"
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "recording/limits.h"
 
 #include <stdlib.h>

@@ -8,7 +8,7 @@
 #define PTRAIL_SYMBOLS_FUNCTION_H
 
 #include "base/map.h"
-#include "base/text.h"
+#include "base/text/text.h"
 #include "decode/path.h"
 
 enum ptrail_function_kind {

@@ -1,7 +1,7 @@
 #include "symbols/names.h"
 
 #include "base/array.h"
-#include "base/writer.h"
+#include "base/text/writer.h"
 
 #include <stdlib.h>
 

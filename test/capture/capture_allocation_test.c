@@ -1,4 +1,4 @@
-#include "capture/code_scan.h"
+#include "capture/code/code_scan.h"
 #include "support/check.h"
 #include "support/emulate.h"
 #include "support/failing_allocator.h"

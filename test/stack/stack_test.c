@@ -1,6 +1,6 @@
 /* The stack model on what no emulator records: gaps, overflows, transactions and migration. */
 #include "analysis/profile.h"
-#include "base/writer.h"
+#include "base/text/writer.h"
 #include "navigate/backtrace.h"
 #include "navigate/search.h"
 #include "support/check.h"

@@ -1,6 +1,6 @@
 #include "support/sample_elf.h"
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "support/encoder.h"
 #include "support/scratch.h"
 

@@ -1,6 +1,6 @@
 #include "support/scratch.h"
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "support/check.h"
 
 #include <errno.h>

@@ -1,5 +1,5 @@
 #include "base/array.h"
-#include "base/writer.h"
+#include "base/text/writer.h"
 #include "support/check.h"
 #include "symbols/names.h"
 

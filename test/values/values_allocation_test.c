@@ -2,7 +2,7 @@
 #include "support/failing_allocator.h"
 #include "values/sample_log.h"
 
-#include "recording/bundle/value_file.h"
+#include "recording/bundle/values/value_file.h"
 
 static struct ptrail_error *save_and_load(struct ptrail_value_log **loaded) {
     const struct sample_log_bytes bytes = sample_log_bytes();

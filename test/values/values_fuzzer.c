@@ -2,7 +2,7 @@
  * first byte says which. */
 #include "support/fuzz/fuzz.h"
 
-#include "recording/bundle/value_file.h"
+#include "recording/bundle/values/value_file.h"
 #include "support/check.h"
 #include "values/sample_log.h"
 

@@ -5,7 +5,7 @@
 #include "values/expectations.h"
 
 #include "capture/emulator/value_channel.h"
-#include "recording/bundle/value_file.h"
+#include "recording/bundle/values/value_file.h"
 #include "trace/trace.h"
 #include "values/values.h"
 

@@ -1,7 +1,7 @@
 /* Starting the emulator, and ending what it has started. */
 #include "capture/emulator/state.h"
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "capture/system_file.h"
 
 #include <errno.h>

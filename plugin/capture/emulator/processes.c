@@ -1,7 +1,7 @@
 /* Putting the processes and threads of the channel into a recording. */
 #include "capture/emulator/state.h"
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "recording/symbol_files.h"
 
 #include <stdio.h>

@@ -2,9 +2,9 @@
 #ifndef PTRAIL_CAPTURE_EMULATOR_STATE_H
 #define PTRAIL_CAPTURE_EMULATOR_STATE_H
 
+#include "capture/code/live_code.h"
 #include "capture/emulator/channel.h"
 #include "capture/emulator/emulator.h"
-#include "capture/live_code.h"
 #include "capture/ring.h"
 
 struct ptrail_thread_copy {

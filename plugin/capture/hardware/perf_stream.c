@@ -1,6 +1,6 @@
 #include "capture/hardware/perf_stream.h"
 
-#include "base/writer.h"
+#include "base/text/writer.h"
 #include "capture/hardware/perf_limits.h"
 
 #include <errno.h>

@@ -1,5 +1,5 @@
 /* thread trace dump info */
-#include "base/json_writer.h"
+#include "base/text/json_writer.h"
 #include "commands/framework/threads.h"
 #include "commands/values/values.h"
 #include "trace/trace.h"

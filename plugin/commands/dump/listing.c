@@ -1,6 +1,6 @@
 #include "commands/dump/listing.h"
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "trace/trace.h"
 
 void ptrail_listing_begin(struct ptrail_listing *listing, struct ptrail_invocation *invocation,

@@ -2,7 +2,7 @@
 #ifndef PTRAIL_COMMANDS_DUMP_LISTING_H
 #define PTRAIL_COMMANDS_DUMP_LISTING_H
 
-#include "base/json_writer.h"
+#include "base/text/json_writer.h"
 #include "commands/dump/sites.h"
 #include "commands/framework/threads.h"
 

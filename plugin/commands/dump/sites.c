@@ -1,7 +1,7 @@
 #include "commands/dump/sites.h"
 
-#include "base/json_writer.h"
-#include "base/text.h"
+#include "base/text/json_writer.h"
+#include "base/text/text.h"
 #include "decode/path.h"
 #include "trace/trace.h"
 

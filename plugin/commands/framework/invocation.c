@@ -1,7 +1,7 @@
 #include "commands/framework/invocation.h"
 
 #include "base/progress.h"
-#include "base/text.h"
+#include "base/text/text.h"
 
 #include <errno.h>
 #include <fcntl.h>

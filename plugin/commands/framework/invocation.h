@@ -2,7 +2,7 @@
 #ifndef PTRAIL_COMMANDS_FRAMEWORK_INVOCATION_H
 #define PTRAIL_COMMANDS_FRAMEWORK_INVOCATION_H
 
-#include "base/writer.h"
+#include "base/text/writer.h"
 #include "commands/framework/session.h"
 
 struct ptrail_invocation {

@@ -1,7 +1,7 @@
 #include "commands/framework/options.h"
 
-#include "base/numbers.h"
-#include "base/text.h"
+#include "base/text/numbers.h"
+#include "base/text/text.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 #include "commands/framework/threads.h"
 
 #include "base/map.h"
-#include "base/numbers.h"
+#include "base/text/numbers.h"
 #include "server/replay/replay.h"
 #include "trace/trace.h"
 

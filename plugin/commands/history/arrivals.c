@@ -1,8 +1,8 @@
 #include "commands/history/arrivals.h"
 
 #include "analysis/lines/line_moves.h"
-#include "base/numbers.h"
-#include "commands/history/history.h"
+#include "base/text/numbers.h"
+#include "commands/framework/history.h"
 #include "commands/history/question.h"
 #include "commands/places/followed_lines.h"
 

@@ -1,6 +1,6 @@
 #include "navigate/backtrace.h"
 
-#include "commands/history/history.h"
+#include "commands/framework/history.h"
 #include "commands/places/describer.h"
 
 #include <inttypes.h>

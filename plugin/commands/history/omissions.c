@@ -1,7 +1,7 @@
 #include "commands/history/omissions.h"
 
 #include "analysis/calls.h"
-#include "commands/history/history.h"
+#include "commands/framework/history.h"
 #include "navigate/backtrace.h"
 #include "trace/trace.h"
 

@@ -1,5 +1,5 @@
+#include "commands/framework/history.h"
 #include "commands/history/arrivals.h"
-#include "commands/history/history.h"
 #include "commands/history/hits.h"
 #include "commands/values/filter.h"
 #include "commands/values/writes.h"

@@ -1,8 +1,8 @@
 /* thread trace goto, step-in, step-over, step-out, step-inst and continue */
 #include "navigate/step.h"
 
-#include "base/numbers.h"
-#include "commands/history/history.h"
+#include "base/text/numbers.h"
+#include "commands/framework/history.h"
 #include "commands/host/replay.h"
 #include "commands/places/describer.h"
 #include "commands/replay/replay.h"

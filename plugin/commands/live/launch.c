@@ -1,7 +1,7 @@
 /* `process trace launch`. */
 #include "commands/live/launch.h"
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "capture/cpuinfo.h"
 #include "capture/emulator/emulator.h"
 #include "capture/emulator/value_channel.h"

@@ -1,5 +1,5 @@
 /* `thread trace start` and `stop`, and `process trace start` and `stop`. */
-#include "base/text.h"
+#include "base/text/text.h"
 #include "capture/hardware/hardware.h"
 #include "capture/remote/remote.h"
 #include "capture/system_file.h"

@@ -1,6 +1,6 @@
 #include "commands/places/describer.h"
 
-#include "commands/history/history.h"
+#include "commands/framework/history.h"
 
 /* The places at one address, one for each space that it was asked for in. */
 struct known_place {

@@ -1,6 +1,6 @@
 #include "commands/places/followed_lines.h"
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "symbols/lines/debug_info.h"
 
 struct ptrail_file_lines {

@@ -1,6 +1,6 @@
 #include "commands/places/places.h"
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "commands/host/lines.h"
 #include "symbols/names.h"
 #include "trace/trace.h"

@@ -5,7 +5,7 @@
 #ifndef PTRAIL_COMMANDS_PLACES_PLACES_H
 #define PTRAIL_COMMANDS_PLACES_PLACES_H
 
-#include "base/json_writer.h"
+#include "base/text/json_writer.h"
 #include "commands/framework/invocation.h"
 #include "commands/host/symbols.h"
 #include "recording/recording.h"

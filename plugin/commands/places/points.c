@@ -1,8 +1,8 @@
 #include "commands/places/points.h"
 
-#include "base/numbers.h"
-#include "base/text.h"
-#include "commands/history/history.h"
+#include "base/text/numbers.h"
+#include "base/text/text.h"
+#include "commands/framework/history.h"
 #include "commands/host/history.h"
 #include "commands/places/places.h"
 #include "symbols/names.h"

@@ -1,6 +1,6 @@
 #include "commands/places/runtime.h"
 
-#include "commands/history/history.h"
+#include "commands/framework/history.h"
 #include "navigate/backtrace.h"
 #include "symbols/names.h"
 

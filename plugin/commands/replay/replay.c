@@ -1,6 +1,6 @@
 #include "commands/replay/replay.h"
 
-#include "commands/history/history.h"
+#include "commands/framework/history.h"
 #include "commands/host/replay.h"
 #include "server/protocol/registers.h"
 #include "trace/trace.h"

@@ -1,5 +1,5 @@
 /* `process trace run`. */
-#include "base/text.h"
+#include "base/text/text.h"
 #include "capture/emulator/value_channel.h"
 #include "commands/live/launch.h"
 #include "commands/run/alarm.h"

@@ -1,7 +1,7 @@
 #include "commands/settings/settings.h"
 
 #include "base/array.h"
-#include "base/text.h"
+#include "base/text/text.h"
 #include "commands/framework/invocation.h"
 
 static const char PREFIX[] = PTRAIL_SETTINGS_PREFIX;

@@ -1,6 +1,6 @@
 #include "commands/values/change.h"
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "commands/values/system_calls.h"
 
 #include <inttypes.h>

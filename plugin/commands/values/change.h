@@ -2,7 +2,7 @@
 #ifndef PTRAIL_COMMANDS_VALUES_CHANGE_H
 #define PTRAIL_COMMANDS_VALUES_CHANGE_H
 
-#include "base/json_writer.h"
+#include "base/text/json_writer.h"
 #include "commands/host/values.h"
 #include "commands/values/values.h"
 

@@ -1,6 +1,6 @@
 #include "commands/values/writes.h"
 
-#include "base/numbers.h"
+#include "base/text/numbers.h"
 #include "commands/values/change.h"
 #include "commands/values/filter.h"
 #include "trace/trace.h"

@@ -1,6 +1,6 @@
 #include "commands/views/view.h"
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "symbols/names.h"
 
 #include <inttypes.h>

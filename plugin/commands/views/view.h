@@ -3,8 +3,8 @@
 #define PTRAIL_COMMANDS_VIEWS_VIEW_H
 
 #include "analysis/calls.h"
+#include "commands/framework/history.h"
 #include "commands/framework/page.h"
-#include "commands/history/history.h"
 #include "commands/history/omissions.h"
 #include "commands/history/question.h"
 #include "commands/places/describer.h"

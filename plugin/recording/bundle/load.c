@@ -2,7 +2,7 @@
 #include "recording/bundle/bundle.h"
 
 #include "base/progress.h"
-#include "base/text.h"
+#include "base/text/text.h"
 #include "recording/limits.h"
 #include "recording/switches.h"
 

@@ -1,7 +1,7 @@
 /* The keys that say what a trace covers, how it ended, and what its code is called. */
 #include "recording/bundle/bundle.h"
 
-#include "recording/bundle/value_file.h"
+#include "recording/bundle/values/value_file.h"
 #include "recording/limits.h"
 #include "recording/symbol_table.h"
 

@@ -1,9 +1,9 @@
 #include "recording/bundle/save.h"
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "recording/bundle/bundle.h"
 #include "recording/bundle/saver.h"
-#include "recording/bundle/value_file.h"
+#include "recording/bundle/values/value_file.h"
 #include "recording/switches.h"
 
 #include <inttypes.h>

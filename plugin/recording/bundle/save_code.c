@@ -4,7 +4,7 @@
  * and was mapped last. The rest goes under keys that LLDB ignores. */
 #include "recording/bundle/saver.h"
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "recording/elf.h"
 
 /* A process with more than this has a history in place of spaces and of files for its bare code. */

@@ -4,7 +4,7 @@
 #include "recording/bundle/saver.h"
 
 #include "base/libdw_guard.h"
-#include "base/text.h"
+#include "base/text/text.h"
 #include "recording/elf.h"
 
 #include <dwarf.h>

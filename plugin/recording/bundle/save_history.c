@@ -2,7 +2,7 @@
 #include "recording/bundle/bundle.h"
 #include "recording/bundle/saver.h"
 
-#include "base/text.h"
+#include "base/text/text.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -5,8 +5,8 @@
 #ifndef PTRAIL_RECORDING_BUNDLE_SAVER_H
 #define PTRAIL_RECORDING_BUNDLE_SAVER_H
 
-#include "base/json_writer.h"
 #include "base/map.h"
+#include "base/text/json_writer.h"
 #include "recording/bundle/save.h"
 #include "recording/bundle/staging.h"
 

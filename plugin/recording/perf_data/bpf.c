@@ -3,7 +3,7 @@
  * Each is the kernel's bpf_prog_info and then its arrays, whose pointers have become offsets. */
 #include "recording/perf_data/perf_data.h"
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "recording/limits.h"
 
 #include <linux/bpf.h>

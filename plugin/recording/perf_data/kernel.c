@@ -2,7 +2,7 @@
 #include "recording/perf_data/perf_data.h"
 
 #include "base/progress.h"
-#include "base/text.h"
+#include "base/text/text.h"
 #include "recording/symbol_files.h"
 #include "recording/symbol_table.h"
 

@@ -1,7 +1,7 @@
 /* Gathering what the records of a perf.data file say. */
 #include "recording/perf_data/perf_data.h"
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "recording/limits.h"
 #include "recording/switches.h"
 

@@ -7,7 +7,7 @@
 #define PTRAIL_SERVER_PROTOCOL_CONNECTION_H
 
 #include "base/array.h"
-#include "base/writer.h"
+#include "base/text/writer.h"
 #include "server/protocol/packet.h"
 
 /* The longest text that a connection takes, after its runs are expanded. */

@@ -3,7 +3,7 @@
 #ifndef PTRAIL_SERVER_PROTOCOL_REGISTERS_H
 #define PTRAIL_SERVER_PROTOCOL_REGISTERS_H
 
-#include "base/writer.h"
+#include "base/text/writer.h"
 
 enum ptrail_remote_register {
     PTRAIL_REMOTE_RAX, /* then rcx, rdx, rbx, as instructions number them */

@@ -2,7 +2,7 @@
 #ifndef PTRAIL_SERVER_PROTOCOL_REPLY_H
 #define PTRAIL_SERVER_PROTOCOL_REPLY_H
 
-#include "base/writer.h"
+#include "base/text/writer.h"
 #include "server/protocol/packet.h"
 
 /* In hexadecimal, with no prefix. */

@@ -3,7 +3,7 @@
 #ifndef PTRAIL_SERVER_RELAY_PRESENT_H
 #define PTRAIL_SERVER_RELAY_PRESENT_H
 
-#include "base/writer.h"
+#include "base/text/writer.h"
 #include "server/relay/debuggee.h"
 #include "server/relay/spawn.h"
 

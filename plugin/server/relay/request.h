@@ -2,7 +2,7 @@
 #ifndef PTRAIL_SERVER_RELAY_REQUEST_H
 #define PTRAIL_SERVER_RELAY_REQUEST_H
 
-#include "base/writer.h"
+#include "base/text/writer.h"
 #include "server/protocol/packet.h"
 #include "server/relay/debuggee.h"
 

@@ -1,6 +1,6 @@
 #include "server/relay/spawn.h"
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "capture/emulator/emulator.h"
 #include "server/relay/stub_protocol.h"
 

@@ -2,7 +2,7 @@
 #ifndef PTRAIL_SERVER_RELAY_STOP_REPLY_H
 #define PTRAIL_SERVER_RELAY_STOP_REPLY_H
 
-#include "base/writer.h"
+#include "base/text/writer.h"
 #include "server/relay/debuggee.h"
 
 /* For the process. `is_launch` tells its first stop from one after an exec. */

@@ -1,7 +1,7 @@
 /* The nearest breakpoint or gap on the way of a run, in any thread. */
 #include "server/replay/run.h"
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "navigate/frame_cursor.h"
 
 enum { PLACED, UNPLACED }; /* the tags of points */

@@ -9,7 +9,7 @@
 #ifndef PTRAIL_SERVER_REPLAY_REPLAY_H
 #define PTRAIL_SERVER_REPLAY_REPLAY_H
 
-#include "base/writer.h"
+#include "base/text/writer.h"
 #include "server/protocol/packet.h"
 #include "server/replay/client.h"
 #include "stack/history.h"

@@ -1,6 +1,6 @@
 #include "values/condition/parser.h"
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "values/condition/names.h"
 #include "values/condition/operators.h"
 

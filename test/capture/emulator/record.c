@@ -1,6 +1,6 @@
 /* Records a whole run of a program into a bundle, for tests and benchmarks. It succeeds however the
  * program ends. */
-#include "base/numbers.h"
+#include "base/text/numbers.h"
 #include "recording/bundle/save.h"
 #include "support/emulate.h"
 

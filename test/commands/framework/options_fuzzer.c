@@ -1,7 +1,7 @@
 /* An input is a command line. Each of its words is also tried as the value of every setting. */
 #include "support/fuzz/fuzz.h"
 
-#include "base/numbers.h"
+#include "base/text/numbers.h"
 #include "commands/framework/command_line.h"
 
 #include <errno.h>

@@ -1,5 +1,5 @@
 #include "base/array.h"
-#include "base/numbers.h"
+#include "base/text/numbers.h"
 #include "commands/framework/command_line.h"
 #include "support/check.h"
 

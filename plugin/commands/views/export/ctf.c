@@ -1,5 +1,5 @@
 #include "analysis/timeline.h"
-#include "base/text.h"
+#include "base/text/text.h"
 #include "commands/views/export/export.h"
 #include "trace/trace.h"
 

@@ -1,6 +1,6 @@
 #include "commands/views/export/export.h"
 
-#include "base/numbers.h"
+#include "base/text/numbers.h"
 
 #include <inttypes.h>
 

@@ -1,4 +1,4 @@
-#include "recording/bundle/value_frames.h"
+#include "recording/bundle/values/value_frames.h"
 
 #include "base/array.h"
 #include "base/pool.h"

@@ -1,6 +1,6 @@
 /* What the commands that use the stack model share. */
-#ifndef PTRAIL_COMMANDS_HISTORY_HISTORY_H
-#define PTRAIL_COMMANDS_HISTORY_HISTORY_H
+#ifndef PTRAIL_COMMANDS_FRAMEWORK_HISTORY_H
+#define PTRAIL_COMMANDS_FRAMEWORK_HISTORY_H
 
 #include "commands/framework/threads.h"
 #include "stack/walk.h"

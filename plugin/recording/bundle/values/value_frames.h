@@ -1,8 +1,8 @@
 /* Data that is compressed in frames of one size, so that any part can be read without the rest.
  *
  * It is stored as its size in 8 bytes, the stored size of each frame in 4, and the zstd frames. */
-#ifndef PTRAIL_RECORDING_BUNDLE_VALUE_FRAMES_H
-#define PTRAIL_RECORDING_BUNDLE_VALUE_FRAMES_H
+#ifndef PTRAIL_RECORDING_BUNDLE_VALUES_VALUE_FRAMES_H
+#define PTRAIL_RECORDING_BUNDLE_VALUES_VALUE_FRAMES_H
 
 #include "base/data.h"
 

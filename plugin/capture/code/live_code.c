@@ -1,6 +1,6 @@
-#include "capture/live_code.h"
+#include "capture/code/live_code.h"
 
-#include "base/text.h"
+#include "base/text/text.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

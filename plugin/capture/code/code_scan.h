@@ -2,11 +2,11 @@
  *
  * A change is dated by the looks on either side of it. Where code that may have run was overwritten
  * between two of them, it counts as missing for that time. A zeroed scan has seen nothing. */
-#ifndef PTRAIL_CAPTURE_CODE_SCAN_H
-#define PTRAIL_CAPTURE_CODE_SCAN_H
+#ifndef PTRAIL_CAPTURE_CODE_CODE_SCAN_H
+#define PTRAIL_CAPTURE_CODE_CODE_SCAN_H
 
+#include "capture/code/live_code.h"
 #include "capture/inferior.h"
-#include "capture/live_code.h"
 
 struct ptrail_scanned_region {
     uint64_t start, end, offset;

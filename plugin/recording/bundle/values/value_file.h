@@ -1,6 +1,6 @@
 /* The file in which a bundle keeps its values. docs/values.md has the format. */
-#ifndef PTRAIL_RECORDING_BUNDLE_VALUE_FILE_H
-#define PTRAIL_RECORDING_BUNDLE_VALUE_FILE_H
+#ifndef PTRAIL_RECORDING_BUNDLE_VALUES_VALUE_FILE_H
+#define PTRAIL_RECORDING_BUNDLE_VALUES_VALUE_FILE_H
 
 #include "recording/value_log.h"
 

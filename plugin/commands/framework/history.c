@@ -1,4 +1,4 @@
-#include "commands/history/history.h"
+#include "commands/framework/history.h"
 
 static void destroy_history(void *state) {
     ptrail_history_destroy(*(struct ptrail_history **)state);

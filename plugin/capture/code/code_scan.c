@@ -1,6 +1,6 @@
-#include "capture/code_scan.h"
+#include "capture/code/code_scan.h"
 
-#include "base/text.h"
+#include "base/text/text.h"
 
 #include <fcntl.h>
 #include <inttypes.h>

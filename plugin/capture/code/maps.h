@@ -1,6 +1,6 @@
 /* Reading /proc/<pid>/maps. */
-#ifndef PTRAIL_CAPTURE_MAPS_H
-#define PTRAIL_CAPTURE_MAPS_H
+#ifndef PTRAIL_CAPTURE_CODE_MAPS_H
+#define PTRAIL_CAPTURE_CODE_MAPS_H
 
 #include <limits.h>
 #include <stdbool.h>

@@ -1,5 +1,5 @@
 /* The process whose code is scanned is the test itself. */
-#include "capture/code_scan.h"
+#include "capture/code/code_scan.h"
 #include "support/check.h"
 #include "support/sample_elf.h"
 #include "support/scratch.h"

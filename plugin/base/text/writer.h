@@ -2,8 +2,8 @@
  *
  * The first failure sticks and later writes are dropped, so callers write freely and look at
  * `error` only where they could stop early. A zeroed writer collects its text in memory. */
-#ifndef PTRAIL_BASE_WRITER_H
-#define PTRAIL_BASE_WRITER_H
+#ifndef PTRAIL_BASE_TEXT_WRITER_H
+#define PTRAIL_BASE_TEXT_WRITER_H
 
 #include "base/error.h"
 

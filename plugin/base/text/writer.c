@@ -1,4 +1,4 @@
-#include "base/writer.h"
+#include "base/text/writer.h"
 
 #include "base/array.h"
 

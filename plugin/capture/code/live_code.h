@@ -3,10 +3,10 @@
  * Each version covers those before it. One that takes the place of code that may have run says from
  * when, as `replaced_at_tsc`; for any other that is 0. Versions keep their data objects from stop
  * to stop, so that what was decoded from them stays valid. A zeroed history is empty. */
-#ifndef PTRAIL_CAPTURE_LIVE_CODE_H
-#define PTRAIL_CAPTURE_LIVE_CODE_H
+#ifndef PTRAIL_CAPTURE_CODE_LIVE_CODE_H
+#define PTRAIL_CAPTURE_CODE_LIVE_CODE_H
 
-#include "capture/maps.h"
+#include "capture/code/maps.h"
 #include "recording/builder.h"
 
 /* Each costs memory and time in every snapshot, and a program can begin a million in a second. Code

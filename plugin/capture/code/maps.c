@@ -1,4 +1,4 @@
-#include "capture/maps.h"
+#include "capture/code/maps.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 /* Numbers and sizes as users type them. */
-#ifndef PTRAIL_BASE_NUMBERS_H
-#define PTRAIL_BASE_NUMBERS_H
+#ifndef PTRAIL_BASE_TEXT_NUMBERS_H
+#define PTRAIL_BASE_TEXT_NUMBERS_H
 
 #include <stdbool.h>
 #include <stdint.h>

@@ -1,6 +1,6 @@
 /* Strings and paths, made in an arena. Those that give a string give null if memory runs out. */
-#ifndef PTRAIL_BASE_TEXT_H
-#define PTRAIL_BASE_TEXT_H
+#ifndef PTRAIL_BASE_TEXT_TEXT_H
+#define PTRAIL_BASE_TEXT_TEXT_H
 
 #include "base/arena.h"
 #include "base/error.h"

@@ -1,7 +1,7 @@
-#include "recording/bundle/value_file.h"
+#include "recording/bundle/values/value_file.h"
 
 #include "base/progress.h"
-#include "recording/bundle/value_frames.h"
+#include "recording/bundle/values/value_frames.h"
 
 #include <stdlib.h>
 

@@ -1,10 +1,10 @@
 /* Streams JSON, laid out as LLDB lays it out. json-c would need the whole document in memory.
  *
  * Every value takes a `key`, which is null for the outermost value and in arrays. */
-#ifndef PTRAIL_BASE_JSON_WRITER_H
-#define PTRAIL_BASE_JSON_WRITER_H
+#ifndef PTRAIL_BASE_TEXT_JSON_WRITER_H
+#define PTRAIL_BASE_TEXT_JSON_WRITER_H
 
-#include "base/writer.h"
+#include "base/text/writer.h"
 
 /* Set the first two members and zero the rest. */
 struct ptrail_json {
