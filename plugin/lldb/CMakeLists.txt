@@ -8,7 +8,7 @@ add_library(ptrail MODULE ${shim_sources})
 target_include_directories(ptrail SYSTEM PRIVATE ${LLDB_INCLUDE_DIR})
 target_compile_definitions(ptrail PRIVATE LLVM_DISABLE_ABI_BREAKING_CHECKS_ENFORCING)
 target_compile_options(ptrail PRIVATE -fno-rtti -fno-exceptions -fplt -ffunction-sections)
-file(GLOB internal_sources CONFIGURE_DEPENDS internals/*.cpp)
+file(GLOB_RECURSE internal_sources CONFIGURE_DEPENDS internals/*.cpp)
 set_source_files_properties(${internal_sources} PROPERTIES COMPILE_OPTIONS -fno-access-control)
 target_link_libraries(ptrail PRIVATE
   -Wl,--whole-archive $<TARGET_FILE:ptrail-internal> -Wl,--no-whole-archive

@@ -1,6 +1,6 @@
 #include "lldb/host/host.h"
 #include "lldb/host/replay.h"
-#include "lldb/internals/replay.h"
+#include "lldb/internals/replay/replay.h"
 
 extern "C" {
 #include "base/progress.h"

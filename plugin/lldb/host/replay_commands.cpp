@@ -1,6 +1,6 @@
 // The short names, and what some of LLDB's own commands must do differently in the past.
 #include "lldb/host/replay.h"
-#include "lldb/internals/replay.h"
+#include "lldb/internals/replay/replay.h"
 #include "lldb/scoped_setting.h"
 
 #include <lldb/API/SBExecutionContext.h>

@@ -2,7 +2,7 @@
 #ifndef PTRAIL_LLDB_HOST_REPLAY_MODULES_H
 #define PTRAIL_LLDB_HOST_REPLAY_MODULES_H
 
-#include "lldb/internals/replay.h"
+#include "lldb/internals/replay/replay.h"
 
 #include <list>
 

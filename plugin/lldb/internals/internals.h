@@ -27,7 +27,7 @@ void keepThreadIndexes(const lldb::SBProcess &process);
 // The index that a thread had, or else the next one, which is then kept for it.
 uint32_t threadIndexFor(const lldb::SBProcess &process, lldb::tid_t tid);
 
-// Gives a core file's process an id of any size.
+// Gives a process an id of any size.
 void adoptProcess(const lldb::SBProcess &process, lldb::pid_t pid);
 
 // Unlike SBTarget::SetModuleLoadAddress(), tells no one: listeners would read the module's symbols.

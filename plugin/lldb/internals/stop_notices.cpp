@@ -1,5 +1,6 @@
 #include "lldb/internals/stop_notices.h"
 
+#include "lldb/internals/frames.h"
 #include "lldb/internals/internals.h"
 #include "lldb/internals/state_changes.h"
 
@@ -74,6 +75,7 @@ void release(void *context) {
 ptrail_stop_notices makeStopNotices(const lldb::SBProcess &process) {
     lldb::ProcessSP object = process.GetSP();
     keepThreadIndexes(process);
+    keepFramesFresh(process);
     notifyOfStateChanges(*object, onStateChange);
     awaitResumption(*object);
     std::lock_guard guard(mutex);

@@ -56,7 +56,6 @@ struct ptrail_arrival {
     unsigned hidden_inlines;
     bool is_at_end;
     bool is_transient; /* the debugger is only to load the modules of `space`, and go on */
-    bool gains_values; /* its frames were worked out without them */
     const struct ptrail_space *space; /* the code of that moment */
 };
 

@@ -116,8 +116,7 @@ bool ptrail_replay_take_arrival(struct ptrail_replay *replay, struct ptrail_arri
                                            .space = ptrail_replay_space(replay)};
         if (replay->hides_values && !arrival->is_transient) {
             replay->hides_values = false;
-            arrival->gains_values = ptrail_replay_knows_values(replay, stop->thread);
-            replay->lacks_values = !arrival->gains_values;
+            replay->lacks_values = !ptrail_replay_knows_values(replay, stop->thread);
         }
         snprintf(arrival->reason, sizeof arrival->reason, "%s", stop->reason ? stop->reason : "");
     }

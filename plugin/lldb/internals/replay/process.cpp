@@ -2,7 +2,7 @@
 //
 // LLDB takes a process for one whose threads run forwards and can call functions. This file keeps
 // its stop reasons, its unfinished steps and its expressions true to a process that is replayed.
-#include "lldb/internals/replay.h"
+#include "lldb/internals/replay/replay.h"
 
 #include "lldb/internals/state_changes.h"
 
@@ -14,7 +14,6 @@ extern "C" {
 #include <lldb/Breakpoint/BreakpointLocation.h>
 #include <lldb/Target/Process.h>
 #include <lldb/Target/RegisterContext.h>
-#include <lldb/Target/StackFrameList.h>
 #include <lldb/Target/StopInfo.h>
 #include <lldb/Target/Target.h>
 #include <lldb/Target/Thread.h>
@@ -24,7 +23,7 @@ extern "C" {
 
 using namespace lldb_private;
 
-// As with RegisterContext in replay_frames.cpp.
+// As with RegisterContext in unwinder.cpp.
 StopInfo::StopInfo(Thread &thread, uint64_t value)
     : m_thread_wp(thread.shared_from_this()), m_stop_id(), m_resume_id(), m_value(value),
       m_override_should_notify(eLazyBoolCalculate), m_override_should_stop(eLazyBoolCalculate) {}
@@ -130,16 +129,6 @@ std::vector<uint64_t> listeningBreakpoints(Target &target) {
     return addresses;
 }
 
-void hideInlines(Thread &thread, const ptrail_arrival &arrival) {
-    thread.GetFrameWithConcreteFrameIndex(0);
-    if (StackFrameList *frames = thread.m_curr_frames_sp.get()) {
-        frames->m_current_inlined_depth =
-            arrival.hidden_inlines ? arrival.hidden_inlines : UINT32_MAX;
-        frames->m_current_inlined_pc =
-            arrival.hidden_inlines ? arrival.address : LLDB_INVALID_ADDRESS;
-    }
-}
-
 // This runs on the thread that handles a process's stops first, before anyone else hears of them.
 void onStateChange(void *, Process *process, lldb::StateType state) {
     std::shared_ptr<ServedProcess> served = servedOf(process);
@@ -177,9 +166,7 @@ void ServedProcess::adopt(const lldb::SBProcess &process,
 }
 
 std::vector<lldb::ThreadSP> ServedProcess::adoptThreads(Process &process) {
-    std::unique_lock guard(process.m_thread_mutex);
-    std::vector<lldb::ThreadSP> threads = process.m_thread_list.m_threads;
-    guard.unlock();
+    std::vector<lldb::ThreadSP> threads = threadsOf(process);
     for (const lldb::ThreadSP &thread : threads)
         if (std::exchange(m_adopted[thread->GetID()], thread).lock() != thread) {
             lendFrames(*thread, m_self.lock());
@@ -246,7 +233,11 @@ void ServedProcess::explainEnd(Thread &thread, const ptrail_replay_thread_facts 
 void ServedProcess::arrive() {
     ptrail_arrival arrival;
     lldb::ProcessSP process = m_process.lock();
-    if (!process || !ptrail_replay_take_arrival(replay, &arrival))
+    if (!process)
+        return;
+    bool hasArrived = ptrail_replay_take_arrival(replay, &arrival);
+    forgetFrames(*process); // until now, a step may have been kept from seeing values
+    if (!hasArrived)
         return;
     bool isPresent = !ptrail_replay_is_past(replay), isOurs = *arrival.reason;
 #if LLVM_VERSION_MAJOR >= 21
@@ -277,8 +268,6 @@ void ServedProcess::arrive() {
             thread->GetRegisterContext()->InvalidateAllRegisters();
             continue;
         }
-        if (arrival.gains_values)
-            thread->ClearStackFrames();
         if (lldb::StopInfoSP stop = thread->m_stop_info_sp;
             stop && stop->GetStopReason() == lldb::eStopReasonWatchpoint)
             setStop(*thread, reportWrite(*thread, stop, m_self.lock()), eLazyBoolCalculate);
@@ -287,7 +276,7 @@ void ServedProcess::arrive() {
         if (hasMoved && (isOurs || arrival.is_at_end))
             process->m_thread_list.m_selected_tid = arrival.thread;
         if (hasMoved && isOurs)
-            hideInlines(*thread, arrival);
+            hideInlines(*thread, arrival.hidden_inlines, arrival.address);
     }
     if (isPresent) {
         process->m_can_jit = static_cast<decltype(process->m_can_jit)>(m_presentCanJit);
@@ -344,18 +333,6 @@ bool listUnplaced(const lldb::SBProcess &process, ptrail_unplaced_sink *add, voi
                 return false;
         }
     return true;
-}
-
-uint32_t selectedFrameIndex(lldb::SBThread thread) {
-    StackFrameList *frames = thread.get() ? thread.get()->m_curr_frames_sp.get() : nullptr;
-    return frames ? frames->m_selected_frame_idx.value_or(0) : 0;
-}
-
-unsigned hiddenInlines(lldb::SBThread thread) {
-    StackFrameList *frames = thread.get() ? thread.get()->m_curr_frames_sp.get() : nullptr;
-    bool hidesAny = frames && frames->m_current_inlined_pc != LLDB_INVALID_ADDRESS &&
-                    frames->m_current_inlined_depth != UINT32_MAX;
-    return hidesAny ? frames->m_current_inlined_depth : 0;
 }
 
 } // namespace ptrail

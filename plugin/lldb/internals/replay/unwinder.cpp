@@ -2,7 +2,7 @@
 //
 // A trace with no values has no stack in memory. LLDB gets the stack model's frames in place of
 // those that its unwinder would find, so they need no unwind tables and no made-up registers.
-#include "lldb/internals/replay.h"
+#include "lldb/internals/replay/replay.h"
 
 #include <lldb/Target/RegisterContext.h>
 #include <lldb/Target/StackFrame.h>

@@ -1,7 +1,8 @@
 // What showing the past needs of LLDB that neither the protocol nor the SB API offers.
-#ifndef PTRAIL_LLDB_INTERNALS_REPLAY_H
-#define PTRAIL_LLDB_INTERNALS_REPLAY_H
+#ifndef PTRAIL_LLDB_INTERNALS_REPLAY_REPLAY_H
+#define PTRAIL_LLDB_INTERNALS_REPLAY_REPLAY_H
 
+#include "lldb/internals/frames.h"
 #include "lldb/internals/internals.h"
 
 extern "C" {
@@ -101,9 +102,6 @@ void noteWatchedValues(lldb_private::Process &process);
 // For the server's thread: they take none of the locks that a resume holds.
 ptrail_resume_facts describeResume(const lldb::SBProcess &process);
 bool listUnplaced(const lldb::SBProcess &process, ptrail_unplaced_sink *add, void *sink);
-// Neither works out any frame.
-uint32_t selectedFrameIndex(lldb::SBThread thread);
-unsigned hiddenInlines(lldb::SBThread thread);
 
 // Connects the target to a gdb-remote server, and waits for the first stop without announcing it.
 lldb::SBProcess connectQuietly(lldb::SBTarget &target, lldb::SBPlatform &platform, const char *url,

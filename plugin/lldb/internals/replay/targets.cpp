@@ -1,7 +1,7 @@
 // Built with -fno-access-control.
 //
 // Making the targets that show a trace.
-#include "lldb/internals/replay.h"
+#include "lldb/internals/replay/replay.h"
 
 #include <lldb/API/SBListener.h>
 #include <lldb/API/SBStream.h>

@@ -2,7 +2,7 @@
 //
 // LLDB takes a watchpoint's old value from the last time it looked, and the new one from memory. In
 // a trace the first may be from any moment, and going back the second is not written yet.
-#include "lldb/internals/replay.h"
+#include "lldb/internals/replay/replay.h"
 
 #include <lldb/API/SBData.h>
 #include <lldb/API/SBValue.h>

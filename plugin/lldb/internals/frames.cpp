@@ -1,0 +1,63 @@
+// Built with -fno-access-control.
+#include "lldb/internals/frames.h"
+
+#include "lldb/internals/state_changes.h"
+
+#include <lldb/Target/StackFrameList.h>
+#include <lldb/Target/Thread.h>
+
+using namespace lldb_private;
+
+namespace ptrail {
+namespace {
+
+uint32_t hiddenInlinesOf(const StackFrameList *frames) {
+    bool hidesAny = frames && frames->m_current_inlined_pc != LLDB_INVALID_ADDRESS &&
+                    frames->m_current_inlined_depth != UINT32_MAX;
+    return hidesAny ? frames->m_current_inlined_depth : 0;
+}
+
+void onStateChange(void *, Process *process, lldb::StateType state) {
+    if (state == lldb::eStateStopped)
+        forgetFrames(*process);
+}
+
+} // namespace
+
+uint32_t selectedFrameIndex(lldb::SBThread thread) {
+    StackFrameList *frames = thread.get() ? thread.get()->m_curr_frames_sp.get() : nullptr;
+    return frames ? frames->m_selected_frame_idx.value_or(0) : 0;
+}
+
+unsigned hiddenInlines(lldb::SBThread thread) {
+    return hiddenInlinesOf(thread.get() ? thread.get()->m_curr_frames_sp.get() : nullptr);
+}
+
+void keepFramesFresh(const lldb::SBProcess &process) {
+    notifyOfStateChanges(*process.GetSP(), onStateChange);
+}
+
+std::vector<lldb::ThreadSP> threadsOf(Process &process) {
+    std::lock_guard guard(process.m_thread_mutex);
+    return process.m_thread_list.m_threads;
+}
+
+void forgetFrames(Process &process) {
+    for (const lldb::ThreadSP &thread : threadsOf(process)) {
+        std::lock_guard guard(thread->m_frame_mutex);
+        auto frames = thread->m_curr_frames_sp;
+        thread->ClearStackFrames();
+        if (uint32_t count = hiddenInlinesOf(frames.get()))
+            hideInlines(*thread, count, frames->m_current_inlined_pc);
+    }
+}
+
+void hideInlines(Thread &thread, uint32_t count, lldb::addr_t address) {
+    thread.GetFrameWithConcreteFrameIndex(0);
+    if (StackFrameList *frames = thread.m_curr_frames_sp.get()) {
+        frames->m_current_inlined_depth = count ? count : UINT32_MAX;
+        frames->m_current_inlined_pc = count ? address : LLDB_INVALID_ADDRESS;
+    }
+}
+
+} // namespace ptrail
