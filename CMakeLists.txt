@@ -24,6 +24,7 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 add_compile_definitions(_GNU_SOURCE)
+add_compile_options(-fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=) # a build never names its checkout
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers
   "$<$<COMPILE_LANGUAGE:C>:-Wpedantic;-Wshadow;-Wmissing-prototypes>"
   $<$<BOOL:${PTRAIL_WERROR}>:-Werror>)

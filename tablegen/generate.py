@@ -131,7 +131,7 @@ def c_header(commands: list[Record], settings: list[Record]) -> list[str]:
         name = command["!name"]
         lines += c_struct(f"ptrail_{name}_options", command["Options"])
         lines.append(
-            f"struct ptrail_error *ptrail_run_{name}(struct ptrail_invocation *invocation, "
+            f"struct ptrail_error *ptrail_invoke_{name}(struct ptrail_invocation *invocation, "
             f"const struct ptrail_{name}_options *options);"
         )
     return [*lines, "#endif"]
@@ -195,7 +195,7 @@ def c_source(commands: list[Record], settings: list[Record]) -> list[str]:
     ]
     lines += [
         f"static struct ptrail_error *run_{name}(struct ptrail_invocation *invocation, "
-        f"const void *options) {{ return ptrail_run_{name}(invocation, options); }}"
+        f"const void *options) {{ return ptrail_invoke_{name}(invocation, options); }}"
         for name in (command["!name"] for command in commands)
     ]
     lines.append("const struct ptrail_command ptrail_commands[] = {")

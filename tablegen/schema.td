@@ -102,7 +102,7 @@ def RepeatNothing : Repeat<"nothing">;
 def RepeatSame : Repeat<"same">;
 def RepeatContinued : Repeat<"continued">;   // the same, with --continue
 
-// `def x : Command<...>` is run by ptrail_run_x(), which is given a struct ptrail_x_options.
+// `def x : Command<...>` is run by ptrail_invoke_x(), which is given a struct ptrail_x_options.
 class Command<string path, string summary> {
   string Path = path;
   string Summary = summary;

@@ -1,6 +1,6 @@
 #include "analysis/call_tree.h"
 
-#include "analysis/fast/call_reader.h"
+#include "analysis/skipped/call_reader.h"
 
 #include <stdlib.h>
 

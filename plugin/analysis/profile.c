@@ -1,6 +1,6 @@
 #include "analysis/profile.h"
 
-#include "analysis/fast/call_reader.h"
+#include "analysis/skipped/call_reader.h"
 
 #include <stdlib.h>
 

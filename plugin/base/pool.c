@@ -1,10 +1,9 @@
 #include "base/pool.h"
 
 #include "base/array.h"
+#include "base/thread.h"
 
-#include <pthread.h>
 #include <sched.h>
-#include <signal.h>
 #include <stdatomic.h>
 
 enum { POLL_NS = 20000000, NS_PER_SECOND = 1000000000, STACK_BYTES = 1 << 20 };
@@ -58,21 +57,16 @@ static void *work(void *context) {
     return NULL;
 }
 
-/* Signals are the host program's business, so new threads start with all of them blocked. */
 static unsigned start_threads(struct worker *workers, unsigned count) {
     pthread_attr_t attributes;
-    sigset_t all, before;
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, STACK_BYTES);
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
     unsigned started = 1;
     for (; started < count; started++) {
         workers[started] = (struct worker){.pool = workers[0].pool, .index = started};
-        if (pthread_create(&workers[started].thread, &attributes, work, &workers[started]))
+        if (ptrail_start_thread(&workers[started].thread, &attributes, work, &workers[started]))
             break;
     }
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
     pthread_attr_destroy(&attributes);
     return started;
 }

@@ -39,7 +39,7 @@ struct ptrail_error *ptrail_capture_stop_process(struct ptrail_capture *capture)
 
 /* Takes note of threads and code that have come or gone; due at each stop before any other call.
  * Unless the recorder sees these itself, the sooner after the event, the less is lost. */
-struct ptrail_error *ptrail_capture_notice(struct ptrail_capture *capture,
+struct ptrail_error *ptrail_capture_follow(struct ptrail_capture *capture,
                                            const struct ptrail_inferior *inferior);
 /* Why a thread that appeared could not be traced, or null. If nobody takes this, the next snapshot
  * has it as a warning. */

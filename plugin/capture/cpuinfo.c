@@ -1,6 +1,6 @@
 #include "capture/cpuinfo.h"
 
-#include "capture/system_file.h"
+#include "base/system_file.h"
 
 #include <string.h>
 

@@ -63,7 +63,7 @@ struct ptrail_recorder_methods {
     struct ptrail_error *(*stop_process)(struct ptrail_recorder *recorder);
 
     /* Optional: called at each stop, and once the process has ended. */
-    struct ptrail_error *(*notice)(struct ptrail_recorder *recorder);
+    struct ptrail_error *(*follow)(struct ptrail_recorder *recorder);
     /* Only for a recorder that does not see the code as it runs: a TSC that is after those of all
      * packets so far, and before those of all to come. Changes of code are dated by it. */
     struct ptrail_error *(*read_tsc)(struct ptrail_recorder *recorder, uint64_t *tsc);

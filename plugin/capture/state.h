@@ -1,4 +1,4 @@
-/* What a capture is made of. capture.c starts and stops tracing, notice.c follows the process in
+/* What a capture is made of. capture.c starts and stops tracing, follow.c follows the process in
  * between, and snapshot.c makes recordings. */
 #ifndef PTRAIL_CAPTURE_STATE_H
 #define PTRAIL_CAPTURE_STATE_H
@@ -24,7 +24,7 @@ struct known_thread {
 struct ptrail_capture {
     struct ptrail_recorder *recorder;
     const struct ptrail_recorder_methods *methods;
-    PTRAIL_ARRAY(struct known_thread) threads; /* as of the last notice */
+    PTRAIL_ARRAY(struct known_thread) threads; /* as they were last seen */
     struct ptrail_exited_threads exited;
     enum following following;
     struct ptrail_capture_options followed;

@@ -1,5 +1,6 @@
 /* What `ptrail run` says about a failure. The story comes from the saved bundle, through the same
  * commands that the user can go on with. */
+#include "base/text/signal_name.h"
 #include "base/text/writer.h"
 #include "commands/run/exchange.h"
 #include "launcher/launcher.h"
@@ -19,8 +20,7 @@ static const struct {
 enum { PART_COUNT = sizeof PARTS / sizeof *PARTS };
 
 static const char *describe_signal(int number) {
-    const char *name = sigabbrev_np(number);
-    return name ? format("SIG%s (%s)", name, strsignal(number)) : format("signal %d", number);
+    return format("%s (%s)", ptrail_name_signal(number).text, strsignal(number));
 }
 
 static void write_reason(struct ptrail_writer *out, const char *name,

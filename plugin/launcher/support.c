@@ -1,6 +1,6 @@
+#include "base/text/quoting.h"
 #include "base/text/text.h"
 #include "base/text/writer.h"
-#include "commands/framework/quoting.h"
 #include "launcher/launcher.h"
 
 #include <stdio.h>

@@ -83,11 +83,6 @@ struct ptrail_error *ptrail_builder_set_ending(struct ptrail_builder *builder,
 struct ptrail_error *ptrail_builder_add_filter(struct ptrail_builder *builder,
                                                struct ptrail_filter filter);
 
-/* Adds a module of bare code, such as anonymous memory holds, and maps all of it. */
-struct ptrail_error *ptrail_builder_add_code(struct ptrail_builder *builder, size_t process,
-                                             const char *name, struct ptrail_data *data,
-                                             uint64_t address, uint64_t tsc);
-
 /* A description for ptrail_builder_add_module(), which borrows from the arguments. */
 struct ptrail_module ptrail_module_of_elf(const char *system_path, const struct ptrail_elf *elf,
                                           uint64_t load_address);

@@ -1,5 +1,6 @@
 #include "recording/symbol_files.h"
 
+#include "base/system_file.h"
 #include "recording/symbol_table.h"
 
 #include <errno.h>
@@ -12,23 +13,12 @@
 #include <unistd.h>
 
 time_t ptrail_process_start_time(uint64_t pid) {
-    enum { FIELDS_AFTER_NAME = 20 };
-    char text[1024];
-    snprintf(text, sizeof text, "/proc/%" PRIu64 "/stat", pid);
-    int descriptor = open(text, O_RDONLY | O_CLOEXEC);
-    if (descriptor < 0)
-        return 0;
-    ssize_t size = read(descriptor, text, sizeof text - 1);
-    close(descriptor);
-    text[PTRAIL_MAX(size, 0)] = '\0';
-    const char *field = strrchr(text, ')');
-    for (int i = 0; field && i < FIELDS_AFTER_NAME; i++)
-        field = strchr(field + 1, ' ');
+    uint64_t ticks;
     struct timespec uptime;
-    if (!field || clock_gettime(CLOCK_BOOTTIME, &uptime))
+    if (!ptrail_process_start_ticks(pid, &ticks) || clock_gettime(CLOCK_BOOTTIME, &uptime))
         return 0;
     /* Each of the three terms is rounded, and the sum must not come out late. */
-    return time(NULL) - uptime.tv_sec + strtoll(field, NULL, 10) / sysconf(_SC_CLK_TCK) - 1;
+    return time(NULL) - uptime.tv_sec + (time_t)ticks / sysconf(_SC_CLK_TCK) - 1;
 }
 
 static struct ptrail_error *warn_instead(struct ptrail_builder *builder, const char *path,
@@ -49,7 +39,7 @@ static struct ptrail_error *warn_of_bad_lines(struct ptrail_builder *builder, co
                                parsed->first_bad_line, path, form, parsed->bad_line_count);
 }
 
-static struct ptrail_error *check_map(const struct statx *status, struct ptrail_run run) {
+static struct ptrail_error *check_map(const struct statx *status, struct ptrail_lifetime lifetime) {
     if (!S_ISREG(status->stx_mode))
         return ptrail_fail("it is not a regular file");
     if (status->stx_uid && status->stx_uid != geteuid())
@@ -57,8 +47,9 @@ static struct ptrail_error *check_map(const struct statx *status, struct ptrail_
     time_t changed_at = status->stx_mtime.tv_sec;
     time_t made_at = status->stx_mask & STATX_BTIME ? status->stx_btime.tv_sec : changed_at;
     bool is_too_new =
-        run.seen_at && (run.has_ended ? changed_at : PTRAIL_MIN(made_at, changed_at)) > run.seen_at;
-    if (changed_at >= run.began_at && !is_too_new)
+        lifetime.seen_at &&
+        (lifetime.has_ended ? changed_at : PTRAIL_MIN(made_at, changed_at)) > lifetime.seen_at;
+    if (changed_at >= lifetime.began_at && !is_too_new)
         return NULL;
     return ptrail_fail("it was written %s the traced process ran, so by another with the same id",
                        is_too_new ? "after" : "before");
@@ -79,11 +70,12 @@ static struct ptrail_error *read_growing_file(struct ptrail_data *data, uint64_t
 }
 
 static struct ptrail_error *parse_map(struct ptrail_arena *arena, int descriptor,
-                                      struct ptrail_run run, struct ptrail_parsed_symbols *parsed) {
+                                      struct ptrail_lifetime lifetime,
+                                      struct ptrail_parsed_symbols *parsed) {
     struct statx status;
     if (statx(descriptor, "", AT_EMPTY_PATH, STATX_BASIC_STATS | STATX_BTIME, &status))
         return ptrail_fail_errno("cannot examine it");
-    PTRAIL_TRY(check_map(&status, run));
+    PTRAIL_TRY(check_map(&status, lifetime));
     struct growing_file file = {{status.stx_size, 1, read_growing_file}, descriptor};
     char *text;
     PTRAIL_TRY(ptrail_symbols_read_text(&file.data, arena, &text));
@@ -91,7 +83,7 @@ static struct ptrail_error *parse_map(struct ptrail_arena *arena, int descriptor
 }
 
 struct ptrail_error *ptrail_perf_map_read(struct ptrail_builder *builder, const char *folder,
-                                          uint64_t pid, struct ptrail_run run,
+                                          uint64_t pid, struct ptrail_lifetime lifetime,
                                           const struct ptrail_symbols **symbols) {
     char path[PATH_MAX];
     snprintf(path, sizeof path, "%s/perf-%" PRIu64 ".map", folder, pid);
@@ -105,7 +97,8 @@ struct ptrail_error *ptrail_perf_map_read(struct ptrail_builder *builder, const 
                             errno == ELOOP ? ptrail_fail("it is a symbolic link")
                                            : ptrail_fail_errno("cannot open it"));
     struct ptrail_parsed_symbols parsed = {0};
-    struct ptrail_error *error = parse_map(&builder->recording->arena, descriptor, run, &parsed);
+    struct ptrail_error *error =
+        parse_map(&builder->recording->arena, descriptor, lifetime, &parsed);
     close(descriptor);
     PTRAIL_TRY(warn_instead(builder, path, error));
     *symbols = parsed.table;
@@ -124,7 +117,7 @@ struct ptrail_error *ptrail_perf_map_apply(struct ptrail_builder *builder, size_
             continue;
         if (!is_read)
             PTRAIL_TRY(ptrail_perf_map_read(builder, PTRAIL_PERF_MAP_FOLDER, owner->pid,
-                                            (struct ptrail_run){began_at}, &symbols));
+                                            (struct ptrail_lifetime){began_at}, &symbols));
         is_read = true;
         module->symbols = symbols;
     }

@@ -190,9 +190,9 @@ void ptrail_indexer_end_group(struct ptrail_indexer *indexer, void **batch_note)
 static void make_time_ascend(struct ptrail_anchor *readings, size_t count) {
     for (size_t i = 1; i < count; i++) {
         uint64_t good = readings[i - 1].tsc, *tsc = &readings[i].tsc;
-        bool leaps = i + 2 < count && *tsc > readings[i + 1].tsc && *tsc > readings[i + 2].tsc &&
-                     readings[i + 1].tsc >= good;
-        if (leaps || *tsc < good)
+        bool is_outlier = i + 2 < count && *tsc > readings[i + 1].tsc &&
+                          *tsc > readings[i + 2].tsc && readings[i + 1].tsc >= good;
+        if (is_outlier || *tsc < good)
             *tsc = good;
     }
 }

@@ -2,6 +2,7 @@
 #include "base/array.h"
 #include "valgrind/channel.h"
 #include "valgrind/dead_writes.h"
+#include "valgrind/debug/debug.h"
 #include "valgrind/internals.h"
 #include "valgrind/part.h"
 #include "valgrind/process/exec.h"
@@ -43,6 +44,18 @@ void parts_note_psb(int tid, uint64_t position) {
 
 void parts_note_write(ThreadId thread, Addr address, size_t size) {
     INWARDS(before_write, thread, address, size);
+}
+
+bool parts_have_debugger(void) {
+    return debug_is_attached();
+}
+
+bool parts_is_debuggers_call(ThreadId thread) {
+    return debug_is_calling(thread);
+}
+
+void parts_halt(ThreadId thread, const HChar *reason) {
+    debug_halt(thread, reason);
 }
 
 static Bool take_option(const HChar *argument) {
@@ -97,7 +110,7 @@ static void end_thread(ThreadId thread) {
 static void begin_run(ThreadId thread, ULong blocks_so_far) {
     (void)blocks_so_far;
     words_size = 0;
-    INWARDS(run_begins, thread);
+    INWARDS(turn_begins, thread);
 }
 
 static void exits(int status, int signal) {
@@ -106,7 +119,7 @@ static void exits(int status, int signal) {
 
 static void end_run(ThreadId thread, ULong blocks_so_far) {
     (void)blocks_so_far;
-    OUTWARDS(run_ends, thread);
+    OUTWARDS(turn_ends, thread);
     if (channel->instruction_limit && instructions_so_far >= channel->instruction_limit) {
         flow_disable();
         exits(0, 0);

@@ -22,15 +22,15 @@ struct part {
     /* On the way in. */
     void (*start)(void); /* of a program: the first, or one that exec has loaded */
     void (*thread_created)(ThreadId thread, int tid); /* before it runs; the first thread too */
-    void (*run_begins)(ThreadId thread);
+    void (*turn_begins)(ThreadId thread);
     void (*after_syscall)(ThreadId thread, UInt number, UWord *arguments, SysRes result);
     /* Both sides of a fork, before `after_syscall`. The child has only this thread. */
     void (*forked)(ThreadId thread, bool is_child);
 
     /* On the way out. */
-    void (*run_ends)(ThreadId thread);
+    void (*turn_ends)(ThreadId thread);
     void (*before_syscall)(ThreadId thread, UInt number, UWord *arguments);
-    /* Gives whether to deliver it. For a fault, this comes before `run_ends`. */
+    /* Gives whether to deliver it. For a fault, this comes before `turn_ends`. */
     bool (*signal)(ThreadId thread, vki_siginfo_t *info);
     void (*before_fork)(ThreadId thread);
     /* The exec can no longer fail, and the other threads are gone. See process/exec.h. */
@@ -48,5 +48,10 @@ extern const struct part trace_part, values_part, debug_part;
 
 void parts_note_psb(int tid, uint64_t position);
 void parts_note_write(ThreadId thread, Addr address, size_t size);
+
+/* The stub builds on the other two parts, which ask it through these; see debug/debug.h. */
+bool parts_have_debugger(void);
+bool parts_is_debuggers_call(ThreadId thread);
+void parts_halt(ThreadId thread, const HChar *reason);
 
 #endif

@@ -33,7 +33,8 @@ ptrail_value_layout_operations(const struct ptrail_value_layout *layout) {
     return (const struct ptrail_value_operation *)(exits_of(layout) + layout->exit_count);
 }
 
-uint64_t ptrail_value_layout_address(const struct ptrail_value_layout *layout, unsigned index) {
+/* The address of an instruction of the block, or 0 if it has none with that index. */
+static uint64_t instruction_address(const struct ptrail_value_layout *layout, unsigned index) {
     const struct ptrail_value_operation *operations = ptrail_value_layout_operations(layout);
     for (size_t i = 0; i < layout->operation_count; i++)
         if (operations[i].kind == PTRAIL_OPERATION_INSTRUCTION && !index--)
@@ -64,7 +65,7 @@ static const struct ptrail_value_layout *find_layout(const struct ptrail_value_l
                     layout->operation_count * sizeof(struct ptrail_value_operation);
     bool is_sound = offset + size <= layouts->size && layout->record_size >= TAG_SIZE &&
                     layout->record_size <= PTRAIL_VALUE_MAX_RECORD &&
-                    layout->started < 1U << PTRAIL_POSITION_SHIFT;
+                    layout->started < 1U << PTRAIL_LOG_POINT_SHIFT;
     return is_sound ? layout : NULL;
 }
 
@@ -80,7 +81,7 @@ static struct reach find_reach(const struct ptrail_value_layout *layout, const u
     if (tag_at(next) == PTRAIL_NOTE_CUT) {
         uint64_t address = note_at(next).address;
         uint32_t count = 0;
-        while (count < layout->started && ptrail_value_layout_address(layout, count) != address)
+        while (count < layout->started && instruction_address(layout, count) != address)
             count++;
         if (count < layout->started)
             reach = (struct reach){count, count, 0, true};
@@ -110,12 +111,12 @@ static bool parse_record(struct parser *parser, uint32_t tag) {
         return false;
     const uint8_t *record = chunk->bytes + parser->offset;
     struct reach reach = find_reach(layout, record);
-    uint64_t position = ptrail_position(chunk->number, parser->offset, 0);
+    uint64_t log_point = ptrail_log_point(chunk->number, parser->offset, 0);
     parser->work += layout->operation_count + layout->exit_count;
     if (reach.completed > reach.started || layout->store_count > layout->record_size)
         return false;
     if (!PTRAIL_RESERVE(&chunk->changes, layout->store_count) ||
-        !PTRAIL_PUSH(&chunk->records, (struct ptrail_value_record){position, chunk->completed,
+        !PTRAIL_PUSH(&chunk->records, (struct ptrail_value_record){log_point, chunk->completed,
                                                                    layout, reach.started}))
         return !(parser->lacks_memory = true);
     for (size_t i = 0; i < layout->store_count; i++) {
@@ -130,7 +131,7 @@ static bool parse_record(struct parser *parser, uint32_t tag) {
         memcpy(&base, record + store->base, sizeof base);
         uint64_t address = store->displacement + (store->base ? base : 0);
         chunk->changes.items[chunk->changes.count] = (struct ptrail_value_change){
-            position + store->instruction, address, store->size, parser->offset + store->old,
+            log_point + store->instruction, address, store->size, parser->offset + store->old,
             is_done ? PTRAIL_NOTE_BYTES : PTRAIL_NOTE_UNKNOWN};
         chunk->changes.count += address && address + store->size > address;
     }
@@ -161,7 +162,7 @@ static bool is_sound(const struct ptrail_value_chunk *chunk, const struct ptrail
 static bool parse_note(struct parser *parser) {
     struct ptrail_value_chunk *chunk = parser->chunk;
     struct ptrail_value_note note = note_at(chunk->bytes + parser->offset);
-    uint64_t position = ptrail_position(chunk->number, parser->offset, 0);
+    uint64_t log_point = ptrail_log_point(chunk->number, parser->offset, 0);
     uint32_t bytes = parser->offset + NOTE_SIZE;
     if (!is_sound(chunk, &note) || note.size > PTRAIL_VALUE_CHUNK_SIZE)
         return false;
@@ -171,14 +172,14 @@ static bool parse_note(struct parser *parser) {
         end_turn(chunk);
         is_kept = PTRAIL_PUSH(
             &chunk->turns,
-            (struct ptrail_value_turn){position, chunk->records.count, chunk->completed, note.tid,
+            (struct ptrail_value_turn){log_point, chunk->records.count, chunk->completed, note.tid,
                                        0, bytes, note.size, note.cause == PTRAIL_CAUSE_PROGRAM});
     } else if (note.kind == PTRAIL_NOTE_PSB) {
         is_kept =
-            PTRAIL_PUSH(&chunk->psbs, (struct ptrail_value_psb){position, note.tid, note.address});
+            PTRAIL_PUSH(&chunk->psbs, (struct ptrail_value_psb){log_point, note.tid, note.address});
     } else if (note.kind != PTRAIL_NOTE_CUT && note.length) {
         is_kept = PTRAIL_PUSH(&chunk->changes,
-                              (struct ptrail_value_change){position, note.address, note.length,
+                              (struct ptrail_value_change){log_point, note.address, note.length,
                                                            bytes, (uint8_t)note.kind, true});
     }
     parser->lacks_memory = !is_kept;
@@ -223,15 +224,15 @@ void ptrail_value_chunk_deinit(struct ptrail_value_chunk *chunk) {
     free(chunk->states.items);
 }
 
-size_t ptrail_value_chunk_first_change(const struct ptrail_value_chunk *chunk, uint64_t position) {
-    return position ? PTRAIL_COUNT_UP_TO(chunk->changes.items, chunk->changes.count, position,
-                                         position - 1)
-                    : 0;
+size_t ptrail_value_chunk_first_change(const struct ptrail_value_chunk *chunk, uint64_t log_point) {
+    return log_point ? PTRAIL_COUNT_UP_TO(chunk->changes.items, chunk->changes.count, log_point,
+                                          log_point - 1)
+                     : 0;
 }
 
 const struct ptrail_value_turn *ptrail_value_chunk_turn(const struct ptrail_value_chunk *chunk,
-                                                        uint64_t position) {
-    size_t count = PTRAIL_COUNT_UP_TO(chunk->turns.items, chunk->turns.count, position, position);
+                                                        uint64_t log_point) {
+    size_t count = PTRAIL_COUNT_UP_TO(chunk->turns.items, chunk->turns.count, log_point, log_point);
     return count ? &chunk->turns.items[count - 1] : NULL;
 }
 
@@ -239,27 +240,27 @@ struct ptrail_value_note ptrail_value_chunk_note(const struct ptrail_value_chunk
                                                  const struct ptrail_value_change *change) {
     if (change->is_note)
         return note_at(chunk->bytes + change->bytes - NOTE_SIZE);
-    const struct ptrail_value_turn *turn = ptrail_value_chunk_turn(chunk, change->position);
+    const struct ptrail_value_turn *turn = ptrail_value_chunk_turn(chunk, change->log_point);
     return (struct ptrail_value_note){.tid = turn->tid,
                                       .cause = turn->is_recorded ? PTRAIL_CAUSE_PROGRAM
                                                                  : PTRAIL_CAUSE_DEBUGGER};
 }
 
-/* How many instructions all threads completed in this chunk before `position`. */
-static uint64_t count_all(const struct ptrail_value_chunk *chunk, uint64_t position) {
-    uint64_t start = position - ptrail_position_instruction(position);
+/* How many instructions all threads completed in this chunk before `log_point`. */
+static uint64_t count_all(const struct ptrail_value_chunk *chunk, uint64_t log_point) {
+    uint64_t start = log_point - ptrail_log_point_instruction(log_point);
     size_t index =
-        start ? PTRAIL_COUNT_UP_TO(chunk->records.items, chunk->records.count, position, start - 1)
+        start ? PTRAIL_COUNT_UP_TO(chunk->records.items, chunk->records.count, log_point, start - 1)
               : 0;
     if (index == chunk->records.count)
         return chunk->completed;
-    return chunk->records.items[index].before + ptrail_position_instruction(position);
+    return chunk->records.items[index].before + ptrail_log_point_instruction(log_point);
 }
 
 uint64_t ptrail_value_chunk_count(const struct ptrail_value_chunk *chunk, uint64_t tid,
-                                  uint64_t position) {
-    uint64_t count = 0, all = count_all(chunk, position);
-    for (size_t i = 0; i < chunk->turns.count && chunk->turns.items[i].position < position; i++) {
+                                  uint64_t log_point) {
+    uint64_t count = 0, all = count_all(chunk, log_point);
+    for (size_t i = 0; i < chunk->turns.count && chunk->turns.items[i].log_point < log_point; i++) {
         const struct ptrail_value_turn *turn = &chunk->turns.items[i];
         if (turn->tid == tid)
             count += PTRAIL_MIN(turn->completed, all - turn->before);
@@ -268,7 +269,7 @@ uint64_t ptrail_value_chunk_count(const struct ptrail_value_chunk *chunk, uint64
 }
 
 bool ptrail_value_chunk_find(const struct ptrail_value_chunk *chunk, uint64_t tid, uint64_t count,
-                             uint64_t address, uint64_t *position) {
+                             uint64_t address, uint64_t *log_point) {
     /* An instruction that repeats may begin in one record or turn, and complete in a later one. */
     for (size_t i = 0; i < chunk->turns.count; i++) {
         const struct ptrail_value_turn *turn = &chunk->turns.items[i];
@@ -283,8 +284,8 @@ bool ptrail_value_chunk_find(const struct ptrail_value_chunk *chunk, uint64_t ti
             const struct ptrail_value_record *record = &chunk->records.items[index];
             uint64_t instruction = wanted - record->before;
             if (instruction < record->started &&
-                ptrail_value_layout_address(record->layout, (unsigned)instruction) == address) {
-                *position = record->position + instruction;
+                instruction_address(record->layout, (unsigned)instruction) == address) {
+                *log_point = record->log_point + instruction;
                 return true;
             }
         }

@@ -4,24 +4,24 @@
 
 #include "recording/value_log.h"
 
-/* A position is a record's offset in the log, then the index of an instruction in its block. */
-enum { PTRAIL_POSITION_SHIFT = 8 };
+/* A log point is a record's offset in the log, then the index of an instruction in its block. */
+enum { PTRAIL_LOG_POINT_SHIFT = 8 };
 
-static inline uint64_t ptrail_position(uint64_t chunk, uint32_t offset, unsigned instruction) {
-    return (chunk * PTRAIL_VALUE_CHUNK_SIZE + offset) << PTRAIL_POSITION_SHIFT | instruction;
+static inline uint64_t ptrail_log_point(uint64_t chunk, uint32_t offset, unsigned instruction) {
+    return (chunk * PTRAIL_VALUE_CHUNK_SIZE + offset) << PTRAIL_LOG_POINT_SHIFT | instruction;
 }
 
-static inline uint64_t ptrail_position_chunk(uint64_t position) {
-    return (position >> PTRAIL_POSITION_SHIFT) / PTRAIL_VALUE_CHUNK_SIZE;
+static inline uint64_t ptrail_log_point_chunk(uint64_t log_point) {
+    return (log_point >> PTRAIL_LOG_POINT_SHIFT) / PTRAIL_VALUE_CHUNK_SIZE;
 }
 
-static inline unsigned ptrail_position_instruction(uint64_t position) {
-    return position & ((1U << PTRAIL_POSITION_SHIFT) - 1);
+static inline unsigned ptrail_log_point_instruction(uint64_t log_point) {
+    return log_point & ((1U << PTRAIL_LOG_POINT_SHIFT) - 1);
 }
 
 /* One run of a block. */
 struct ptrail_value_record {
-    uint64_t position;
+    uint64_t log_point;
     uint64_t before; /* instructions that the chunk's earlier records completed */
     const struct ptrail_value_layout *layout;
     uint32_t started;
@@ -29,7 +29,7 @@ struct ptrail_value_record {
 
 /* The records that follow one note of state. */
 struct ptrail_value_turn {
-    uint64_t position, first_record, before;
+    uint64_t log_point, first_record, before;
     uint64_t tid;
     uint32_t completed; /* instructions that the packets have too */
     uint32_t state_offset, state_size;
@@ -38,14 +38,14 @@ struct ptrail_value_turn {
 
 /* A store, or a note about memory. */
 struct ptrail_value_change {
-    uint64_t position, address, length;
+    uint64_t log_point, address, length;
     uint32_t bytes; /* where the chunk holds the old ones, or else the bytes of the note */
     uint8_t kind;   /* enum ptrail_value_note_kind */
     bool is_note;
 };
 
 struct ptrail_value_psb {
-    uint64_t position, tid, offset;
+    uint64_t log_point, tid, offset;
 };
 
 struct ptrail_value_layouts {
@@ -53,7 +53,8 @@ struct ptrail_value_layouts {
     size_t size;
 };
 
-/* A zeroed one is empty, and one that was loaded can be loaded again. Arrays ascend by position. */
+/* A zeroed one is empty, and one that was loaded can be loaded again. Arrays ascend by log point.
+ */
 struct ptrail_value_chunk {
     bool is_loaded;
     uint64_t number;
@@ -76,29 +77,27 @@ void ptrail_value_chunk_deinit(struct ptrail_value_chunk *chunk);
 struct ptrail_error *ptrail_value_chunk_fail(const struct ptrail_value_chunk *chunk);
 
 static inline const uint8_t *ptrail_value_chunk_at(const struct ptrail_value_chunk *chunk,
-                                                   uint64_t position) {
-    return chunk->bytes + (position >> PTRAIL_POSITION_SHIFT) % PTRAIL_VALUE_CHUNK_SIZE;
+                                                   uint64_t log_point) {
+    return chunk->bytes + (log_point >> PTRAIL_LOG_POINT_SHIFT) % PTRAIL_VALUE_CHUNK_SIZE;
 }
 
 /* The note that a change came from. For a store, only the cause is set. */
 struct ptrail_value_note ptrail_value_chunk_note(const struct ptrail_value_chunk *chunk,
                                                  const struct ptrail_value_change *change);
-/* The index of the first change at or after `position`. */
-size_t ptrail_value_chunk_first_change(const struct ptrail_value_chunk *chunk, uint64_t position);
-/* The turn in which `position` lies, or null if it comes before the chunk's first. */
+/* The index of the first change at or after `log_point`. */
+size_t ptrail_value_chunk_first_change(const struct ptrail_value_chunk *chunk, uint64_t log_point);
+/* The turn in which `log_point` lies, or null if it comes before the chunk's first. */
 const struct ptrail_value_turn *ptrail_value_chunk_turn(const struct ptrail_value_chunk *chunk,
-                                                        uint64_t position);
-/* How many instructions a thread completed in this chunk before `position`. */
+                                                        uint64_t log_point);
+/* How many instructions a thread completed in this chunk before `log_point`. */
 uint64_t ptrail_value_chunk_count(const struct ptrail_value_chunk *chunk, uint64_t tid,
-                                  uint64_t position);
+                                  uint64_t log_point);
 /* Where a thread that has completed `count` instructions of this chunk begins the next, if that is
  * at `address`. */
 bool ptrail_value_chunk_find(const struct ptrail_value_chunk *chunk, uint64_t tid, uint64_t count,
-                             uint64_t address, uint64_t *position);
+                             uint64_t address, uint64_t *log_point);
 
 const struct ptrail_value_operation *
 ptrail_value_layout_operations(const struct ptrail_value_layout *layout);
-/* The address of an instruction of the block, or 0 if it has none with that index. */
-uint64_t ptrail_value_layout_address(const struct ptrail_value_layout *layout, unsigned index);
 
 #endif

@@ -112,7 +112,7 @@ static bool list_events(const struct ptrail_value_chunk *chunk, struct result *r
     for (size_t i = 0; i < chunk->psbs.count; i++) {
         const struct ptrail_value_psb *psb = &chunk->psbs.items[i];
         result->events.items[result->events.count++] = (struct event){
-            psb->tid, ptrail_value_chunk_count(chunk, psb->tid, psb->position), psb->offset, true};
+            psb->tid, ptrail_value_chunk_count(chunk, psb->tid, psb->log_point), psb->offset, true};
     }
     for (size_t i = 0; i < chunk->turns.count; i++)
         if (chunk->turns.items[i].is_recorded)

@@ -81,7 +81,7 @@ static uint64_t find_instruction(const struct ptrail_window *window, uint64_t id
 }
 
 /* Goes on from `boundary->id` to the next PSB of its window, or else to that window's end. */
-static struct ptrail_error *cross_window(const struct tie *tie, struct ptrail_boundary *boundary) {
+static struct ptrail_error *cross_window(const struct tie *tie, struct ptrail_next_psb *boundary) {
     struct ptrail_window *window = tie->window;
     uint64_t from = boundary->id, others = 0;
     PTRAIL_TRY(load_item(window, from));
@@ -101,22 +101,22 @@ static struct ptrail_error *cross_window(const struct tie *tie, struct ptrail_bo
 }
 
 static struct ptrail_error *find_boundary(const struct tie *tie, uint64_t id,
-                                          struct ptrail_boundary *boundary) {
+                                          struct ptrail_next_psb *boundary) {
     struct ptrail_values *values = tie->values;
     uint64_t end = ptrail_window_item_count(tie->window);
-    *boundary = (struct ptrail_boundary){id, THREAD_END};
+    *boundary = (struct ptrail_next_psb){id, THREAD_END};
     if (id < end)
         PTRAIL_TRY(cross_window(tie, boundary));
     if (boundary->offset != THREAD_END || boundary->id >= end)
         return NULL;
     if (values->onward_id != boundary->id) {
-        struct ptrail_boundary onward = {boundary->id, THREAD_END};
+        struct ptrail_next_psb onward = {boundary->id, THREAD_END};
         while (onward.offset == THREAD_END && onward.id < end)
             PTRAIL_TRY(cross_window(tie, &onward));
         values->onward = onward;
         values->onward_id = boundary->id;
     }
-    *boundary = (struct ptrail_boundary){values->onward.id, values->onward.offset,
+    *boundary = (struct ptrail_next_psb){values->onward.id, values->onward.offset,
                                          boundary->distance + values->onward.distance,
                                          boundary->is_past_gap || values->onward.is_past_gap};
     return NULL;
@@ -148,8 +148,8 @@ static struct ptrail_error *find_anchor(const struct tie *tie, uint64_t offset, 
     return NULL;
 }
 
-static struct ptrail_error *find_position(const struct tie *tie, uint64_t rank,
-                                          struct ptrail_moment *moment) {
+static struct ptrail_error *find_log_point(const struct tie *tie, uint64_t rank,
+                                           struct ptrail_moment *moment) {
     const struct ptrail_value_lane *lane = tie->lane;
     /* An instruction that repeats may have begun in any older chunk, until one has a greater rank.
      */
@@ -163,7 +163,7 @@ static struct ptrail_error *find_position(const struct tie *tie, uint64_t rank,
             break;
         PTRAIL_TRY(ptrail_values_chunk(tie->values, span->chunk, &chunk));
         moment->has_memory = moment->has_registers = ptrail_value_chunk_find(
-            chunk, tie->tid, span->after + span->count - rank, moment->address, &moment->position);
+            chunk, tie->tid, span->after + span->count - rank, moment->address, &moment->log_point);
     }
     return NULL;
 }
@@ -184,7 +184,7 @@ static struct ptrail_error *locate(struct ptrail_values *values, struct ptrail_t
         return NULL;
     }
     bool is_system_call;
-    struct ptrail_boundary boundary;
+    struct ptrail_next_psb boundary;
     uint64_t after;
     moment->tid = tie.tid;
     moment->address = find_instruction(tie.window, id, &is_system_call);
@@ -192,7 +192,7 @@ static struct ptrail_error *locate(struct ptrail_values *values, struct ptrail_t
     PTRAIL_TRY(find_anchor(&tie, boundary.offset, &after));
     if (boundary.is_past_gap || after == UINT64_MAX)
         return NULL;
-    PTRAIL_TRY(find_position(&tie, after + boundary.distance, moment));
+    PTRAIL_TRY(find_log_point(&tie, after + boundary.distance, moment));
     if (is_system_call && after + boundary.distance == tie.lane->count + 1) {
         moment->state = PTRAIL_STATE_BEFORE_LOG;
         moment->has_registers = true;
@@ -228,8 +228,8 @@ struct ptrail_error *ptrail_values_first_id(struct ptrail_values *values,
 }
 
 struct ptrail_error *ptrail_values_rank(struct ptrail_values *values, uint64_t tid,
-                                        uint64_t position, uint64_t *rank) {
-    uint64_t number = ptrail_position_chunk(position);
+                                        uint64_t log_point, uint64_t *rank) {
+    uint64_t number = ptrail_log_point_chunk(log_point);
     struct ptrail_value_lane *lane;
     struct ptrail_value_chunk *chunk;
     PTRAIL_TRY(ptrail_value_index_lane(values->index, tid, &lane));
@@ -243,20 +243,20 @@ struct ptrail_error *ptrail_values_rank(struct ptrail_values *values, uint64_t t
             high = middle;
     }
     uint64_t from_chunk_on = low < lane->spans.count ? lane->spans.items[low].after : lane->count;
-    *rank = from_chunk_on - ptrail_value_chunk_count(chunk, tid, position);
+    *rank = from_chunk_on - ptrail_value_chunk_count(chunk, tid, log_point);
     return NULL;
 }
 
 /* The boundary with `offset`, or a later one if the trace does not have it. */
 static struct ptrail_error *search_boundary(const struct tie *tie, uint64_t offset,
-                                            struct ptrail_boundary *found) {
+                                            struct ptrail_next_psb *found) {
     struct ptrail_window *window = tie->window;
     uint64_t low = 0, high = ptrail_window_item_count(window);
-    *found = (struct ptrail_boundary){high, THREAD_END};
+    *found = (struct ptrail_next_psb){high, THREAD_END};
     /* Writes that are listed in a row often lie in one window. */
     uint64_t guess = window->first_id < window->end_id ? window->end_id - 1 : high / 2;
     while (found->offset != offset && low < high) {
-        struct ptrail_boundary next;
+        struct ptrail_next_psb next;
         PTRAIL_TRY(load_item(window, guess));
         uint64_t from = PTRAIL_MAX(low, guess + 1 == window->end_id ? guess : window->first_id);
         PTRAIL_TRY(find_boundary(tie, from, &next));
@@ -292,7 +292,7 @@ struct ptrail_error *ptrail_values_find_item(struct ptrail_values *values, uint6
     struct ptrail_thread *thread =
         ptrail_trace_find_thread(values->trace, values->log->facts.pid, tid);
     struct tie tie;
-    struct ptrail_boundary boundary;
+    struct ptrail_next_psb boundary;
     *found = NULL;
     if (!thread || !ptrail_thread_is_traced(thread) || !rank)
         return NULL;

@@ -18,7 +18,7 @@ struct question {
     unsigned *moves_left;
 };
 
-static struct ptrail_error *answer(struct ptrail_values *values, uint64_t position,
+static struct ptrail_error *answer(struct ptrail_values *values, uint64_t log_point,
                                    struct question *question);
 
 static size_t count_lines(const struct question *question) {
@@ -84,7 +84,7 @@ static struct ptrail_error *follow_move(struct ptrail_values *values,
         --*question->moves_left;
         PTRAIL_TRY(ask(start + shift, last + shift, &moved));
         moved.moves_left = question->moves_left;
-        struct ptrail_error *error = answer(values, move.position + 1, &moved);
+        struct ptrail_error *error = answer(values, move.log_point + 1, &moved);
         for (size_t i = 0; !error && i < count_lines(&moved); i++)
             settle_line(question, (start - question->start) / PTRAIL_LINE_SIZE + i, moved.known[i],
                         UINT64_MAX, moved.bytes + i * PTRAIL_LINE_SIZE, 0);
@@ -95,15 +95,15 @@ static struct ptrail_error *follow_move(struct ptrail_values *values,
     return NULL;
 }
 
-/* Goes through the changes of one chunk that lie at or after `position`. */
+/* Goes through the changes of one chunk that lie at or after `log_point`. */
 static struct ptrail_error *undo_chunk(struct ptrail_values *values, uint64_t number,
-                                       uint64_t position, struct question *question) {
+                                       uint64_t log_point, struct question *question) {
     struct ptrail_value_chunk *chunk;
     if (!ptrail_value_summary_touches(&values->index->summaries[number], question->start,
                                       question->last, question->open))
         return NULL;
     PTRAIL_TRY(ptrail_values_chunk(values, number, &chunk));
-    for (size_t i = ptrail_value_chunk_first_change(chunk, position);
+    for (size_t i = ptrail_value_chunk_first_change(chunk, log_point);
          question->open_lines && i < chunk->changes.count; i++) {
         const struct ptrail_value_change *change = &chunk->changes.items[i];
         if (change->address > question->last || change->address + change->length <= question->start)
@@ -115,7 +115,7 @@ static struct ptrail_error *undo_chunk(struct ptrail_values *values, uint64_t nu
             PTRAIL_TRY(follow_move(values, *change, target, question));
             PTRAIL_TRY(ptrail_values_chunk(values, number, &chunk));
         } else if (change->kind == PTRAIL_NOTE_BYTES) {
-            bool is_late = change->is_note && change->position != position &&
+            bool is_late = change->is_note && change->log_point != log_point &&
                            ptrail_value_chunk_note(chunk, change).is_late;
             settle(question, change->address, change->length, !is_late, bytes);
         } else {
@@ -186,15 +186,16 @@ static struct ptrail_error *answer_line_from(struct ptrail_values *values, uint6
 }
 
 /* The old bytes of a store to shared memory say nothing of the time before it. So what was shared
- * at `position` is unknown. The first note on its mapping since then tells, or else the regions. */
-static struct ptrail_error *rule_out_shared(const struct ptrail_values *values, uint64_t position,
+ * at `log_point` is unknown. The first note on its mapping since then tells, or else the regions.
+ */
+static struct ptrail_error *rule_out_shared(const struct ptrail_values *values, uint64_t log_point,
                                             struct question *question) {
     const struct ptrail_value_log *log = values->log;
     struct question shared; /* its bytes are "known" if they were shared */
     PTRAIL_TRY(ask(question->start, question->last, &shared));
     for (size_t i = values->index->mappings.count; shared.open_lines && i--;) {
         const struct ptrail_value_change *note = &values->index->mappings.items[i];
-        if (note->position >= position && note->address <= shared.last &&
+        if (note->log_point >= log_point && note->address <= shared.last &&
             note->address + note->length > shared.start)
             settle(&shared, note->address, note->length, note->kind == PTRAIL_NOTE_SHARED, NULL);
     }
@@ -210,20 +211,20 @@ static struct ptrail_error *rule_out_shared(const struct ptrail_values *values, 
     return NULL;
 }
 
-/* Whoever found `position` has indexed the log that far. */
-static struct ptrail_error *answer(struct ptrail_values *values, uint64_t position,
+/* Whoever found `log_point` has indexed the log that far. */
+static struct ptrail_error *answer(struct ptrail_values *values, uint64_t log_point,
                                    struct question *question) {
-    uint64_t number = ptrail_position_chunk(position);
-    PTRAIL_TRY(rule_out_shared(values, position, question));
+    uint64_t number = ptrail_log_point_chunk(log_point);
+    PTRAIL_TRY(rule_out_shared(values, log_point, question));
     if (number < values->index->chunk_count)
-        PTRAIL_TRY(undo_chunk(values, number, position, question));
+        PTRAIL_TRY(undo_chunk(values, number, log_point, question));
     if (!question->open_lines)
         return NULL;
     return count_lines(question) == 1 ? answer_line_from(values, number + 1, question)
                                       : answer_from(values, number + 1, question);
 }
 
-static struct ptrail_error *read_memory(struct ptrail_values *values, uint64_t position,
+static struct ptrail_error *read_memory(struct ptrail_values *values, uint64_t log_point,
                                         uint64_t address, size_t size, uint8_t *out,
                                         size_t *count) {
     size_t done = 0;
@@ -234,7 +235,7 @@ static struct ptrail_error *read_memory(struct ptrail_values *values, uint64_t p
         struct question question;
         PTRAIL_TRY(ask(start, start + part - 1, &question));
         question.moves_left = &moves_left;
-        struct ptrail_error *error = answer(values, position, &question);
+        struct ptrail_error *error = answer(values, log_point, &question);
         while (!error && known < part && is_known(&question, start + known))
             known++;
         memcpy(out + done, question.bytes + (start - question.start), known);
@@ -256,6 +257,6 @@ struct ptrail_error *ptrail_values_read(struct ptrail_values *values,
         return NULL;
     PTRAIL_TRY(ptrail_values_lock(values));
     return ptrail_values_unlock(values,
-                                read_memory(values, moment->position, address,
+                                read_memory(values, moment->log_point, address,
                                             PTRAIL_MIN(size, UINT64_MAX - address), out, count));
 }

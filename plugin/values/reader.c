@@ -73,7 +73,7 @@ struct ptrail_moment ptrail_values_end(const struct ptrail_values *values) {
     if (!values->log)
         return (struct ptrail_moment){0};
     return (struct ptrail_moment){.has_memory = true,
-                                  .position = values->log->chunks->size << PTRAIL_POSITION_SHIFT};
+                                  .log_point = values->log->chunks->size << PTRAIL_LOG_POINT_SHIFT};
 }
 
 struct ptrail_error *ptrail_values_registers_at(struct ptrail_values *values,

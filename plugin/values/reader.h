@@ -16,7 +16,7 @@ struct ptrail_kept_line {
 };
 
 /* The next PSB after an item, or the thread's end. */
-struct ptrail_boundary {
+struct ptrail_next_psb {
     uint64_t id, offset;
     uint64_t distance; /* in instructions */
     bool is_past_gap;
@@ -31,7 +31,7 @@ struct ptrail_values {
     struct ptrail_window *window;
     /* The boundary after the end of a window, which saves loading the next one for each item. */
     uint64_t onward_id;
-    struct ptrail_boundary onward;
+    struct ptrail_next_psb onward;
 
     struct ptrail_value_chunk chunks[PTRAIL_KEPT_CHUNKS];
     uint64_t chunk_uses[PTRAIL_KEPT_CHUNKS], use_count;
@@ -50,9 +50,9 @@ const struct ptrail_progress *ptrail_values_progress(const struct ptrail_values 
 struct ptrail_error *ptrail_values_chunk(struct ptrail_values *values, uint64_t number,
                                          struct ptrail_value_chunk **chunk);
 
-/* The rank (see index.h) of the instruction that a thread runs at `position`, or runs next. */
+/* The rank (see index.h) of the instruction that a thread runs at `log_point`, or runs next. */
 struct ptrail_error *ptrail_values_rank(struct ptrail_values *values, uint64_t tid,
-                                        uint64_t position, uint64_t *rank);
+                                        uint64_t log_point, uint64_t *rank);
 /* The item with that rank. `*found` is null if the trace does not have it. */
 struct ptrail_error *ptrail_values_find_item(struct ptrail_values *values, uint64_t tid,
                                              uint64_t rank, struct ptrail_thread **found,

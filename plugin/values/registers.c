@@ -53,7 +53,7 @@ static void run(uint8_t *cells, const struct ptrail_value_chunk *chunk,
                 const struct ptrail_value_record *record, unsigned count) {
     const struct ptrail_value_operation *operation = ptrail_value_layout_operations(record->layout);
     const struct ptrail_value_operation *end = operation + record->layout->operation_count;
-    memcpy(cells + PTRAIL_VALUE_RECORD_CELL, ptrail_value_chunk_at(chunk, record->position),
+    memcpy(cells + PTRAIL_VALUE_RECORD_CELL, ptrail_value_chunk_at(chunk, record->log_point),
            record->layout->record_size);
     for (; operation < end; operation++) {
         uint8_t *to = cells + operation->to;
@@ -79,12 +79,12 @@ static void run(uint8_t *cells, const struct ptrail_value_chunk *chunk,
     }
 }
 
-static struct ptrail_error *find_state(struct ptrail_values *values, uint64_t position,
+static struct ptrail_error *find_state(struct ptrail_values *values, uint64_t log_point,
                                        struct ptrail_value_state *state) {
     struct ptrail_value_chunk *chunk;
-    PTRAIL_TRY(ptrail_values_chunk(values, ptrail_position_chunk(position), &chunk));
+    PTRAIL_TRY(ptrail_values_chunk(values, ptrail_log_point_chunk(log_point), &chunk));
     const struct ptrail_value_record *records = chunk->records.items;
-    size_t count = PTRAIL_COUNT_UP_TO(records, chunk->records.count, position, position);
+    size_t count = PTRAIL_COUNT_UP_TO(records, chunk->records.count, log_point, log_point);
     if (!count)
         return ptrail_value_chunk_fail(chunk);
     size_t last = count - 1, kept = PTRAIL_MIN(last / RECORDS_PER_STATE + 1, chunk->states.count);
@@ -93,7 +93,7 @@ static struct ptrail_error *find_state(struct ptrail_values *values, uint64_t po
         memcpy(values->cells, &chunk->states.items[kept - 1], STATE_SIZE);
     const struct ptrail_value_turn *turn = chunk->turns.items, *end = turn + chunk->turns.count;
     if (kept)
-        turn = ptrail_value_chunk_turn(chunk, records[index].position) + 1;
+        turn = ptrail_value_chunk_turn(chunk, records[index].log_point) + 1;
     for (; index <= last; index++) {
         for (; turn < end && turn->first_record == index; turn++)
             memcpy(values->cells, chunk->bytes + turn->state_offset, turn->state_size);
@@ -103,7 +103,7 @@ static struct ptrail_error *find_state(struct ptrail_values *values, uint64_t po
             memcpy(&chunk->states.items[chunk->states.count++], values->cells, STATE_SIZE);
         }
         run(values->cells, chunk, &records[index],
-            index < last ? records[index].started : ptrail_position_instruction(position));
+            index < last ? records[index].started : ptrail_log_point_instruction(log_point));
     }
     memcpy(state, values->cells, STATE_SIZE);
     return NULL;
@@ -147,7 +147,7 @@ static struct ptrail_error *find_registers(struct ptrail_values *values,
     uint32_t known = PTRAIL_ALL_REGISTERS;
     bool is_found = true;
     if (moment->state == PTRAIL_STATE_IN_LOG) {
-        PTRAIL_TRY(find_state(values, moment->position, &state));
+        PTRAIL_TRY(find_state(values, moment->log_point, &state));
     } else if (moment->state == PTRAIL_STATE_AT_END) {
         is_found = find_last_state(values->log, moment->tid, &state);
     } else {

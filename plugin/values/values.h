@@ -12,9 +12,9 @@
 /* A point in the one order of all that the process did. */
 struct ptrail_moment {
     bool has_memory, has_registers;
-    uint64_t position; /* a later moment has a greater one; 0 without `has_memory` */
+    uint64_t log_point; /* a later moment has a greater one; 0 without `has_memory` */
 
-    /* Private. Registers that do not come from `position`: */
+    /* Private. Registers that do not come from `log_point`: */
     enum { PTRAIL_STATE_IN_LOG, PTRAIL_STATE_BEFORE_LOG, PTRAIL_STATE_AT_END } state;
     uint64_t tid, address;
 };

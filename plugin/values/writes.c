@@ -4,12 +4,12 @@
 struct search {
     struct ptrail_values *values;
     const struct ptrail_write_query *query;
-    uint64_t start, end; /* positions */
+    uint64_t start, end; /* log points */
 };
 
 struct hit {
     bool is_found;
-    uint64_t position, rank;
+    uint64_t log_point, rank;
     size_t range;
     struct ptrail_address_range written;
     struct ptrail_value_note note;
@@ -36,10 +36,11 @@ static bool is_hit(const struct ptrail_write_query *query, const struct ptrail_v
             continue;
         struct ptrail_value_note note = ptrail_value_chunk_note(chunk, change);
         /* The debugger's own write belongs to the turn before it. */
-        const struct ptrail_value_turn *turn = ptrail_value_chunk_turn(chunk, change->position);
+        const struct ptrail_value_turn *turn = ptrail_value_chunk_turn(chunk, change->log_point);
         if (!note.tid && turn)
             note.tid = turn->tid;
-        *hit = (struct hit){note.cause != PTRAIL_CAUSE_NONE, change->position, 0, i, written, note};
+        *hit =
+            (struct hit){note.cause != PTRAIL_CAUSE_NONE, change->log_point, 0, i, written, note};
         return hit->is_found;
     }
     return false;
@@ -58,7 +59,7 @@ static struct ptrail_error *search_chunk(const struct search *search, uint64_t n
     for (size_t i = 0; i < count; i++) {
         size_t index = first + (search->query->forwards ? i : count - 1 - i);
         if (is_hit(search->query, chunk, &chunk->changes.items[index], hit)) {
-            PTRAIL_TRY(ptrail_values_rank(values, hit->note.tid, hit->position, &hit->rank));
+            PTRAIL_TRY(ptrail_values_rank(values, hit->note.tid, hit->log_point, &hit->rank));
             hit->rank += hit->note.cause != PTRAIL_CAUSE_PROGRAM;
             break;
         }
@@ -71,8 +72,8 @@ static struct ptrail_error *find_hit(const struct search *search, uint64_t reach
     hit->is_found = false;
     if (search->start >= search->end)
         return NULL;
-    uint64_t first = ptrail_position_chunk(search->start),
-             last = ptrail_position_chunk(search->end - 1);
+    uint64_t first = ptrail_log_point_chunk(search->start),
+             last = ptrail_log_point_chunk(search->end - 1);
     for (uint64_t i = 0; !hit->is_found && i < reach && i <= last - first; i++)
         PTRAIL_TRY(search_chunk(search, search->query->forwards ? first + i : last - i, hit));
     return NULL;
@@ -86,7 +87,7 @@ static bool is_same_writer(const struct hit *a, const struct hit *b) {
 static struct ptrail_error *find_write(struct ptrail_values *values,
                                        struct ptrail_write_query *query, bool *found,
                                        struct ptrail_write *write) {
-    struct search search = {values, query, query->oldest.position, query->newest.position};
+    struct search search = {values, query, query->oldest.log_point, query->newest.log_point};
     struct hit first, last, next;
     PTRAIL_TRY(find_hit(&search, UINT64_MAX, &first));
     if (!(*found = first.is_found))
@@ -99,7 +100,7 @@ static struct ptrail_error *find_write(struct ptrail_values *values,
             first.written =
                 (struct ptrail_address_range){PTRAIL_MIN(first.written.start, last.written.start),
                                               PTRAIL_MAX(first.written.end, last.written.end)};
-        *(query->forwards ? &search.start : &search.end) = last.position + query->forwards;
+        *(query->forwards ? &search.start : &search.end) = last.log_point + query->forwards;
         PTRAIL_TRY(find_hit(&search, 2, &next));
     } while (is_same_writer(&first, &next));
     *write = (struct ptrail_write){
@@ -108,8 +109,9 @@ static struct ptrail_error *find_write(struct ptrail_values *values,
         .tid = first.note.tid,
         .range = first.range,
         .written = first.written,
-        .before = {.has_memory = true, .position = PTRAIL_MIN(first.position, last.position)},
-        .after = {.has_memory = true, .position = PTRAIL_MAX(first.position, last.position) + 1}};
+        .before = {.has_memory = true, .log_point = PTRAIL_MIN(first.log_point, last.log_point)},
+        .after = {.has_memory = true,
+                  .log_point = PTRAIL_MAX(first.log_point, last.log_point) + 1}};
     if (query->forwards)
         query->oldest = write->after;
     else

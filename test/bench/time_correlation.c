@@ -5,6 +5,7 @@
 #include "recording/builder.h"
 #include "support/check.h"
 #include "support/encoder.h"
+#include "support/sample_code.h"
 #include "trace/trace.h"
 
 #include <stdio.h>
@@ -47,7 +48,7 @@ static struct ptrail_recording *make_recording(uint32_t cpus, uint32_t turns) {
     builder.recording->kind = PTRAIL_PER_CPU;
     assert_ok(ptrail_data_copy("\x0f\x05", 2, &syscall));
     assert_ok(ptrail_builder_add_process(&builder, PID, NULL, &process));
-    assert_ok(ptrail_builder_add_code(&builder, process, "code", syscall, CODE_ADDRESS, 0));
+    assert_ok(add_sample_code(&builder, process, "code", syscall, CODE_ADDRESS, 0));
     for (uint32_t tid = 1; tid <= cpus * THREADS_PER_CPU; tid++)
         assert_ok(ptrail_builder_add_thread(&builder, process, tid, NULL, NULL, &thread));
     for (uint32_t id = 0; id < cpus; id++)

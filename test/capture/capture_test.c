@@ -69,14 +69,14 @@ static struct ptrail_capture *start(uint64_t lockable, struct ptrail_capture_opt
     tids[0] = 1;
     inferior = (struct ptrail_inferior){1, true, true, tids, 1};
     assert_ok(ptrail_capture_create(&mock.recorder, &capture));
-    assert_ok(ptrail_capture_notice(capture, &inferior));
+    assert_ok(ptrail_capture_follow(capture, &inferior));
     assert_ok(ptrail_capture_start_process(capture, &inferior, &options));
     return capture;
 }
 
 static struct ptrail_error *add_thread(struct ptrail_capture *capture, uint64_t tid) {
     inferior.starting_tid = tids[inferior.tid_count++] = tid;
-    assert_ok(ptrail_capture_notice(capture, &inferior));
+    assert_ok(ptrail_capture_follow(capture, &inferior));
     return ptrail_capture_take_refusal(capture);
 }
 

@@ -2,6 +2,7 @@
 #include "recording/builder.h"
 #include "support/check.h"
 #include "support/listing.h"
+#include "support/sample_code.h"
 #include "trace/trace.h"
 
 #include <stdlib.h>
@@ -18,7 +19,7 @@ static void add_code(struct maker *maker, size_t process, struct encoder *code, 
                      uint64_t tsc) {
     struct ptrail_data *data;
     assert_ok(ptrail_data_adopt(code->bytes.items, code->bytes.count, &data));
-    assert_ok(ptrail_builder_add_code(&maker->builder, process, "code", data, address, tsc));
+    assert_ok(add_sample_code(&maker->builder, process, "code", data, address, tsc));
     ptrail_data_release(data);
 }
 

@@ -1,6 +1,7 @@
 #include "recording/symbol_files.h"
 #include "recording/symbol_table.h"
 #include "support/check.h"
+#include "support/sample_code.h"
 #include "support/scratch.h"
 
 #include <inttypes.h>
@@ -101,7 +102,7 @@ static void a_live_process_gets_the_names_that_it_wrote_itself(void **state) {
         assert_ok(ptrail_builder_init(&builder));
         assert_ok(ptrail_builder_add_process(&builder, (uint64_t)getpid(), NULL, &process));
         assert_ok(ptrail_data_copy("\xc3", 1, &code));
-        assert_ok(ptrail_builder_add_code(&builder, process, "[code]", code, 0x1000, 0));
+        assert_ok(add_sample_code(&builder, process, "[code]", code, 0x1000, 0));
         assert_ok(ptrail_perf_map_apply(&builder, process, is_stale ? time(NULL) + 9 : began_at));
         assert_int_equal(!ptrail_space_find_symbol(ptrail_builder_space(&builder, process), 0x1000),
                          is_stale);

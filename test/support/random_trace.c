@@ -3,6 +3,7 @@
 #include "decode/path.h"
 #include "recording/builder.h"
 #include "support/check.h"
+#include "support/sample_code.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -322,7 +323,7 @@ struct ptrail_recording *random_trace_recording(const struct random_trace *trace
                                                      .tsc_ctc_denominator = 1,
                                                      .nominal_ratio = 20};
     assert_ok(ptrail_builder_add_process(&builder, 1, NULL, &process));
-    assert_ok(ptrail_builder_add_code(&builder, process, "code", code, RANDOM_CODE_ADDRESS, 0));
+    assert_ok(add_sample_code(&builder, process, "code", code, RANDOM_CODE_ADDRESS, 0));
     assert_ok(ptrail_builder_add_thread(&builder, process, 1, NULL, packets, &thread));
     assert_ok(ptrail_builder_finish(&builder, &recording));
     ptrail_builder_deinit(&builder);

@@ -4,6 +4,7 @@
 #include "recording/builder.h"
 #include "support/check.h"
 #include "support/encoder.h"
+#include "support/sample_code.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -49,8 +50,8 @@ static void end_section(struct reader *reader) {
     if (reader->buffer)
         reader->buffer->data = ptrail_data_retain(data);
     else if (data->size)
-        assert_ok(ptrail_builder_add_code(&reader->builder, reader->process, "code", data,
-                                          reader->code_address, reader->code_tsc));
+        assert_ok(add_sample_code(&reader->builder, reader->process, "code", data,
+                                  reader->code_address, reader->code_tsc));
     const struct ptrail_recording *recording = reader->builder.recording;
     if (reader->is_changeable)
         recording->modules.items[recording->modules.count - 1]->may_have_changed = true;

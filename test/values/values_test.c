@@ -67,7 +67,7 @@ static struct ptrail_write find_last_write(struct walk *walk, uint64_t address, 
     assert_true(found);
     query = (struct ptrail_write_query){&range, 1, write.before, walk->moment, true};
     assert_ok(ptrail_values_next_write(walk->values, &query, &found, &again));
-    assert_true(found && again.id == write.id && again.after.position == write.after.position);
+    assert_true(found && again.id == write.id && again.after.log_point == write.after.log_point);
     assert_ok(ptrail_values_next_write(walk->values, &query, &found, &again));
     assert_false(found);
     return write;
@@ -121,7 +121,7 @@ static void check_return(struct walk *walk, uint64_t next, bool has_all_values) 
     if (write.cause == PTRAIL_CAUSE_SIGNAL)
         return;
     look(walk, write.id);
-    assert_int_equal(walk->moment.position, write.before.position);
+    assert_int_equal(walk->moment.log_point, write.before.log_point);
     assert_in_range(next - walk->registers.scalars[PTRAIL_RIP], 2, 8);
     walk->writes++;
 }

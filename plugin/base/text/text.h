@@ -7,6 +7,11 @@
 
 #include <stdarg.h>
 
+struct ptrail_texts {
+    const char **items;
+    size_t count;
+};
+
 PTRAIL_PRINTF(2) char *ptrail_text_format(struct ptrail_arena *arena, const char *format, ...);
 __attribute__((format(printf, 2, 0))) char *
 ptrail_text_format_list(struct ptrail_arena *arena, const char *format, va_list arguments);

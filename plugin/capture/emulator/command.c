@@ -1,8 +1,8 @@
 /* Starting the emulator, and ending what it has started. */
 #include "capture/emulator/state.h"
 
+#include "base/system_file.h"
 #include "base/text/text.h"
-#include "capture/system_file.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -11,8 +11,6 @@
 #include <stdlib.h>
 #include <sys/wait.h>
 #include <unistd.h>
-
-enum { START_TIME_FIELD = 22 };
 
 static size_t count_strings(const char *const *strings) {
     size_t count = 0;
@@ -87,17 +85,8 @@ struct ptrail_error *ptrail_emulator_check(const char *tool, const char *program
 
 /* A process that was killed outright could not say so, and its pid may be another's by now. */
 static bool is_still_there(const struct ptrail_channel_process *process) {
-    char path[32], *text = NULL;
-    snprintf(path, sizeof path, "/proc/%" PRIu32 "/stat", process->pid);
-    ptrail_error_destroy(ptrail_system_file_read(path, &text));
-    const char *field = text ? strrchr(text, ')') : NULL;
-    for (int i = 2; field && i < START_TIME_FIELD; i++)
-        field = strchr(field + 1, ' ');
     uint64_t ticks, tick_ns = PTRAIL_CHANNEL_NS_PER_SECOND / (uint64_t)sysconf(_SC_CLK_TCK);
-    bool is_there =
-        field && ptrail_system_number(field + 1, 10, &ticks) && ticks <= process->born_ns / tick_ns;
-    free(text);
-    return is_there;
+    return ptrail_process_start_ticks(process->pid, &ticks) && ticks <= process->born_ns / tick_ns;
 }
 
 void ptrail_emulator_kill(struct ptrail_recorder *recorder) {

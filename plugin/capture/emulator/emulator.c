@@ -168,7 +168,7 @@ static struct ptrail_error *collect(struct ptrail_recorder *recorder,
 }
 
 /* A file is opened while its name is still likely to be that of the file which ran. */
-static struct ptrail_error *notice(struct ptrail_recorder *recorder) {
+static struct ptrail_error *follow(struct ptrail_recorder *recorder) {
     struct ptrail_emulator *emulator = (struct ptrail_emulator *)recorder;
     for (uint32_t i = 1; i <= ptrail_emulator_last_process(emulator); i++)
         if (ptrail_channel_follows(emulator->channel, i))
@@ -204,7 +204,7 @@ static const struct ptrail_recorder_methods methods = {
     .stop_thread = stop_thread,
     .start_process = start_process,
     .stop_process = stop_process,
-    .notice = notice,
+    .follow = follow,
     .add_code = ptrail_emulator_add_processes,
     .collect = collect,
     .destroy = destroy,

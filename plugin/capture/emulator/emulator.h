@@ -27,7 +27,8 @@ struct ptrail_error *ptrail_emulator_command(const struct ptrail_recorder *recor
 int ptrail_emulator_descriptor(const struct ptrail_recorder *recorder);
 /* Before the program starts: keeps this many bytes of values. With 0, or no call, it keeps none. */
 struct ptrail_error *ptrail_emulator_record_values(struct ptrail_recorder *recorder, uint64_t size);
-/* Ends each process after about this many instructions, in all its threads together. */
+/* For tests and benchmarks: ends each process after about this many instructions, in all its
+ * threads together. */
 void ptrail_emulator_limit_instructions(struct ptrail_recorder *recorder, uint64_t count);
 
 /* Makes a child the process that the recording is about, in place of the first. */

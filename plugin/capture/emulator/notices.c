@@ -1,4 +1,5 @@
 /* Putting the emulator's notices into words. */
+#include "base/text/signal_name.h"
 #include "capture/emulator/state.h"
 #include "capture/size_limit.h"
 
@@ -61,13 +62,13 @@ static void word_crash(const struct ptrail_channel *channel,
                        const struct ptrail_channel_notice *notice, char *text, size_t size) {
     const struct ptrail_channel_process *process =
         &channel->processes[notice->number % PTRAIL_CHANNEL_PROCESSES];
-    const char *signal = sigabbrev_np(process->ending.signal);
     char place[64] = "";
     if (process->ending.has_fault_address)
-        snprintf(place, sizeof place, " (fault address: 0x%" PRIx64 ")",
+        snprintf(place, sizeof place, " (fault address 0x%" PRIx64 ")",
                  process->ending.fault_address);
-    snprintf(text, size, "process %" PRIu32 " (%.*s) crashed with SIG%s%s", process->pid,
-             PTRAIL_CHANNEL_NAME_SIZE, process->name, signal ? signal : "?", place);
+    snprintf(text, size, "process %" PRIu32 " (%.*s) crashed with %s%s", process->pid,
+             PTRAIL_CHANNEL_NAME_SIZE, process->name,
+             ptrail_name_signal(process->ending.signal).text, place);
 }
 
 /* Valgrind's messages have several lines, which begin with its process id. */

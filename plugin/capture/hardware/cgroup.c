@@ -1,6 +1,6 @@
 #include "capture/hardware/cgroup.h"
 
-#include "capture/system_file.h"
+#include "base/system_file.h"
 
 #include <fcntl.h>
 #include <inttypes.h>

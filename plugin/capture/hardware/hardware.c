@@ -17,13 +17,13 @@ struct traced_thread {
 struct hardware {
     struct ptrail_recorder recorder;
     uint64_t pid;
-    struct ptrail_stop_notices notices;
+    struct ptrail_stop_hooks hooks;
     struct ptrail_pt_pmu pmu;
     uint64_t lockable_bytes;
-    bool is_stopped; /* as the notices say; nothing is recorded meanwhile */
+    bool is_stopped; /* as the hooks say; nothing is recorded meanwhile */
     uint64_t stop_tsc;
     PTRAIL_ARRAY(struct ptrail_stop_span) stops; /* those that have ended */
-    struct ptrail_error *failure; /* during a notice; the next `collect` reports it */
+    struct ptrail_error *failure;                /* in a hook; the next `collect` reports it */
     /* At most one of the two is in use. */
     PTRAIL_ARRAY(struct traced_thread) threads;
     struct ptrail_hardware_cpus per_cpu;
@@ -202,7 +202,7 @@ static struct ptrail_error *collect(struct ptrail_recorder *recorder,
 
 static void destroy(struct ptrail_recorder *recorder) {
     struct hardware *hardware = (struct hardware *)recorder;
-    ptrail_stop_notices_release(hardware->notices);
+    ptrail_stop_hooks_release(hardware->hooks);
     ptrail_hardware_cpus_stop(&hardware->per_cpu);
     for (size_t i = 0; i < hardware->threads.count; i++)
         deinit_thread(&hardware->threads.items[i]);
@@ -225,22 +225,21 @@ static const struct ptrail_recorder_methods methods = {
     .destroy = destroy,
 };
 
-struct ptrail_error *ptrail_hardware_create(uint64_t pid, struct ptrail_stop_notices notices,
+struct ptrail_error *ptrail_hardware_create(uint64_t pid, struct ptrail_stop_hooks hooks,
                                             struct ptrail_recorder **recorder) {
     struct hardware *hardware = malloc(sizeof *hardware);
     if (!hardware) {
-        ptrail_stop_notices_release(notices);
+        ptrail_stop_hooks_release(hooks);
         return ptrail_out_of_memory();
     }
-    *hardware = (struct hardware){{&methods}, pid, notices};
+    *hardware = (struct hardware){{&methods}, pid, hooks};
     struct ptrail_error *error = ptrail_pt_pmu_read(&hardware->pmu);
     if (error || (error = ptrail_perf_lockable_bytes(&hardware->lockable_bytes))) {
         destroy(&hardware->recorder);
         return error;
     }
-    if (notices.subscribe)
-        notices.subscribe(notices.context,
-                          (struct ptrail_stop_listener){on_stop, on_resume, hardware});
+    if (hooks.subscribe)
+        hooks.subscribe(hooks.context, (struct ptrail_stop_listener){on_stop, on_resume, hardware});
     *recorder = &hardware->recorder;
     return NULL;
 }

@@ -1,8 +1,8 @@
 #include "capture/hardware/per_cpu.h"
 
+#include "base/system_file.h"
 #include "capture/hardware/cgroup.h"
 #include "capture/hardware/perf_stream.h"
-#include "capture/system_file.h"
 
 #include <dirent.h>
 #include <inttypes.h>

@@ -1,6 +1,6 @@
 #include "capture/hardware/perf_limits.h"
 
-#include "capture/system_file.h"
+#include "base/system_file.h"
 
 #include <errno.h>
 #include <inttypes.h>

@@ -1,7 +1,7 @@
 #include "capture/hardware/pt_pmu.h"
 
+#include "base/system_file.h"
 #include "capture/cpuinfo.h"
-#include "capture/system_file.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -2,7 +2,7 @@
 #ifndef PTRAIL_CAPTURE_REMOTE_LINK_H
 #define PTRAIL_CAPTURE_REMOTE_LINK_H
 
-#include "capture/stop_notices.h"
+#include "capture/stop_hooks.h"
 #include "ptrail.h"
 
 #define PTRAIL_REMOTE_TRACE_TYPE "intel-pt"
@@ -21,7 +21,7 @@ struct ptrail_remote_link {
                                             const uint64_t *cpu, struct ptrail_remote_reply *reply);
     void (*release)(void *context);
     void *context;
-    struct ptrail_stop_notices notices; /* released apart */
+    struct ptrail_stop_hooks hooks; /* released apart */
 };
 
 #endif

@@ -4,8 +4,8 @@
  * tracing either, so the same is done around a call that the debugger makes. */
 #include "capture/remote/remote.h"
 
-#include "capture/remote/packets.h"
 #include "capture/remote/requests.h"
+#include "capture/remote/ring_contents.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -25,7 +25,7 @@ struct remote {
     PTRAIL_ARRAY(struct single_thread) singles;
     bool traces_process;
     struct ptrail_capture_options process_options;
-    struct ptrail_error *failure; /* during a notice; the next `collect` reports it */
+    struct ptrail_error *failure; /* in a hook; the next `collect` reports it */
 };
 
 /* Replaces `*packets`, a thread's ring, by a buffer's worth of its newest packets: the earlier ones
@@ -35,7 +35,7 @@ static struct ptrail_error *join_earlier(struct single_thread *thread, bool is_k
                                          struct ptrail_data **packets) {
     struct ptrail_data *ring = *packets;
     uint64_t start;
-    PTRAIL_TRY(ptrail_remote_packets_start(ring, &start));
+    PTRAIL_TRY(ptrail_ring_contents_start(ring, &start));
     uint64_t earlier = start && thread->earlier ? thread->earlier->size : 0;
     uint64_t kept = PTRAIL_MIN(earlier, start);
     thread->has_wrapped |= !start || kept < earlier;
@@ -183,7 +183,7 @@ static struct ptrail_error *read_tsc(struct ptrail_recorder *recorder, uint64_t 
     PTRAIL_TRY(ptrail_remote_raise_tsc(&remote->link, &newest));
     for (size_t i = 0; i < remote->singles.count; i++)
         if (remote->singles.items[i].earlier)
-            PTRAIL_TRY(ptrail_remote_packets_raise_tsc(remote->singles.items[i].earlier, &newest));
+            PTRAIL_TRY(ptrail_ring_contents_raise_tsc(remote->singles.items[i].earlier, &newest));
     *tsc = newest + 1;
     return NULL;
 }
@@ -220,7 +220,7 @@ static struct ptrail_error *collect(struct ptrail_recorder *recorder,
 
 static void destroy(struct ptrail_recorder *recorder) {
     struct remote *remote = (struct remote *)recorder;
-    ptrail_stop_notices_release(remote->link.notices);
+    ptrail_stop_hooks_release(remote->link.hooks);
     ptrail_error_destroy(remote->failure);
     if (remote->traces_process || remote->singles.count)
         ptrail_error_destroy(ptrail_remote_stop(&remote->link, NULL));
@@ -248,15 +248,14 @@ struct ptrail_error *ptrail_remote_create(struct ptrail_remote_link link,
     struct ptrail_error *error = ptrail_remote_check_support(&link);
     struct remote *remote = error ? NULL : malloc(sizeof *remote);
     if (!remote) {
-        ptrail_stop_notices_release(link.notices);
+        ptrail_stop_hooks_release(link.hooks);
         link.release(link.context);
         return error ? error : ptrail_out_of_memory();
     }
     *remote = (struct remote){{&methods}, link};
-    if (link.notices.subscribe)
-        link.notices.subscribe(
-            link.notices.context,
-            (struct ptrail_stop_listener){.on_resume = on_resume, .context = remote});
+    if (link.hooks.subscribe)
+        link.hooks.subscribe(link.hooks.context, (struct ptrail_stop_listener){
+                                                     .on_resume = on_resume, .context = remote});
     *recorder = &remote->recorder;
     return NULL;
 }

@@ -1,7 +1,7 @@
 #include "capture/remote/requests.h"
 
 #include "capture/cpuinfo.h"
-#include "capture/remote/packets.h"
+#include "capture/remote/ring_contents.h"
 #include "recording/bundle/bundle.h"
 #include "recording/limits.h"
 #include "recording/switches.h"
@@ -216,7 +216,7 @@ static struct ptrail_error *raise_tsc_to_rings(const struct ptrail_remote_link *
         struct ptrail_data *ring;
         PTRAIL_TRY(read_id(&rings, i, per_cpu ? "id" : "tid", &id));
         PTRAIL_TRY(fetch_data(link, "iptTrace", per_cpu ? NULL : &id, per_cpu ? &id : NULL, &ring));
-        struct ptrail_error *error = ptrail_remote_packets_raise_tsc(ring, tsc);
+        struct ptrail_error *error = ptrail_ring_contents_raise_tsc(ring, tsc);
         ptrail_data_release(ring);
         PTRAIL_TRY(error);
     }

@@ -1,4 +1,5 @@
 /* trace schema, trace dump and trace save */
+#include "base/text/signal_name.h"
 #include "commands/framework/invocation.h"
 #include "commands/places/places.h"
 #include "recording/bundle/save.h"
@@ -15,8 +16,8 @@ static void write_block(struct ptrail_writer *out, const char *text) {
         ptrail_write_char(out, '\n');
 }
 
-struct ptrail_error *ptrail_run_trace_schema(struct ptrail_invocation *invocation,
-                                             const struct ptrail_trace_schema_options *options) {
+struct ptrail_error *ptrail_invoke_trace_schema(struct ptrail_invocation *invocation,
+                                                const struct ptrail_trace_schema_options *options) {
     (void)options;
     if (!invocation->arguments.count)
         return ptrail_fail("trace schema cannot be invoked without a plug-in as argument");
@@ -50,13 +51,10 @@ static void write_process(struct ptrail_writer *out, const struct ptrail_process
     write_name(out, process->name);
     if (process->parent_pid)
         ptrail_write_format(out, ", parent = %" PRIu64, process->parent_pid);
-    const char *signal = sigabbrev_np(process->ending.signal);
     if (process->ending.kind == PTRAIL_ENDING_EXITED)
         ptrail_write_format(out, ": exited with status %d", process->ending.exit_status);
-    else if (process->ending.kind == PTRAIL_ENDING_SIGNAL && signal)
-        ptrail_write_format(out, ": signal SIG%s", signal);
     else if (process->ending.kind == PTRAIL_ENDING_SIGNAL)
-        ptrail_write_format(out, ": signal %d", process->ending.signal);
+        ptrail_write_format(out, ": signal %s", ptrail_name_signal(process->ending.signal).text);
     ptrail_write_char(out, '\n');
 }
 
@@ -71,8 +69,8 @@ static void write_thread(struct ptrail_writer *out, const struct ptrail_recordin
         write_buffer(out, &thread->buffer);
 }
 
-struct ptrail_error *ptrail_run_trace_dump(struct ptrail_invocation *invocation,
-                                           const struct ptrail_trace_dump_options *options) {
+struct ptrail_error *ptrail_invoke_trace_dump(struct ptrail_invocation *invocation,
+                                              const struct ptrail_trace_dump_options *options) {
     const struct ptrail_recording *recording = ptrail_trace_recording(invocation->trace);
     for (size_t index = 0; recording->processes.count > 1 && index < recording->processes.count;
          index++)
@@ -100,8 +98,8 @@ static struct ptrail_error *find_debug_file(void *invocation, const struct ptrai
     return ptrail_find_debug_path(invocation, module, module->load_address, path);
 }
 
-struct ptrail_error *ptrail_run_trace_save(struct ptrail_invocation *invocation,
-                                           const struct ptrail_trace_save_options *options) {
+struct ptrail_error *ptrail_invoke_trace_save(struct ptrail_invocation *invocation,
+                                              const struct ptrail_trace_save_options *options) {
     if (invocation->arguments.count != 1 || !*invocation->arguments.items[0])
         return ptrail_fail(
             "a single path to a directory where the trace bundle will be created is required");

@@ -86,8 +86,8 @@ static struct ptrail_error *create_targets(struct ptrail_invocation *invocation,
                                                   &invocation->progress, recording);
 }
 
-struct ptrail_error *ptrail_run_trace_load(struct ptrail_invocation *invocation,
-                                           const struct ptrail_trace_load_options *options) {
+struct ptrail_error *ptrail_invoke_trace_load(struct ptrail_invocation *invocation,
+                                              const struct ptrail_trace_load_options *options) {
     if (invocation->arguments.count != 1)
         return ptrail_fail("a single path to a JSON file containing the description of the trace "
                            "bundle is required");

@@ -1,8 +1,7 @@
 #include "commands/dump/disassembler.h"
 
 #include "decode/code/instruction.h"
-
-#include <Zydis/Zydis.h>
+#include "decode/code/zydis.h"
 
 enum { MNEMONIC_COLUMNS = 7, OPERAND_COLUMNS = 25 };
 
@@ -26,17 +25,6 @@ static void erase_numbers(const ZydisDecodedInstruction *decoded, uint8_t *bytes
     memset(bytes + decoded->raw.disp.offset, 0, decoded->raw.disp.size / 8);
     if (decoded->raw.imm[0].is_relative || decoded->raw.imm[0].size > 8)
         memset(bytes + decoded->raw.imm[0].offset, 0, decoded->raw.imm[0].size / 8);
-}
-
-static ZydisDecoder decoder_for(uint8_t mode) {
-    ZydisDecoder decoder;
-    if (mode == 64)
-        ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-    else if (mode == 32)
-        ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_COMPAT_32, ZYDIS_STACK_WIDTH_32);
-    else
-        ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_COMPAT_16, ZYDIS_STACK_WIDTH_16);
-    return decoder;
 }
 
 /* By LLDB's names. */
@@ -65,7 +53,7 @@ static const char *kind_of(const ZydisDecodedInstruction *decoded) {
 static struct ptrail_error *ask_zydis(const struct ptrail_disassembler *disassembler,
                                       uint64_t address, const uint8_t *bytes, size_t size,
                                       struct ptrail_disassembly *disassembly) {
-    ZydisDecoder decoder = decoder_for(disassembler->mode);
+    ZydisDecoder decoder = ptrail_zydis_decoder(disassembler->mode);
     ZydisDecodedInstruction decoded;
     ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
     ZydisFormatter formatter;
@@ -95,7 +83,7 @@ static struct ptrail_error *ask_zydis(const struct ptrail_disassembler *disassem
 static struct encoding find_encoding(uint8_t mode, const uint8_t *bytes, size_t size,
                                      bool ignores_operands, bool *is_relative) {
     struct encoding encoding = {0};
-    ZydisDecoder decoder = decoder_for(mode);
+    ZydisDecoder decoder = ptrail_zydis_decoder(mode);
     ZydisDecodedInstruction decoded;
     *is_relative = true;
     if (ZYAN_FAILED(ZydisDecoderDecodeInstruction(&decoder, NULL, bytes, size, &decoded)))

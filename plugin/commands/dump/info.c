@@ -283,8 +283,8 @@ static void write_json(struct ptrail_writer *out, const struct ptrail_chosen_thr
     ptrail_json_end_object(&json);
 }
 
-struct ptrail_error *ptrail_run_dump_info(struct ptrail_invocation *invocation,
-                                          const struct ptrail_dump_info_options *options) {
+struct ptrail_error *ptrail_invoke_dump_info(struct ptrail_invocation *invocation,
+                                             const struct ptrail_dump_info_options *options) {
     struct ptrail_chosen_threads threads;
     PTRAIL_TRY(ptrail_choose_threads(invocation, invocation->arguments, &threads));
     for (size_t index = 0; index < threads.count && !invocation->out.error; index++) {

@@ -167,8 +167,8 @@ static struct ptrail_error *dump_thread(struct dump *dump,
 }
 
 struct ptrail_error *
-ptrail_run_dump_instructions(struct ptrail_invocation *invocation,
-                             const struct ptrail_dump_instructions_options *options) {
+ptrail_invoke_dump_instructions(struct ptrail_invocation *invocation,
+                                const struct ptrail_dump_instructions_options *options) {
     struct ptrail_chosen_thread thread;
     PTRAIL_TRY(ptrail_choose_traced_thread(invocation, &thread));
     struct dump dump = {invocation, options,

@@ -2,8 +2,7 @@
 #ifndef PTRAIL_COMMANDS_FRAMEWORK_OPTIONS_H
 #define PTRAIL_COMMANDS_FRAMEWORK_OPTIONS_H
 
-#include "base/arena.h"
-#include "base/error.h"
+#include "base/text/text.h"
 
 /* tablegen/schema.td says what each type accepts and stores. */
 enum ptrail_option_type {
@@ -27,11 +26,6 @@ enum ptrail_completion {
     PTRAIL_COMPLETE_FUNCTION,
     PTRAIL_COMPLETE_SOURCE,
     PTRAIL_COMPLETE_MODULE,
-};
-
-struct ptrail_texts {
-    const char **items;
-    size_t count;
 };
 
 struct ptrail_error *ptrail_texts_add(struct ptrail_texts *list, const char *text,

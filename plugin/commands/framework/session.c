@@ -1,7 +1,8 @@
 #include "commands/framework/session.h"
 
+#include "commands/framework/command.h"
 #include "commands/framework/invocation.h"
-#include "commands/settings/settings.h"
+#include "commands/framework/settings.h"
 #include "trace/trace.h"
 
 #include <limits.h>

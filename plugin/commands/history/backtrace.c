@@ -1,5 +1,6 @@
 #include "navigate/backtrace.h"
 
+#include "base/text/signal_name.h"
 #include "commands/framework/history.h"
 #include "commands/places/describer.h"
 
@@ -31,14 +32,6 @@ static const char *handled_by(const struct row *row) {
         return NULL;
     uint64_t address = row->frame->address | row->frame->function->address;
     return ptrail_is_in_kernel(address) ? "interrupt" : "signal";
-}
-
-static void write_signal(struct ptrail_writer *out, int signal) {
-    const char *name = sigabbrev_np(signal);
-    if (name)
-        ptrail_write_format(out, "SIG%s", name);
-    else
-        ptrail_write_format(out, "%d", signal);
 }
 
 static void write_text_row(struct printer *printer, const struct row *row) {
@@ -102,7 +95,7 @@ static void begin_json_row(struct printer *printer, const struct row *row) {
     if (printer->signalled && printer->number == 0) {
         ptrail_json_begin_value(json, "stopSignal");
         ptrail_write_char(json->out, '"');
-        write_signal(json->out, printer->signalled->signal);
+        ptrail_write_text(json->out, ptrail_name_signal(printer->signalled->signal).text);
         ptrail_write_char(json->out, '"');
         if (printer->signalled->has_fault_address)
             ptrail_json_address(json, "faultAddress", printer->signalled->fault_address);
@@ -218,7 +211,7 @@ static void write_position(const struct printer *printer, uint64_t id) {
     ptrail_write_format(out, ", id = %" PRIu64, id);
     if (printer->signalled) {
         ptrail_write_text(out, ", stop reason = signal ");
-        write_signal(out, printer->signalled->signal);
+        ptrail_write_text(out, ptrail_name_signal(printer->signalled->signal).text);
         if (printer->signalled->has_fault_address)
             ptrail_write_format(out, " (fault address 0x%" PRIx64 ")",
                                 printer->signalled->fault_address);
@@ -278,8 +271,8 @@ static struct ptrail_error *write_threads(struct printer *printer,
     return NULL;
 }
 
-struct ptrail_error *ptrail_run_backtrace(struct ptrail_invocation *invocation,
-                                          const struct ptrail_backtrace_options *options) {
+struct ptrail_error *ptrail_invoke_backtrace(struct ptrail_invocation *invocation,
+                                             const struct ptrail_backtrace_options *options) {
     static const struct ptrail_state_kind next_frame = {sizeof(uint64_t), NULL};
     uint64_t *next = ptrail_states_get(invocation->trace_states, &next_frame);
     if (!next)

@@ -74,28 +74,28 @@ static struct ptrail_error *run_step(struct ptrail_invocation *invocation,
     return error ? error : ptrail_travel(invocation, &move, 1);
 }
 
-struct ptrail_error *ptrail_run_step_in(struct ptrail_invocation *invocation,
-                                        const struct ptrail_step_in_options *options) {
+struct ptrail_error *ptrail_invoke_step_in(struct ptrail_invocation *invocation,
+                                           const struct ptrail_step_in_options *options) {
     return run_step(invocation, PTRAIL_STEP_IN, options->reverse, options->count);
 }
 
-struct ptrail_error *ptrail_run_step_over(struct ptrail_invocation *invocation,
-                                          const struct ptrail_step_over_options *options) {
+struct ptrail_error *ptrail_invoke_step_over(struct ptrail_invocation *invocation,
+                                             const struct ptrail_step_over_options *options) {
     return run_step(invocation, PTRAIL_STEP_OVER, options->reverse, options->count);
 }
 
-struct ptrail_error *ptrail_run_step_out(struct ptrail_invocation *invocation,
-                                         const struct ptrail_step_out_options *options) {
+struct ptrail_error *ptrail_invoke_step_out(struct ptrail_invocation *invocation,
+                                            const struct ptrail_step_out_options *options) {
     return run_step(invocation, PTRAIL_STEP_OUT, options->reverse, options->count);
 }
 
-struct ptrail_error *ptrail_run_step_inst(struct ptrail_invocation *invocation,
-                                          const struct ptrail_step_inst_options *options) {
+struct ptrail_error *ptrail_invoke_step_inst(struct ptrail_invocation *invocation,
+                                             const struct ptrail_step_inst_options *options) {
     return run_step(invocation, PTRAIL_STEP_INSTRUCTION, options->reverse, options->count);
 }
 
-struct ptrail_error *ptrail_run_continue(struct ptrail_invocation *invocation,
-                                         const struct ptrail_continue_options *options) {
+struct ptrail_error *ptrail_invoke_continue(struct ptrail_invocation *invocation,
+                                            const struct ptrail_continue_options *options) {
     struct ptrail_chosen_thread thread;
     PTRAIL_TRY(check_count(options->count));
     PTRAIL_TRY(ptrail_choose_traced_thread(invocation, &thread));
@@ -104,8 +104,8 @@ struct ptrail_error *ptrail_run_continue(struct ptrail_invocation *invocation,
     return ptrail_travel(invocation, &move, options->count);
 }
 
-struct ptrail_error *ptrail_run_goto(struct ptrail_invocation *invocation,
-                                     const struct ptrail_goto_options *options) {
+struct ptrail_error *ptrail_invoke_goto(struct ptrail_invocation *invocation,
+                                        const struct ptrail_goto_options *options) {
     (void)options;
     const char *word = invocation->arguments.count ? invocation->arguments.items[0] : "";
     bool is_start = strcmp(word, "start") == 0, is_end = strcmp(word, "end") == 0;

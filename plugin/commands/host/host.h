@@ -57,7 +57,7 @@ struct ptrail_host {
     const struct ptrail_values_host *values;
     const struct ptrail_symbols_host *symbols;
     const struct ptrail_settings_host *settings;
-    const struct ptrail_history_host *history;
+    const struct ptrail_locations_host *locations;
     const struct ptrail_lines_host *lines;
 };
 

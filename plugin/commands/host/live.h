@@ -2,10 +2,10 @@
 #ifndef PTRAIL_COMMANDS_HOST_LIVE_H
 #define PTRAIL_COMMANDS_HOST_LIVE_H
 
+#include "base/text/text.h"
 #include "capture/inferior.h"
 #include "capture/remote/link.h"
-#include "capture/stop_notices.h"
-#include "commands/framework/options.h"
+#include "capture/stop_hooks.h"
 #include "commands/host/host.h"
 #include "server/relay/relay.h"
 
@@ -66,8 +66,8 @@ struct ptrail_live_host {
     void (*find_code)(struct ptrail_context *context, const char *name,
                       void (*add)(void *list, struct ptrail_file_range code), void *list);
     struct ptrail_remote_link (*make_remote_link)(struct ptrail_context *context);
-    struct ptrail_stop_notices (*make_stop_notices)(struct ptrail_context *context);
-    /* While it is on, the process pauses unseen for ptrail_live_notice() whenever a thread begins,
+    struct ptrail_stop_hooks (*make_stop_hooks)(struct ptrail_context *context);
+    /* While it is on, the process pauses unseen for ptrail_live_follow() whenever a thread begins,
      * libraries change or an exec is near. */
     void (*set_watching)(struct ptrail_context *context, bool is_on);
 
@@ -89,7 +89,7 @@ struct ptrail_live_host {
 
 /* For the host to call. The first gives the reason if a new thread cannot be traced, for which the
  * process should stop. `starting_tid` is as in inferior.h. */
-struct ptrail_error *ptrail_live_notice(struct ptrail_session *session,
+struct ptrail_error *ptrail_live_follow(struct ptrail_session *session,
                                         struct ptrail_context *context,
                                         struct ptrail_target *target, uint64_t starting_tid);
 /* Gives back all that tracing holds for earlier processes, and for this one if it `is_lost`. */

@@ -2,7 +2,7 @@
 #ifndef PTRAIL_COMMANDS_HOST_LOAD_H
 #define PTRAIL_COMMANDS_HOST_LOAD_H
 
-#include "commands/framework/options.h"
+#include "base/text/text.h"
 #include "commands/host/host.h"
 
 struct ptrail_host_process {

@@ -1,12 +1,12 @@
 /* `process trace launch`. */
 #include "commands/live/launch.h"
 
+#include "base/system_file.h"
 #include "base/text/text.h"
 #include "capture/cpuinfo.h"
 #include "capture/emulator/emulator.h"
 #include "capture/emulator/value_channel.h"
 #include "capture/hardware/hardware.h"
-#include "capture/system_file.h"
 #include "commands/replay/replay.h"
 
 #include <stdlib.h>
@@ -160,8 +160,8 @@ static struct ptrail_error *pass_on_options(struct ptrail_invocation *invocation
 }
 
 struct ptrail_error *
-ptrail_run_process_launch(struct ptrail_invocation *invocation,
-                          const struct ptrail_process_launch_options *options) {
+ptrail_invoke_process_launch(struct ptrail_invocation *invocation,
+                             const struct ptrail_process_launch_options *options) {
     struct ptrail_launch_facts facts =
         invocation->host->live->launch_facts(invocation->context, &invocation->arena);
     if (!facts.program)

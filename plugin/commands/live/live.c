@@ -62,7 +62,7 @@ static struct ptrail_error *describe(struct ptrail_invocation *invocation,
 struct ptrail_error *ptrail_live_look(struct ptrail_invocation *invocation,
                                       struct ptrail_live *live, struct ptrail_inferior *inferior) {
     PTRAIL_TRY(describe(invocation, live, &invocation->arena, inferior));
-    return ptrail_capture_notice(live->capture, inferior);
+    return ptrail_capture_follow(live->capture, inferior);
 }
 
 static struct ptrail_ending ending_at(const struct ptrail_thread_stop *stop) {
@@ -116,7 +116,7 @@ static struct ptrail_error *look_closely(struct ptrail_invocation *invocation,
     live->last_look = (struct ptrail_inferior){0};
     ptrail_arena_deinit(&live->last_look_arena);
     PTRAIL_TRY(describe(invocation, live, &live->last_look_arena, inferior));
-    PTRAIL_TRY(ptrail_capture_notice(live->capture, inferior));
+    PTRAIL_TRY(ptrail_capture_follow(live->capture, inferior));
     PTRAIL_TRY(add_endings(invocation, &live->last_look_arena, inferior));
     live->last_look = *inferior;
     return NULL;
@@ -175,7 +175,7 @@ void ptrail_live_announce(struct ptrail_invocation *invocation,
 }
 
 /* An error here comes up again, and is shown, at the next command that needs the trace. */
-struct ptrail_error *ptrail_live_notice(struct ptrail_session *session,
+struct ptrail_error *ptrail_live_follow(struct ptrail_session *session,
                                         struct ptrail_context *context,
                                         struct ptrail_target *target, uint64_t starting_tid) {
     struct ptrail_invocation invocation;
@@ -187,7 +187,7 @@ struct ptrail_error *ptrail_live_notice(struct ptrail_session *session,
         error = describe(&invocation, live, &invocation.arena, &inferior);
     inferior.starting_tid = starting_tid;
     if (!error && live->capture)
-        error = ptrail_capture_notice(live->capture, &inferior);
+        error = ptrail_capture_follow(live->capture, &inferior);
     ptrail_error_destroy(ptrail_invocation_finish(&invocation, error));
     return live && live->capture ? ptrail_capture_take_refusal(live->capture) : NULL;
 }

@@ -1,8 +1,8 @@
 /* `thread trace start` and `stop`, and `process trace start` and `stop`. */
+#include "base/system_file.h"
 #include "base/text/text.h"
 #include "capture/hardware/hardware.h"
 #include "capture/remote/remote.h"
-#include "capture/system_file.h"
 #include "commands/framework/threads.h"
 #include "commands/live/live.h"
 #include "commands/replay/replay.h"
@@ -24,22 +24,11 @@ static struct ptrail_error *suggest_launch(struct ptrail_error *cause) {
     return error;
 }
 
-/* Gives 0 if there is no such process. */
-static uint64_t status_field(uint64_t pid, const char *key) {
-    char path[64], *status = NULL;
-    uint64_t value = 0;
-    snprintf(path, sizeof path, "/proc/%" PRIu64 "/status", pid);
-    ptrail_error_destroy(ptrail_system_file_read(path, &status));
-    ptrail_system_number(ptrail_system_field(status, key), 10, &value);
-    free(status);
-    return value;
-}
-
 /* The debugger's platform cannot tell, as `gdb-remote` leaves it at the host. A process is on this
  * machine if the server that debugs it is our child. */
 static bool is_local(uint64_t pid) {
-    uint64_t server = status_field(pid, "TracerPid");
-    return server && status_field(server, "PPid") == (uint64_t)getpid();
+    uint64_t server = ptrail_process_status(pid, "TracerPid");
+    return server && ptrail_process_status(server, "PPid") == (uint64_t)getpid();
 }
 
 static struct ptrail_error *create_local_recorder(struct ptrail_invocation *invocation,
@@ -48,8 +37,8 @@ static struct ptrail_error *create_local_recorder(struct ptrail_invocation *invo
         return ptrail_fail("plugin.trace.intel-pt.recorder is set to the emulator, which cannot "
                            "take over a process that runs natively.");
     PTRAIL_TRY(ptrail_hardware_check());
-    return ptrail_hardware_create(
-        pid, invocation->host->live->make_stop_notices(invocation->context), recorder);
+    return ptrail_hardware_create(pid, invocation->host->live->make_stop_hooks(invocation->context),
+                                  recorder);
 }
 
 static struct ptrail_error *create_capture(struct ptrail_invocation *invocation,
@@ -99,8 +88,8 @@ static struct ptrail_error *prepare_stop(struct ptrail_invocation *invocation,
     return ptrail_live_look(invocation, *live, &inferior);
 }
 
-struct ptrail_error *ptrail_run_thread_start(struct ptrail_invocation *invocation,
-                                             const struct ptrail_thread_start_options *options) {
+struct ptrail_error *ptrail_invoke_thread_start(struct ptrail_invocation *invocation,
+                                                const struct ptrail_thread_start_options *options) {
     struct ptrail_capture_options capturing = {options->size, options->tsc, options->has_psb_period,
                                                options->psb_period};
     if (options->has_size)
@@ -128,8 +117,8 @@ struct ptrail_error *ptrail_run_thread_start(struct ptrail_invocation *invocatio
     return NULL;
 }
 
-struct ptrail_error *ptrail_run_thread_stop(struct ptrail_invocation *invocation,
-                                            const struct ptrail_thread_stop_options *options) {
+struct ptrail_error *ptrail_invoke_thread_stop(struct ptrail_invocation *invocation,
+                                               const struct ptrail_thread_stop_options *options) {
     (void)options;
     struct ptrail_live *live;
     struct ptrail_chosen_threads threads;
@@ -173,15 +162,16 @@ struct ptrail_error *ptrail_live_process_options(struct ptrail_invocation *invoc
     return ptrail_live_resolve_filters(invocation, start.filter, options);
 }
 
-struct ptrail_error *ptrail_run_process_start(struct ptrail_invocation *invocation,
-                                              const struct ptrail_process_start_options *options) {
+struct ptrail_error *
+ptrail_invoke_process_start(struct ptrail_invocation *invocation,
+                            const struct ptrail_process_start_options *options) {
     struct ptrail_capture_options capturing;
     PTRAIL_TRY(ptrail_live_process_options(invocation, options, &capturing));
     return ptrail_live_start_process(invocation, &capturing);
 }
 
-struct ptrail_error *ptrail_run_process_stop(struct ptrail_invocation *invocation,
-                                             const struct ptrail_process_stop_options *options) {
+struct ptrail_error *ptrail_invoke_process_stop(struct ptrail_invocation *invocation,
+                                                const struct ptrail_process_stop_options *options) {
     (void)options;
     struct ptrail_live *live;
     PTRAIL_TRY(prepare_stop(invocation, &live));

@@ -3,7 +3,7 @@
 #include "base/text/numbers.h"
 #include "base/text/text.h"
 #include "commands/framework/history.h"
-#include "commands/host/history.h"
+#include "commands/host/locations.h"
 #include "commands/places/places.h"
 #include "symbols/names.h"
 
@@ -43,7 +43,7 @@ static struct ptrail_error *begin_collecting(struct collector *collector,
         struct ptrail_code_address start =
             ptrail_locate_in(invocation, module, module->load_address);
         if (start.file)
-            PTRAIL_TRY(invocation->host->history->open_module(
+            PTRAIL_TRY(invocation->host->locations->open_module(
                 invocation->context, &start, &invocation->arena, &modules[i].path));
     }
     return NULL;
@@ -103,7 +103,7 @@ static struct ptrail_error *add_location(void *context,
 static struct ptrail_error *ask_for_function(struct collector *collector, const char *name,
                                              bool is_pattern) {
     const struct ptrail_invocation *invocation = collector->invocation;
-    return invocation->host->history->find_function(
+    return invocation->host->locations->find_function(
         invocation->context, name, is_pattern,
         (struct ptrail_location_sink){add_location, collector});
 }
@@ -220,7 +220,7 @@ struct ptrail_error *ptrail_find_line(struct ptrail_invocation *invocation, cons
     PTRAIL_TRY(ptrail_parse_source_line(&invocation->arena, text, &line));
     struct collector collector;
     PTRAIL_TRY(begin_collecting(&collector, invocation, points));
-    PTRAIL_TRY(invocation->host->history->find_line(
+    PTRAIL_TRY(invocation->host->locations->find_line(
         invocation->context, line.file, line.line, line.column,
         (struct ptrail_location_sink){add_location, &collector}));
     return collector.has_found ? NULL : ptrail_fail("no code at '%s'", text);

@@ -1,6 +1,7 @@
 #include "commands/run/alarm.h"
 
 #include "base/array.h"
+#include "base/thread.h"
 
 #include <errno.h>
 
@@ -25,7 +26,7 @@ struct ptrail_error *ptrail_alarm_set(struct ptrail_alarm *alarm,
                                       uint64_t seconds) {
     *alarm = (struct ptrail_alarm){invocation, seconds};
     sem_init(&alarm->cancelled, false, 0);
-    if (seconds && (errno = pthread_create(&alarm->thread, NULL, wait_and_ring, alarm)))
+    if (seconds && (errno = ptrail_start_thread(&alarm->thread, NULL, wait_and_ring, alarm)))
         return ptrail_fail_errno("cannot start a thread for the timeout");
     return NULL;
 }

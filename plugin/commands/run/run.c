@@ -112,7 +112,7 @@ static struct ptrail_error *save(struct ptrail_invocation *invocation,
     if (!folder)
         PTRAIL_TRY(make_folder(&invocation->arena, runner->name, &folder));
     invocation->arguments = (struct ptrail_texts){&folder, 1};
-    PTRAIL_TRY(ptrail_run_trace_save(
+    PTRAIL_TRY(ptrail_invoke_trace_save(
         invocation, &(struct ptrail_trace_save_options){.values = runner->launch.values_size}));
     snprintf(runner->exchange->outcome.bundle, PATH_MAX, "%s", folder);
     return NULL;
@@ -155,8 +155,8 @@ static struct ptrail_error *repeat(struct ptrail_invocation *invocation, struct 
     return NULL;
 }
 
-struct ptrail_error *ptrail_run_process_run(struct ptrail_invocation *invocation,
-                                            const struct ptrail_process_run_options *options) {
+struct ptrail_error *ptrail_invoke_process_run(struct ptrail_invocation *invocation,
+                                               const struct ptrail_process_run_options *options) {
     int descriptor = (int)PTRAIL_MIN(options->launcher, INT_MAX);
     struct stat status;
     /* Only memory files have seals. */

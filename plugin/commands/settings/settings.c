@@ -3,6 +3,8 @@
 #include "base/array.h"
 #include "base/text/text.h"
 #include "commands/framework/invocation.h"
+#include "commands/framework/settings.h"
+#include "commands/host/settings.h"
 
 static const char PREFIX[] = PTRAIL_SETTINGS_PREFIX;
 enum { PREFIX_LENGTH = sizeof PREFIX - 1, NARROWEST_HELP = 16 };
@@ -25,28 +27,6 @@ static bool is_ancestor(const char *path) {
 static uint64_t *value_of(struct ptrail_invocation *invocation,
                           const struct ptrail_option *setting) {
     return (uint64_t *)((char *)&invocation->session->settings + setting->offset);
-}
-
-static struct ptrail_error *assign(struct ptrail_invocation *invocation,
-                                   const struct ptrail_option *setting, const char *text) {
-    struct ptrail_error *error =
-        ptrail_option_set(setting, text, &invocation->arena, &invocation->session->settings);
-    if (!error || setting->choices)
-        return error;
-    ptrail_error_destroy(error);
-    return ptrail_fail("invalid uint64_t string value: '%s'", text);
-}
-
-void ptrail_settings_import(struct ptrail_invocation *invocation) {
-    for (size_t index = 0; index < ptrail_setting_table.count; index++) {
-        const struct ptrail_option *setting = &ptrail_setting_table.items[index];
-        const char *path = ptrail_text_format(&invocation->arena, "%s%s", PREFIX, setting->name);
-        const char *value = path ? invocation->host->settings->builtin_value(
-                                       invocation->context, path, &invocation->arena)
-                                 : NULL;
-        if (value)
-            ptrail_error_destroy(assign(invocation, setting, value));
-    }
 }
 
 /* The options of these commands are all flags, which come first. */
@@ -86,7 +66,7 @@ static struct ptrail_error *set(struct ptrail_invocation *invocation, const void
     if (!setting)
         return pass_on(invocation);
     if (words.count == name + 2)
-        PTRAIL_TRY(assign(invocation, setting, words.items[name + 1]));
+        PTRAIL_TRY(ptrail_setting_assign(invocation, setting, words.items[name + 1]));
     else if (words.count == name + 1 && has_flag(words, 'f'))
         *value_of(invocation, setting) = setting->initial;
     else
@@ -170,30 +150,30 @@ static void list_all(struct ptrail_invocation *invocation) {
 }
 
 /* The part of LLDB's text that ours replaces. If there is none, it is empty and at the end. */
-struct stretch {
+struct text_range {
     const char *start, *end;
 };
 
-static struct stretch find_shown(const char *text) {
+static struct text_range find_shown(const char *text) {
     const char *start = text;
     while (*start && *start != '\n' && strncmp(start, PREFIX, PREFIX_LENGTH) != 0)
         start += strcspn(start, "\n") + (strchr(start, '\n') != NULL);
     const char *end = start;
     while (!strncmp(end, PREFIX, PREFIX_LENGTH))
         end += strcspn(end, "\n") + (strchr(end, '\n') != NULL);
-    return (struct stretch){start, end};
+    return (struct text_range){start, end};
 }
 
-static struct stretch find_listed(const char *text) {
+static struct text_range find_listed(const char *text) {
     const char *end = text + strlen(text), *start = strstr(text, "\n'plugin.trace.intel-pt' ");
     const char *next = start ? strstr(start + 1, "\n\n'") : NULL;
-    return (struct stretch){start ? start : end, next ? next + 1 : end};
+    return (struct text_range){start ? start : end, next ? next + 1 : end};
 }
 
 struct report {
     void (*write_one)(struct ptrail_invocation *invocation, const struct ptrail_option *setting);
     void (*write_all)(struct ptrail_invocation *invocation);
-    struct stretch (*find_builtin)(const char *text);
+    struct text_range (*find_builtin)(const char *text);
 };
 
 /* `words` are the flags and then `path`, unless that is empty. */
@@ -213,7 +193,7 @@ static struct ptrail_error *report_path(struct ptrail_invocation *invocation,
     if (known && !is_ancestor(path)) {
         ptrail_write_text(&invocation->out, text);
     } else if (known) {
-        struct stretch replaced = report->find_builtin(text);
+        struct text_range replaced = report->find_builtin(text);
         ptrail_write(&invocation->out, text, (size_t)(replaced.start - text));
         report->write_all(invocation);
         ptrail_write_text(&invocation->out, replaced.end);

@@ -43,8 +43,8 @@ static struct ptrail_error *add_functions(struct ptrail_view *view,
     return NULL;
 }
 
-struct ptrail_error *ptrail_view_find_functions(struct ptrail_view *view, const char *name,
-                                                struct ptrail_named_functions *functions) {
+static struct ptrail_error *find_functions(struct ptrail_view *view, const char *name,
+                                           struct ptrail_named_functions *functions) {
     struct ptrail_points points = {0};
     struct ptrail_error *error = ptrail_find_function(view->invocation, name, &points);
     if (!error)
@@ -55,7 +55,7 @@ struct ptrail_error *ptrail_view_find_functions(struct ptrail_view *view, const 
 
 struct ptrail_error *ptrail_view_find_called(struct ptrail_view *view, const char *name,
                                              struct ptrail_named_functions *functions) {
-    PTRAIL_TRY(ptrail_view_find_functions(view, name, functions));
+    PTRAIL_TRY(find_functions(view, name, functions));
     size_t copies = functions->inlined_copies;
     if (copies && !functions->count && !functions->stub_count)
         return ptrail_fail("'%s' is inlined everywhere, so it has no calls of its own; profile its "
@@ -94,7 +94,7 @@ static struct ptrail_error *rank_as_main(struct ptrail_view *view,
 static struct ptrail_error *find_entered(struct ptrail_view *view, const char *name,
                                          const struct ptrail_function **best) {
     struct ptrail_named_functions functions = {0};
-    struct ptrail_error *error = ptrail_view_find_functions(view, name, &functions);
+    struct ptrail_error *error = find_functions(view, name, &functions);
     if (error == ptrail_out_of_memory())
         return error;
     ptrail_error_destroy(error);

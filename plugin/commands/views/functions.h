@@ -15,9 +15,6 @@ struct ptrail_named_functions {
     size_t inlined_copies; /* in other functions */
 };
 
-struct ptrail_error *ptrail_view_find_functions(struct ptrail_view *view, const char *name,
-                                                struct ptrail_named_functions *functions);
-
 /* The same for a name that the user wants costs of. It fails if the function is inlined everywhere,
  * and warns if it is in some places. */
 struct ptrail_error *ptrail_view_find_called(struct ptrail_view *view, const char *name,

@@ -21,11 +21,11 @@ struct page_key {
 
 /* What one mapping has of one page. Blocks are found by line rather than by a hash, since
  * neighbours run together. */
-struct ptrail_page {
+struct ptrail_code_page {
     struct page_key key;
     const uint8_t *bytes; /* an instruction decoder may peek past their end */
     bool may_have_changed;
-    struct ptrail_page *same_hash;
+    struct ptrail_code_page *same_hash;
     _Atomic(const struct ptrail_block *) lines[];
 };
 
@@ -40,12 +40,12 @@ bool ptrail_space_has_code(const struct ptrail_space *space, uint64_t address) {
 
 /* Gives the graph's page for `key`. If it has none, `fresh` becomes that page, unless it is null or
  * memory runs out. */
-static struct ptrail_page *share_page(struct ptrail_graph *graph, const struct page_key *key,
-                                      struct ptrail_page *fresh) {
+static struct ptrail_code_page *share_page(struct ptrail_graph *graph, const struct page_key *key,
+                                           struct ptrail_code_page *fresh) {
     uint64_t hash =
         ptrail_hash(ptrail_hash((uintptr_t)key->owner + key->offset) + key->reach) + key->start;
     pthread_mutex_lock(&graph->lock);
-    struct ptrail_page *first = ptrail_map_get(&graph->pages, hash), *page = first;
+    struct ptrail_code_page *first = ptrail_map_get(&graph->pages, hash), *page = first;
     while (page && memcmp(&page->key, key, sizeof *key) != 0)
         page = page->same_hash;
     if (!page && fresh) {
@@ -58,11 +58,11 @@ static struct ptrail_page *share_page(struct ptrail_graph *graph, const struct p
 
 static struct ptrail_error *find_page(struct ptrail_graph_builder *builder,
                                       const struct ptrail_space *space, const struct page_key *key,
-                                      struct ptrail_page **page) {
+                                      struct ptrail_code_page **page) {
     if ((*page = share_page(builder->graph, key, NULL)))
         return NULL;
     size_t line_count = (key->size + LINE_BYTES - 1U) / LINE_BYTES, count;
-    struct ptrail_page *fresh =
+    struct ptrail_code_page *fresh =
         ptrail_arena_allocate(&builder->arena, sizeof *fresh + line_count * sizeof *fresh->lines);
     uint8_t *bytes =
         ptrail_arena_allocate(&builder->bytes_arena, key->reach + PTRAIL_INSTRUCTION_REACH);
@@ -151,7 +151,7 @@ static struct ptrail_error *measure_block(struct ptrail_graph_builder *builder, 
 
 static inline struct ptrail_error *block_in_page(struct ptrail_graph_builder *builder,
                                                  const struct ptrail_space *space,
-                                                 struct ptrail_page *page, uint64_t address,
+                                                 struct ptrail_code_page *page, uint64_t address,
                                                  const struct ptrail_block **block) {
     size_t offset = address - page->key.start;
     _Atomic(const struct ptrail_block *) *line = &page->lines[offset / LINE_BYTES];
@@ -188,7 +188,7 @@ struct ptrail_error *ptrail_graph_block(struct ptrail_graph_builder *builder,
                                         struct ptrail_code code, uint64_t address,
                                         const struct ptrail_block **block) {
     struct ptrail_recent_page *recent = recent_page(builder, address);
-    struct ptrail_page *page = recent->page;
+    struct ptrail_code_page *page = recent->page;
     if (recent->space != code.space || page->key.mode != code.mode ||
         address - page->key.start >= page->key.size) {
         const struct ptrail_mapping *mapping = find_code(code.space, address);
@@ -207,7 +207,7 @@ struct ptrail_error *ptrail_graph_block(struct ptrail_graph_builder *builder,
     return block_in_page(builder, code.space, page, address, block);
 }
 
-static bool holds(const struct ptrail_page *page, const struct ptrail_block *block) {
+static bool holds(const struct ptrail_code_page *page, const struct ptrail_block *block) {
     return (uintptr_t)block->bytes - (uintptr_t)page->bytes < page->key.size;
 }
 
@@ -216,7 +216,7 @@ struct ptrail_error *ptrail_graph_link(struct ptrail_graph_builder *builder,
                                        const struct ptrail_block **block) {
     const struct ptrail_block *from = *block;
     PTRAIL_TRY(ptrail_graph_block(builder, code, address, block));
-    const struct ptrail_page *page = recent_page(builder, address)->page;
+    const struct ptrail_code_page *page = recent_page(builder, address)->page;
     if (*block && holds(page, from) && holds(page, *block))
         atomic_store_explicit(&ptrail_block_links(from)->next[address == from->target], *block,
                               memory_order_release);

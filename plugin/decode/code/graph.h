@@ -25,7 +25,7 @@ struct ptrail_code {
 
 struct ptrail_recent_page {
     const struct ptrail_space *space;
-    struct ptrail_page *page;
+    struct ptrail_code_page *page;
 };
 
 /* One worker's way into a graph. Set `graph` in a zeroed one. Its blocks live until it ends. */

@@ -1,6 +1,7 @@
 #include "decode/code/instruction.h"
 
-#include <Zydis/Zydis.h>
+#include "decode/code/zydis.h"
+
 #include <intel-pt.h>
 #include <string.h>
 
@@ -67,13 +68,7 @@ static enum ptrail_role role_of(const ZydisDecodedInstruction *decoded) {
 }
 
 static bool ask_zydis(unsigned mode, const uint8_t *bytes, ZydisDecodedInstruction *decoded) {
-    ZydisDecoder decoder;
-    if (mode == 64)
-        ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-    else if (mode == 32)
-        ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LEGACY_32, ZYDIS_STACK_WIDTH_32);
-    else
-        ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LEGACY_16, ZYDIS_STACK_WIDTH_16);
+    ZydisDecoder decoder = ptrail_zydis_decoder(mode);
     return ZYAN_SUCCESS(
         ZydisDecoderDecodeInstruction(&decoder, NULL, bytes, PTRAIL_LONGEST_INSTRUCTION, decoded));
 }

@@ -29,7 +29,7 @@ struct ptrail_row_reader {
     uint64_t until_tsc; /* it stops before the MTC that tells this time or a later one */
     bool is_timed;      /* timing packets then end a row, and CYC packets count */
     bool is_in_kernel;  /* it stops before a target on the other side */
-    struct ptrail_position position;
+    struct ptrail_bookmark position;
     uint64_t bits; /* that were read but are in no row yet, below a leading 1 */
 };
 

@@ -5,7 +5,7 @@
 #include "decode/packets/packet.h"
 
 /* Three readings of one moment. All are 0 until the first TSC packet. */
-struct ptrail_moment {
+struct ptrail_clock_reading {
     uint64_t tsc;        /* of the last TSC packet; the only one that makes clock ticks */
     uint64_t coarse_tsc; /* refined by MTC; it decides whose code is running */
     uint64_t fine_tsc;   /* refined by CYC too; it is for display, and skipped in the first pass */
@@ -13,7 +13,7 @@ struct ptrail_moment {
 };
 
 struct ptrail_timer {
-    struct ptrail_moment now;
+    struct ptrail_clock_reading now;
     const struct ptrail_clock *clock;
     uint64_t high_bits;    /* of the TSC, above the 56 that packets carry */
     uint64_t crystal_base; /* the TSC at the crystal tick that the last TMA named */

@@ -6,7 +6,7 @@
 
 unsigned ptrail_token_reader_take_packet(struct ptrail_token_reader *reader,
                                          struct ptrail_packet *packet) {
-    struct ptrail_position *position = &reader->position;
+    struct ptrail_bookmark *position = &reader->position;
     unsigned failure = ptrail_packet_read(&position->packets, reader->bytes, reader->end, packet);
     if (failure)
         return failure;
@@ -30,11 +30,11 @@ static bool is_filling(const struct ptrail_packet *packet) {
 
 struct ptrail_header ptrail_token_reader_start(struct ptrail_token_reader *reader,
                                                const struct ptrail_stream *stream, uint64_t psb) {
-    struct ptrail_position *position = &reader->position;
+    struct ptrail_bookmark *position = &reader->position;
     const struct ptrail_timer fresh_timer = {.clock = &stream->recording->clock,
                                              .high_bits = stream->tsc_high_bits};
     struct ptrail_header header = {0};
-    *position = (struct ptrail_position){
+    *position = (struct ptrail_bookmark){
         {psb + PTRAIL_PSB_BYTES, .cyc_may_hide_overflow = stream->errata.skd007}, fresh_timer};
     for (struct ptrail_packet packet = {0}; packet.kind != PTRAIL_PACKET_PSBEND;) {
         const struct ptrail_packet_reader before = position->packets;

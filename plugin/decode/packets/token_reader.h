@@ -34,7 +34,7 @@ struct ptrail_token {
     uint8_t payload_size;
     bool has_at, has_to, has_loop_count;
     uint64_t at, to, value, loop_count;
-    struct ptrail_moment time;
+    struct ptrail_clock_reading time;
 };
 
 static inline bool ptrail_token_is_event(const struct ptrail_token *token) {
@@ -42,7 +42,7 @@ static inline bool ptrail_token_is_event(const struct ptrail_token *token) {
 }
 
 /* All that the reader knows, so a copy of it can resume reading. */
-struct ptrail_position {
+struct ptrail_bookmark {
     struct ptrail_packet_reader packets;
     struct ptrail_timer timer;
     bool is_in_guest;
@@ -51,7 +51,7 @@ struct ptrail_position {
 struct ptrail_token_reader {
     const struct ptrail_bytes *bytes;
     uint64_t end; /* of the PSB block */
-    struct ptrail_position position;
+    struct ptrail_bookmark position;
     uint64_t *time_failures; /* counted by libipt's code; may be null */
 };
 

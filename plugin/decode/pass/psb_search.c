@@ -33,7 +33,7 @@ static struct ptrail_error *read_more(struct ptrail_psb_search *search, uint64_t
 static bool read_header(struct ptrail_psb_search *search, uint64_t end) {
     struct ptrail_token_reader reader = {search->bytes, end};
     struct ptrail_header header = ptrail_token_reader_start(&reader, search->stream, search->psb);
-    const struct ptrail_moment *now = &reader.position.timer.now;
+    const struct ptrail_clock_reading *now = &reader.position.timer.now;
     search->header = (struct ptrail_next_block){header.address, now->coarse_tsc, header.has_address,
                                                 now->stamps};
     return header.failure != pte_eos;

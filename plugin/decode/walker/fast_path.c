@@ -143,7 +143,7 @@ static void skip_rows(struct ptrail_walker *walker, struct ptrail_row_reader *re
 }
 
 void ptrail_fast_path_run(struct ptrail_walker *walker) {
-    const struct ptrail_position *position = &walker->reader.position;
+    const struct ptrail_bookmark *position = &walker->reader.position;
     const struct ptrail_flow *flow = &walker->flow;
     struct ptrail_decoder *decoder = walker->decoder;
     if ((flow->bits == PTRAIL_NO_BITS &&

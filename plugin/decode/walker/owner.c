@@ -157,7 +157,7 @@ static bool is_unsure(const struct ptrail_flow *flow) {
     return flow->is_skipping && flow->may_be_disabled && !flow->address;
 }
 
-void ptrail_owner_at_start(struct ptrail_walker *walker, const struct ptrail_moment *time) {
+void ptrail_owner_at_start(struct ptrail_walker *walker, const struct ptrail_clock_reading *time) {
     uint64_t tsc = time->coarse_tsc;
     uint32_t index = 0;
     if (walker->stream->schedule) {
@@ -193,7 +193,7 @@ void ptrail_owner_at_event(struct ptrail_walker *walker, const struct ptrail_tok
         ptrail_epoch_enter_after(walker, tsc, event->to);
 }
 
-void ptrail_owner_at_branch(struct ptrail_walker *walker, const struct ptrail_moment *time) {
+void ptrail_owner_at_branch(struct ptrail_walker *walker, const struct ptrail_clock_reading *time) {
     uint64_t tsc = time->coarse_tsc;
     if (tsc < walker->flow.owner.until_tsc || !time->stamps)
         return;

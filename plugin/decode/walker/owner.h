@@ -9,9 +9,9 @@
 
 #include "decode/walker/state.h"
 
-void ptrail_owner_at_start(struct ptrail_walker *walker, const struct ptrail_moment *time);
+void ptrail_owner_at_start(struct ptrail_walker *walker, const struct ptrail_clock_reading *time);
 void ptrail_owner_at_event(struct ptrail_walker *walker, const struct ptrail_token *event);
-void ptrail_owner_at_branch(struct ptrail_walker *walker, const struct ptrail_moment *time);
+void ptrail_owner_at_branch(struct ptrail_walker *walker, const struct ptrail_clock_reading *time);
 void ptrail_owner_at_end(struct ptrail_walker *walker);
 
 #endif

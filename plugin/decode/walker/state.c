@@ -51,7 +51,7 @@ const struct ptrail_next_time *ptrail_walker_look_ahead(struct ptrail_walker *wa
     struct ptrail_token_reader ahead = {
         walker->reader.bytes, PTRAIL_MIN(walker->reader.end, offset + PTRAIL_LOOK_AHEAD_BYTES),
         walker->reader.position};
-    const struct ptrail_moment *now = &ahead.position.timer.now;
+    const struct ptrail_clock_reading *now = &ahead.position.timer.now;
     for (struct ptrail_packet packet; !ptrail_token_reader_take_packet(&ahead, &packet);) {
         if (now->coarse_tsc != walker->reader.position.timer.now.coarse_tsc) {
             next_time->tsc = now->coarse_tsc;
@@ -115,7 +115,7 @@ void ptrail_emit_mark(struct ptrail_walker *walker, unsigned kind, unsigned code
     walker->tentative.until_offset = 0;
 }
 
-void ptrail_emit_tick(struct ptrail_walker *walker, const struct ptrail_moment *time) {
+void ptrail_emit_tick(struct ptrail_walker *walker, const struct ptrail_clock_reading *time) {
     struct ptrail_flow *flow = &walker->flow;
     if (!time->stamps || (flow->has_ticked && flow->last_tick_tsc == time->tsc))
         return;
@@ -132,7 +132,8 @@ void ptrail_emit_anchor(struct ptrail_walker *walker, uint64_t id, uint64_t tsc)
     check_memory(walker, PTRAIL_PUSH(&walker->path->anchors, (struct ptrail_anchor){id, tsc}));
 }
 
-void ptrail_emit_time(struct ptrail_walker *walker, uint64_t id, const struct ptrail_moment *time) {
+void ptrail_emit_time(struct ptrail_walker *walker, uint64_t id,
+                      const struct ptrail_clock_reading *time) {
     if (walker->path->detail == PTRAIL_DETAIL_TIMES && time->fine_tsc != walker->anchored_tsc)
         ptrail_emit_anchor(walker, id, time->fine_tsc);
 }

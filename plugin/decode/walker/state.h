@@ -74,7 +74,7 @@ struct ptrail_flow {
 };
 
 struct ptrail_resume_point {
-    struct ptrail_position position;
+    struct ptrail_bookmark position;
     struct ptrail_flow flow;
 };
 
@@ -159,10 +159,11 @@ static inline void ptrail_walker_advance(struct ptrail_walker *walker, uint64_t 
 void ptrail_emit_block(struct ptrail_walker *walker, const struct ptrail_block *block,
                        unsigned count);
 void ptrail_emit_mark(struct ptrail_walker *walker, unsigned kind, unsigned code, uint64_t value);
-void ptrail_emit_tick(struct ptrail_walker *walker, const struct ptrail_moment *time);
+void ptrail_emit_tick(struct ptrail_walker *walker, const struct ptrail_clock_reading *time);
 void ptrail_emit_anchor(struct ptrail_walker *walker, uint64_t id, uint64_t tsc);
 /* An anchor, if the path is to have times and this one is new. */
-void ptrail_emit_time(struct ptrail_walker *walker, uint64_t id, const struct ptrail_moment *time);
+void ptrail_emit_time(struct ptrail_walker *walker, uint64_t id,
+                      const struct ptrail_clock_reading *time);
 void ptrail_emit_cut(struct ptrail_walker *walker, uint32_t execution);
 /* Adds an error item and ends the walk. */
 void ptrail_emit_last_error(struct ptrail_walker *walker, unsigned code, uint64_t value);

@@ -208,8 +208,8 @@ static void take_block(struct ptrail_walker *walker) {
 
 /* As in LLDB, a PSB block's first tick is that of the first timed event before any branch.
  * Hidden times make no ticks, and must not move to earlier items, as they give the order. */
-static struct ptrail_moment find_first_tick(const struct ptrail_walker *walker,
-                                            const struct ptrail_header *header) {
+static struct ptrail_clock_reading find_first_tick(const struct ptrail_walker *walker,
+                                                   const struct ptrail_header *header) {
     if ((header->has_status && walker->reader.position.timer.now.stamps) ||
         walker->stream->recording->hides_time)
         return walker->reader.position.timer.now;
@@ -219,16 +219,16 @@ static struct ptrail_moment find_first_tick(const struct ptrail_walker *walker,
     do
         ptrail_token_reader_read(&ahead, &token);
     while (ptrail_token_is_event(&token) && !token.time.stamps);
-    return ptrail_token_is_event(&token) ? token.time : (struct ptrail_moment){0};
+    return ptrail_token_is_event(&token) ? token.time : (struct ptrail_clock_reading){0};
 }
 
 static void start(struct ptrail_walker *walker) {
     struct ptrail_flow *flow = &walker->flow;
     uint64_t psb = walker->chunk->block_begin;
     struct ptrail_header header = ptrail_token_reader_start(&walker->reader, walker->stream, psb);
-    const struct ptrail_moment *time = &walker->reader.position.timer.now;
-    struct ptrail_moment first =
-        header.failure ? (struct ptrail_moment){0} : find_first_tick(walker, &header);
+    const struct ptrail_clock_reading *time = &walker->reader.position.timer.now;
+    struct ptrail_clock_reading first =
+        header.failure ? (struct ptrail_clock_reading){0} : find_first_tick(walker, &header);
     walker->path->time_failures[pte_no_time] += !time->stamps;
 
     flow->bits = PTRAIL_NO_BITS;
@@ -253,7 +253,7 @@ static void resume(struct ptrail_walker *walker, const struct ptrail_resume_poin
     walker->flow = resume_point->flow;
     ptrail_walker_jump(walker, walker->flow.address, true);
     ptrail_emit_cut(walker, walker->flow.owner.execution);
-    const struct ptrail_moment *now = &resume_point->position.timer.now;
+    const struct ptrail_clock_reading *now = &resume_point->position.timer.now;
     /* Only an MTC can be recent enough to stand for this moment. */
     if (ptrail_timer_resolution(&resume_point->position.timer))
         ptrail_emit_anchor(walker, 0, now->coarse_tsc);

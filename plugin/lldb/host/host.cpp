@@ -149,7 +149,7 @@ const ptrail_host host = {
     .values = &valuesHost,
     .symbols = &symbolsHost,
     .settings = &settingsHost,
-    .history = &historyHost,
+    .locations = &locationsHost,
     .lines = &linesHost,
 };
 

@@ -11,7 +11,7 @@ extern const ptrail_load_host loadHost;
 extern const ptrail_live_host liveHost;
 extern const ptrail_symbols_host symbolsHost;
 extern const ptrail_settings_host settingsHost;
-extern const ptrail_history_host historyHost;
+extern const ptrail_locations_host locationsHost;
 extern const ptrail_lines_host linesHost;
 
 // A process that is killed or detached from gives back its trace at once.

@@ -38,12 +38,6 @@ std::string asTyped(ptrail_launch_line line) {
     return text;
 }
 
-bool isAlive(lldb::SBProcess process) {
-    lldb::StateType state = process.GetState();
-    return state != lldb::eStateInvalid && state != lldb::eStateExited &&
-           state != lldb::eStateDetached && state != lldb::eStateUnloaded;
-}
-
 // The relay's thread must be able to serve the past while the command waits for a stop.
 bool runUnlocked(ptrail_context *context, const char *name, const std::string &line) {
     context->lock.unlock();
@@ -58,6 +52,12 @@ struct RelayClient {
 };
 
 } // namespace
+
+bool isAlive(lldb::SBProcess process) {
+    lldb::StateType state = process.GetState();
+    return state != lldb::eStateInvalid && state != lldb::eStateExited &&
+           state != lldb::eStateDetached && state != lldb::eStateUnloaded;
+}
 
 const char *copyPath(const lldb::SBFileSpec &file, ptrail_arena *arena) {
     char path[PATH_MAX];

@@ -10,6 +10,7 @@ extern "C" {
 
 namespace ptrail {
 
+bool isAlive(lldb::SBProcess process);
 // Null if there is no such file, or if memory runs out.
 const char *copyPath(const lldb::SBFileSpec &file, ptrail_arena *arena);
 

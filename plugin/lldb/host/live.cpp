@@ -2,7 +2,7 @@
 #include "lldb/host/host.h"
 #include "lldb/host/launch.h"
 #include "lldb/internals/remote_link.h"
-#include "lldb/internals/stop_notices.h"
+#include "lldb/internals/stop_hooks.h"
 
 #include <lldb/API/SBMemoryRegionInfo.h>
 #include <lldb/API/SBMemoryRegionInfoList.h>
@@ -196,8 +196,8 @@ ptrail_remote_link remoteLink(ptrail_context *context) {
     return makeRemoteLink(context->target.GetProcess());
 }
 
-ptrail_stop_notices stopNotices(ptrail_context *context) {
-    return makeStopNotices(context->target.GetProcess());
+ptrail_stop_hooks stopHooks(ptrail_context *context) {
+    return makeStopHooks(context->target.GetProcess());
 }
 
 // The dynamic loader calls the second around each change of libraries.
@@ -220,7 +220,7 @@ std::string watchedFunctionEntered(const lldb::SBTarget &target, lldb::SBThread 
     ptrail_context context(*session, {debugger, target, {}, ignored, ""});
     const char *function = thread.GetFrameAtIndex(0).GetSymbol().GetName();
     bool isStarting = function && strstr(function, THREAD_START);
-    ptrail_error *refusal = ptrail_live_notice(&session->core, &context, session->stateOf(target),
+    ptrail_error *refusal = ptrail_live_follow(&session->core, &context, session->stateOf(target),
                                                isStarting ? thread.GetThreadID() : 0);
     std::string reason = refusal ? ptrail_error_message(refusal) : "";
     ptrail_error_destroy(refusal);
@@ -263,7 +263,7 @@ const ptrail_live_host liveHost = {
     .describe_stop = describeStop,
     .find_code = findCode,
     .make_remote_link = remoteLink,
-    .make_stop_notices = stopNotices,
+    .make_stop_hooks = stopHooks,
     .set_watching = setWatching,
     .launch_facts = launchFacts,
     .end_process = endProcess,

@@ -5,6 +5,7 @@
 extern "C" {
 #include "base/progress.h"
 #include "commands/host/load.h"
+#include "lldb/host/second_target.h"
 }
 
 #include <lldb/API/SBStringList.h>

@@ -12,9 +12,6 @@ namespace ptrail {
 
 extern const ptrail_replay_host replayHost;
 
-// Leaves the selected platform as it was.
-ptrail_error *createEmptyTarget(lldb::SBDebugger &debugger, const char *triple,
-                                lldb::SBTarget &target);
 // Connects a loaded target's process, if that is still to be done.
 ptrail_error *wake(const ptrail_context &context, const lldb::SBTarget &target);
 

@@ -1,4 +1,5 @@
 // The short names, and what some of LLDB's own commands must do differently in the past.
+#include "lldb/host/launch.h"
 #include "lldb/host/replay.h"
 #include "lldb/internals/replay/replay.h"
 #include "lldb/scoped_setting.h"
@@ -120,7 +121,7 @@ bool listTraces(lldb::SBDebugger debugger, std::vector<lldb::SBProcess> &traces)
         std::shared_ptr<ServedProcess> served = ServedProcess::find(process);
         if (served && served->server)
             traces.push_back(process);
-        else if (process.IsValid() && process.GetState() != lldb::eStateExited)
+        else if (isAlive(process))
             areAll = false;
     }
     return areAll;

@@ -1,7 +1,7 @@
 #include "lldb/host/host.h"
 
 extern "C" {
-#include "commands/settings/settings.h"
+#include "commands/host/settings.h"
 }
 
 #include <lldb/API/SBStringList.h>

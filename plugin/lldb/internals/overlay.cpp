@@ -7,7 +7,7 @@
 #include <lldb/Interpreter/CommandReturnObject.h>
 
 extern "C" {
-#include "commands/framework/quoting.h"
+#include "base/text/quoting.h"
 }
 
 #include <algorithm>

@@ -2,7 +2,7 @@
 // binary data comes through a virtual member of its private Process class instead.
 #include "lldb/internals/remote_link.h"
 
-#include "lldb/internals/stop_notices.h"
+#include "lldb/internals/stop_hooks.h"
 
 #include <lldb/API/SBCommandInterpreter.h>
 #include <lldb/API/SBCommandReturnObject.h>
@@ -77,7 +77,7 @@ void release(void *context) {
 } // namespace
 
 ptrail_remote_link makeRemoteLink(const lldb::SBProcess &process) {
-    return {send, getBinaryData, release, new lldb::SBProcess(process), makeStopNotices(process)};
+    return {send, getBinaryData, release, new lldb::SBProcess(process), makeStopHooks(process)};
 }
 
 } // namespace ptrail

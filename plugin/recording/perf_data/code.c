@@ -71,7 +71,7 @@ static struct ptrail_error *seek_names(struct replay *replay, struct ptrail_perf
         if (!folder)
             return ptrail_out_of_memory();
         PTRAIL_TRY(ptrail_perf_map_read(replay->builder, folder, process->pid,
-                                        (struct ptrail_run){0}, &process->names));
+                                        (struct ptrail_lifetime){0}, &process->names));
     }
     if (process->names)
         return NULL;

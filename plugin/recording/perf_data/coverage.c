@@ -22,22 +22,23 @@ enum ptrail_coverage ptrail_perf_coverage(const struct ptrail_perf *perf,
 }
 
 /* The records count time from some moment around boot, and only the file tells the date. */
-struct ptrail_run ptrail_perf_run(const struct ptrail_perf *perf,
-                                  const struct ptrail_perf_process *process) {
-    struct ptrail_run run = {.seen_at = perf->recorded_at + SLACK_SECONDS,
-                             .has_ended = process->has_exited};
+struct ptrail_lifetime ptrail_perf_run(const struct ptrail_perf *perf,
+                                       const struct ptrail_perf_process *process) {
+    struct ptrail_lifetime lifetime = {.seen_at = perf->recorded_at + SLACK_SECONDS,
+                                       .has_ended = process->has_exited};
     if (process->is_new || perf->last_ns) {
         uint64_t began_ns = process->is_new ? process->began_ns : 0;
-        run.began_at = perf->recorded_at - (time_t)((perf->last_ns - began_ns) / NS_PER_SECOND);
+        lifetime.began_at =
+            perf->recorded_at - (time_t)((perf->last_ns - began_ns) / NS_PER_SECOND);
         struct statx status;
         if (!statx(AT_FDCWD, perf->loader->path, 0, STATX_BTIME, &status) &&
             status.stx_mask & STATX_BTIME)
-            run.began_at = PTRAIL_MIN(run.began_at, status.stx_btime.tv_sec);
-        run.began_at -= SLACK_SECONDS;
+            lifetime.began_at = PTRAIL_MIN(lifetime.began_at, status.stx_btime.tv_sec);
+        lifetime.began_at -= SLACK_SECONDS;
     }
     /* If it still runs, it may have been asked for its map since, as Java can be. */
     time_t started_at = ptrail_process_start_time(process->pid);
-    if (!run.has_ended && started_at && started_at <= perf->recorded_at)
-        run = (struct ptrail_run){PTRAIL_MAX(run.began_at, started_at)};
-    return run;
+    if (!lifetime.has_ended && started_at && started_at <= perf->recorded_at)
+        lifetime = (struct ptrail_lifetime){PTRAIL_MAX(lifetime.began_at, started_at)};
+    return lifetime;
 }

@@ -141,8 +141,8 @@ struct ptrail_error *ptrail_perf_map_undated(struct ptrail_perf *perf, size_t pr
 /* As far as the time at which tracing began tells; the ring may have wrapped since. */
 enum ptrail_coverage ptrail_perf_coverage(const struct ptrail_perf *perf,
                                           const struct ptrail_perf_task *task);
-struct ptrail_run ptrail_perf_run(const struct ptrail_perf *perf,
-                                  const struct ptrail_perf_process *process);
+struct ptrail_lifetime ptrail_perf_run(const struct ptrail_perf *perf,
+                                       const struct ptrail_perf_process *process);
 
 static inline const char *ptrail_perf_build_id(const struct ptrail_perf_change *map,
                                                const struct ptrail_perf_path *path) {

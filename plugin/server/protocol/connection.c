@@ -22,7 +22,7 @@ struct ptrail_error *ptrail_private_sockets(int descriptors[2]) {
     return NULL;
 }
 
-static uint8_t checksum(struct ptrail_packet text) {
+static uint8_t checksum(struct ptrail_gdb_packet text) {
     unsigned sum = 0;
     for (size_t index = 0; index < text.size; index++)
         sum += (uint8_t)text.text[index];
@@ -48,7 +48,7 @@ static struct ptrail_error *write_all(struct ptrail_connection *connection, cons
 }
 
 struct ptrail_error *ptrail_connection_send(struct ptrail_connection *connection,
-                                            struct ptrail_packet text) {
+                                            struct ptrail_gdb_packet text) {
     struct ptrail_writer *frame = &connection->frame;
     frame->size = 0;
     ptrail_write_char(frame, '$');
@@ -61,13 +61,9 @@ struct ptrail_error *ptrail_connection_send(struct ptrail_connection *connection
 
 struct ptrail_error *ptrail_connection_send_written(struct ptrail_connection *connection,
                                                     struct ptrail_writer *text) {
-    struct ptrail_packet packet = {text->bytes, text->size};
+    struct ptrail_gdb_packet packet = {text->bytes, text->size};
     text->size = 0;
     return text->error ? ptrail_out_of_memory() : ptrail_connection_send(connection, packet);
-}
-
-struct ptrail_error *ptrail_connection_interrupt(struct ptrail_connection *connection) {
-    return write_all(connection, &(char){INTERRUPT}, 1);
 }
 
 static struct ptrail_error *too_long(void) {
@@ -75,7 +71,7 @@ static struct ptrail_error *too_long(void) {
 }
 
 /* `a*<count>` stands for a run of `a`. */
-static struct ptrail_error *expand_runs(struct ptrail_packet body, struct ptrail_writer *text) {
+static struct ptrail_error *expand_runs(struct ptrail_gdb_packet body, struct ptrail_writer *text) {
     text->size = 0;
     for (size_t index = 0; index < body.size && !text->error; index++) {
         if (body.text[index] != '*' || !text->size || index + 1 == body.size)
@@ -91,8 +87,9 @@ static struct ptrail_error *expand_runs(struct ptrail_packet body, struct ptrail
 
 /* `rest` is all that was received after a `$`. */
 static struct ptrail_error *take_packet(struct ptrail_connection *connection,
-                                        struct ptrail_packet rest, struct ptrail_message *message) {
-    struct ptrail_packet body = ptrail_packet_take_field(&rest, '#');
+                                        struct ptrail_gdb_packet rest,
+                                        struct ptrail_message *message) {
+    struct ptrail_gdb_packet body = ptrail_gdb_take_field(&rest, '#');
     if (body.size > PTRAIL_MAX_PACKET_SIZE)
         return too_long();
     if (rest.size < TRAILER_SIZE - 1)
@@ -100,7 +97,7 @@ static struct ptrail_error *take_packet(struct ptrail_connection *connection,
     connection->taken += 1 + body.size + TRAILER_SIZE;
     uint8_t sum;
     if (!connection->skips_acknowledgements) {
-        if (!ptrail_packet_take_hex(&rest, &sum, 1) || sum != checksum(body))
+        if (!ptrail_gdb_take_hex(&rest, &sum, 1) || sum != checksum(body))
             return ptrail_fail("a gdb-remote packet has a wrong checksum");
         PTRAIL_TRY(write_all(connection, "+", 1));
     }
@@ -116,7 +113,7 @@ static struct ptrail_error *take_message(struct ptrail_connection *connection,
         const char *next = connection->received.items + connection->taken;
         size_t left = connection->received.count - connection->taken;
         if (*next == '$')
-            return take_packet(connection, (struct ptrail_packet){next + 1, left - 1}, message);
+            return take_packet(connection, (struct ptrail_gdb_packet){next + 1, left - 1}, message);
         connection->taken++;
         if (*next == '-')
             return ptrail_fail("the other side refused a gdb-remote packet");
@@ -148,7 +145,7 @@ static struct ptrail_error *read_more(struct ptrail_connection *connection) {
 
 struct ptrail_error *ptrail_connection_receive(struct ptrail_connection *connection, int timeout_ms,
                                                struct ptrail_message *message) {
-    *message = (struct ptrail_message){PTRAIL_MESSAGE_NONE, ptrail_packet_of("")};
+    *message = (struct ptrail_message){PTRAIL_MESSAGE_NONE, ptrail_gdb_packet_of("")};
     for (;;) {
         PTRAIL_TRY(take_message(connection, message));
         if (message->kind == PTRAIL_MESSAGE_NONE && connection->is_closed)

@@ -24,7 +24,7 @@ struct ptrail_message {
     enum ptrail_message_kind kind;
     /* Runs are expanded, and escapes are still in place, so it can be sent on as it is. A NUL
      * follows it. It lives until the connection gives its next message. */
-    struct ptrail_packet packet;
+    struct ptrail_gdb_packet packet;
 };
 
 /* Set the two descriptors in a zeroed one. It borrows them. They are equal for a socket; a thread
@@ -50,10 +50,9 @@ struct ptrail_error *ptrail_connection_receive(struct ptrail_connection *connect
 
 /* `text` is escaped already; see reply.h. */
 struct ptrail_error *ptrail_connection_send(struct ptrail_connection *connection,
-                                            struct ptrail_packet text);
+                                            struct ptrail_gdb_packet text);
 /* Sends what a writer with no sink holds, and empties it for the next packet. */
 struct ptrail_error *ptrail_connection_send_written(struct ptrail_connection *connection,
                                                     struct ptrail_writer *text);
-struct ptrail_error *ptrail_connection_interrupt(struct ptrail_connection *connection);
 
 #endif

@@ -14,7 +14,7 @@
 #define PTRAIL_ANY_ID ((uint64_t)0)
 #define PTRAIL_ALL_IDS UINT64_MAX
 
-struct ptrail_packet {
+struct ptrail_gdb_packet {
     const char *text; /* borrowed, and not always followed by a NUL */
     size_t size;
     bool malformed;
@@ -31,27 +31,28 @@ struct ptrail_resume_action {
     struct ptrail_thread_id thread;
 };
 
-struct ptrail_packet ptrail_packet_of(const char *text);
-bool ptrail_packet_is(struct ptrail_packet packet, const char *text);
+struct ptrail_gdb_packet ptrail_gdb_packet_of(const char *text);
+bool ptrail_gdb_is(struct ptrail_gdb_packet packet, const char *text);
 /* Steps over `prefix`, if the packet begins with it. */
-bool ptrail_packet_take(struct ptrail_packet *packet, const char *prefix);
+bool ptrail_gdb_take(struct ptrail_gdb_packet *packet, const char *prefix);
 /* The same, but anything else is malformed. */
-void ptrail_packet_expect(struct ptrail_packet *packet, const char *prefix);
+void ptrail_gdb_expect(struct ptrail_gdb_packet *packet, const char *prefix);
 /* The text up to `separator`, which it steps over, or else up to the end. */
-struct ptrail_packet ptrail_packet_take_field(struct ptrail_packet *packet, char separator);
+struct ptrail_gdb_packet ptrail_gdb_take_field(struct ptrail_gdb_packet *packet, char separator);
 /* Looks among the fields that `;` separates for one that begins with `key`, such as "thread:". */
-bool ptrail_packet_find(struct ptrail_packet packet, const char *key, struct ptrail_packet *value);
+bool ptrail_gdb_find(struct ptrail_gdb_packet packet, const char *key,
+                     struct ptrail_gdb_packet *value);
 
 /* In hexadecimal, as all of the protocol's numbers are. */
-uint64_t ptrail_packet_take_number(struct ptrail_packet *packet);
+uint64_t ptrail_gdb_take_number(struct ptrail_gdb_packet *packet);
+/* `<start>,<size>`; gives the start. */
+uint64_t ptrail_gdb_take_range(struct ptrail_gdb_packet *packet, uint64_t *size);
 /* `<tid>` or `p<pid>.<tid>`. */
-struct ptrail_thread_id ptrail_packet_take_thread(struct ptrail_packet *packet);
+struct ptrail_thread_id ptrail_gdb_take_thread(struct ptrail_gdb_packet *packet);
 /* `;c`, `;s`, `;C<signal>` or `;S<signal>`, each with or without `:<thread>`. */
-struct ptrail_resume_action ptrail_packet_take_action(struct ptrail_packet *packet);
+struct ptrail_resume_action ptrail_gdb_take_action(struct ptrail_gdb_packet *packet);
 
-/* Both take as many bytes as are there and fit, and give their number. The first reads pairs of
- * digits, and the second reads bytes in which `}` escapes the next. */
-size_t ptrail_packet_take_hex(struct ptrail_packet *packet, void *bytes, size_t capacity);
-size_t ptrail_packet_take_binary(struct ptrail_packet *packet, void *bytes, size_t capacity);
+/* Takes as many pairs of digits as are there and fit, and gives their number. */
+size_t ptrail_gdb_take_hex(struct ptrail_gdb_packet *packet, void *bytes, size_t capacity);
 
 #endif

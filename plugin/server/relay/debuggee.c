@@ -1,5 +1,6 @@
 #include "server/relay/debuggee.h"
 
+#include "base/thread.h"
 #include "capture/emulator/emulator.h"
 
 #include <errno.h>
@@ -43,7 +44,7 @@ static void reap_later(struct ptrail_debuggee *debuggee) {
     pthread_t thread;
     /* NOLINTNEXTLINE(performance-no-int-to-ptr): it is only carried */
     void *pid = (void *)(intptr_t)debuggee->launched;
-    if (pid && !pthread_create(&thread, NULL, reap, pid))
+    if (pid && !ptrail_start_thread(&thread, NULL, reap, pid))
         pthread_detach(thread);
     debuggee->launched = 0;
 }

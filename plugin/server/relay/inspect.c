@@ -11,15 +11,8 @@ static const struct {
     unsigned bit;
 } permissions[] = {{"r", PROT_READ}, {"w", PROT_WRITE}, {"x", PROT_EXEC}};
 
-static bool succeed(struct ptrail_relay_request *request) {
-    ptrail_write_text(request->reply, "OK");
-    return true;
-}
-
 bool ptrail_relay_read_memory(struct ptrail_relay_request *request) {
-    uint64_t address = ptrail_packet_take_number(&request->packet);
-    ptrail_packet_expect(&request->packet, ",");
-    uint64_t wanted = ptrail_packet_take_number(&request->packet);
+    uint64_t wanted, address = ptrail_gdb_take_range(&request->packet, &wanted);
     size_t size =
         request->packet.malformed ? 0 : ptrail_debuggee_read(request->debuggee, address, wanted);
     if (size)
@@ -29,21 +22,20 @@ bool ptrail_relay_read_memory(struct ptrail_relay_request *request) {
 
 bool ptrail_relay_write_memory(struct ptrail_relay_request *request) {
     struct ptrail_stub_message *message = &request->debuggee->message;
-    struct ptrail_packet *packet = &request->packet;
-    message->address = ptrail_packet_take_number(packet);
-    ptrail_packet_expect(packet, ",");
-    uint64_t size = ptrail_packet_take_number(packet);
-    ptrail_packet_expect(packet, ":");
+    struct ptrail_gdb_packet *packet = &request->packet;
+    uint64_t size;
+    message->address = ptrail_gdb_take_range(packet, &size);
+    ptrail_gdb_expect(packet, ":");
     request->debuggee->changes++;
-    return ptrail_packet_take_hex(packet, message->bytes, sizeof message->bytes) == size &&
+    return ptrail_gdb_take_hex(packet, message->bytes, sizeof message->bytes) == size &&
            !packet->malformed &&
            ptrail_debuggee_ask(request->debuggee, PTRAIL_STUB_WRITE_MEMORY, size) &&
-           succeed(request);
+           ptrail_relay_agree(request);
 }
 
 bool ptrail_relay_describe_region(struct ptrail_relay_request *request) {
     const struct ptrail_stub_region *region = &request->debuggee->message.region;
-    request->debuggee->message.address = ptrail_packet_take_number(&request->packet);
+    request->debuggee->message.address = ptrail_gdb_take_number(&request->packet);
     if (request->packet.malformed ||
         !ptrail_debuggee_ask(request->debuggee, PTRAIL_STUB_FIND_REGION, 0))
         return false;
@@ -63,11 +55,11 @@ bool ptrail_relay_describe_region(struct ptrail_relay_request *request) {
 
 bool ptrail_relay_allocate(struct ptrail_relay_request *request) {
     struct ptrail_stub_message *message = &request->debuggee->message;
-    message->region.size = ptrail_packet_take_number(&request->packet);
+    message->region.size = ptrail_gdb_take_number(&request->packet);
     message->region.permissions = 0;
-    ptrail_packet_expect(&request->packet, ",");
+    ptrail_gdb_expect(&request->packet, ",");
     for (size_t i = 0; i < PTRAIL_COUNT_OF(permissions); i++)
-        if (ptrail_packet_take(&request->packet, permissions[i].letter))
+        if (ptrail_gdb_take(&request->packet, permissions[i].letter))
             message->region.permissions |= permissions[i].bit;
     if (request->packet.malformed ||
         !ptrail_debuggee_ask(request->debuggee, PTRAIL_STUB_ALLOCATE, sizeof message->region))
@@ -79,11 +71,11 @@ bool ptrail_relay_allocate(struct ptrail_relay_request *request) {
 /* The one that the packet's suffix names, or null. See stop_reply.c for a fork. */
 static struct ptrail_stub_thread *thread_of(const struct ptrail_relay_request *request) {
     const struct ptrail_debuggee *debuggee = request->debuggee;
-    struct ptrail_packet field;
-    if (!ptrail_packet_find(request->packet, "thread:", &field))
+    struct ptrail_gdb_packet field;
+    if (!ptrail_gdb_find(request->packet, "thread:", &field))
         return NULL;
     struct ptrail_stub_thread *thread =
-        ptrail_debuggee_thread(debuggee, ptrail_packet_take_thread(&field).tid);
+        ptrail_debuggee_thread(debuggee, ptrail_gdb_take_thread(&field).tid);
     return ptrail_debuggee_is_at_fork(debuggee) ? debuggee->threads.items : thread;
 }
 
@@ -103,7 +95,7 @@ static bool ask_about(struct ptrail_relay_request *request, struct ptrail_stub_t
 
 bool ptrail_relay_read_register(struct ptrail_relay_request *request) {
     const struct ptrail_stub_thread *thread = thread_of(request);
-    uint64_t number = ptrail_packet_take_number(&request->packet);
+    uint64_t number = ptrail_gdb_take_number(&request->packet);
     unsigned size = ptrail_remote_register_size(number);
     if (!thread || !size || request->packet.malformed)
         return false;
@@ -116,15 +108,15 @@ bool ptrail_relay_read_register(struct ptrail_relay_request *request) {
 bool ptrail_relay_write_register(struct ptrail_relay_request *request) {
     struct ptrail_stub_thread *thread = thread_of(request);
     struct ptrail_stub_thread *changed = &request->debuggee->message.thread;
-    uint64_t number = ptrail_packet_take_number(&request->packet);
+    uint64_t number = ptrail_gdb_take_number(&request->packet);
     unsigned size = ptrail_remote_register_size(number);
-    ptrail_packet_expect(&request->packet, "=");
+    ptrail_gdb_expect(&request->packet, "=");
     if (!thread || !size)
         return false;
     *changed = *thread;
     char *bytes = (char *)&changed->registers + ptrail_remote_register_offset((unsigned)number);
-    return ptrail_packet_take_hex(&request->packet, bytes, size) == size &&
-           ask_about(request, thread, PTRAIL_STUB_WRITE_REGISTERS) && succeed(request);
+    return ptrail_gdb_take_hex(&request->packet, bytes, size) == size &&
+           ask_about(request, thread, PTRAIL_STUB_WRITE_REGISTERS) && ptrail_relay_agree(request);
 }
 
 /* The debugger saves a thread's registers only to call a function in it. */
@@ -138,9 +130,10 @@ bool ptrail_relay_begin_call(struct ptrail_relay_request *request) {
 bool ptrail_relay_end_call(struct ptrail_relay_request *request) {
     /* The one number of the protocol that is decimal. */
     uint64_t id = 0;
-    for (struct ptrail_packet digits = request->packet; digits.size && *digits.text != ';';
+    for (struct ptrail_gdb_packet digits = request->packet; digits.size && *digits.text != ';';
          digits.text++, digits.size--)
         id = 10 * id + (uint64_t)(*digits.text - '0');
     request->debuggee->message.value = id;
-    return ask_about(request, thread_of(request), PTRAIL_STUB_END_CALL) && succeed(request);
+    return ask_about(request, thread_of(request), PTRAIL_STUB_END_CALL) &&
+           ptrail_relay_agree(request);
 }

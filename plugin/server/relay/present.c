@@ -72,7 +72,7 @@ static void meet_program(struct ptrail_present *present, const struct ptrail_stu
  * An error comes up again at the next command. */
 static void keep_files(const struct ptrail_debuggee *debuggee) {
     struct ptrail_recorder *emulator = debuggee->options->emulator;
-    ptrail_error_destroy(emulator->methods->notice(emulator));
+    ptrail_error_destroy(emulator->methods->follow(emulator));
 }
 
 void ptrail_present_report(struct ptrail_present *present, struct ptrail_writer *reply) {
@@ -96,11 +96,6 @@ static bool refuse(struct ptrail_relay_request *request, struct ptrail_error *er
     return true;
 }
 
-static bool agree(struct ptrail_relay_request *request) {
-    ptrail_write_text(request->reply, "OK");
-    return true;
-}
-
 static bool launch(struct ptrail_relay_request *request) {
     pid_t pid;
     int stub;
@@ -119,8 +114,8 @@ static bool list_features(struct ptrail_relay_request *request) {
     ptrail_write_format(
         request->reply,
         "PacketSize=%x;QStartNoAckMode+;QPassSignals+;native-signals+;multiprocess+;"
-        "ReverseContinue+;ReverseStep+;fork-events+;qXfer:features:read+;qXfer:auxv:read+;qXfer:"
-        "siginfo:read+",
+        "ReverseContinue+;ReverseStep+;fork-events+;qXfer:features:read+;qXfer:auxv:read+;"
+        "qXfer:siginfo:read+",
         PTRAIL_STUB_MAX_BYTES);
     return true;
 }
@@ -140,16 +135,6 @@ static bool describe_process(struct ptrail_relay_request *request) {
     return describe_host(request);
 }
 
-static bool describe_registers(struct ptrail_relay_request *request) {
-    struct ptrail_writer document = {0};
-    ptrail_write_target_description(&document, false);
-    bool is_written = !document.error;
-    if (is_written)
-        ptrail_reply_document(request->reply, request->packet, document.bytes, document.size);
-    ptrail_writer_deinit(&document);
-    return is_written;
-}
-
 static bool send_auxiliary_vector(struct ptrail_relay_request *request) {
     ptrail_reply_document(request->reply, request->packet, request->present->auxiliary_vector.items,
                           request->present->auxiliary_vector.count * sizeof(uint64_t));
@@ -157,8 +142,8 @@ static bool send_auxiliary_vector(struct ptrail_relay_request *request) {
 }
 
 static bool select_thread(struct ptrail_relay_request *request) {
-    request->present->selected_tid = ptrail_packet_take_thread(&request->packet).tid;
-    return agree(request);
+    request->present->selected_tid = ptrail_gdb_take_thread(&request->packet).tid;
+    return ptrail_relay_agree(request);
 }
 
 static bool send_siginfo(struct ptrail_relay_request *request) {
@@ -195,7 +180,7 @@ static bool repeat_stop(struct ptrail_relay_request *request) {
 
 static bool explain_thread(struct ptrail_relay_request *request) {
     const struct ptrail_stub_thread *thread =
-        ptrail_debuggee_thread(request->debuggee, ptrail_packet_take_thread(&request->packet).tid);
+        ptrail_debuggee_thread(request->debuggee, ptrail_gdb_take_thread(&request->packet).tid);
     if (thread)
         ptrail_reply_thread_stop(request->reply, request->debuggee, thread,
                                  !request->present->has_resumed);
@@ -207,18 +192,18 @@ static bool change_point(struct ptrail_relay_request *request, enum ptrail_stub_
                                         PTRAIL_STUB_ON_WRITE, PTRAIL_STUB_ON_READ,
                                         PTRAIL_STUB_ON_WRITE | PTRAIL_STUB_ON_READ};
     struct ptrail_stub_point *point = &request->debuggee->message.point;
-    uint64_t type = ptrail_packet_take_number(&request->packet);
-    ptrail_packet_expect(&request->packet, ",");
-    point->address = ptrail_packet_take_number(&request->packet);
-    ptrail_packet_expect(&request->packet, ",");
-    point->size = (uint32_t)ptrail_packet_take_number(&request->packet);
+    uint64_t type = ptrail_gdb_take_number(&request->packet);
+    ptrail_gdb_expect(&request->packet, ",");
+    uint64_t size;
+    point->address = ptrail_gdb_take_range(&request->packet, &size);
+    point->size = (uint32_t)size;
     if (request->packet.malformed || type >= PTRAIL_COUNT_OF(accesses))
         return false;
     point->accesses = accesses[type];
     /* What the debugger removes at a fork is meant for the parent, which has none left. */
     if (!ptrail_debuggee_is_at_fork(request->debuggee))
         ptrail_debuggee_tell(request->debuggee, kind, sizeof *point);
-    return agree(request);
+    return ptrail_relay_agree(request);
 }
 
 static bool add_point(struct ptrail_relay_request *request) {
@@ -232,21 +217,21 @@ static bool remove_point(struct ptrail_relay_request *request) {
 static bool pass_signals(struct ptrail_relay_request *request) {
     uint64_t signals = 0;
     while (request->packet.size) {
-        struct ptrail_packet field = ptrail_packet_take_field(&request->packet, ';');
-        uint64_t bit = ptrail_packet_take_number(&field) - 1;
+        struct ptrail_gdb_packet field = ptrail_gdb_take_field(&request->packet, ';');
+        uint64_t bit = ptrail_gdb_take_number(&field) - 1;
         if (bit < 64)
             signals |= UINT64_C(1) << bit;
     }
     request->present->passed_signals = request->debuggee->message.value = signals;
     ptrail_debuggee_tell(request->debuggee, PTRAIL_STUB_PASS_SIGNALS, 0);
-    return agree(request);
+    return ptrail_relay_agree(request);
 }
 
 /* A thread takes the first action that names it, or all threads. */
-static bool find_action(struct ptrail_packet actions, uint32_t tid,
+static bool find_action(struct ptrail_gdb_packet actions, uint32_t tid,
                         struct ptrail_resume_action *action) {
     while (actions.size) {
-        *action = ptrail_packet_take_action(&actions);
+        *action = ptrail_gdb_take_action(&actions);
         if (actions.malformed)
             return false;
         uint64_t named = action->thread.tid;
@@ -280,15 +265,15 @@ static bool resume(struct ptrail_relay_request *request) {
 
 /* The debugger sends these after an interrupt of its own making, such as for `process signal`. */
 static bool resume_all(struct ptrail_relay_request *request) {
-    request->packet = ptrail_packet_of(";c");
+    request->packet = ptrail_gdb_packet_of(";c");
     return resume(request);
 }
 
 static bool resume_with_signal(struct ptrail_relay_request *request) {
     char actions[32];
     snprintf(actions, sizeof actions, ";C%02x:%x;c",
-             (uint8_t)ptrail_packet_take_number(&request->packet), request->debuggee->stopped_tid);
-    request->packet = ptrail_packet_of(actions);
+             (uint8_t)ptrail_gdb_take_number(&request->packet), request->debuggee->stopped_tid);
+    request->packet = ptrail_gdb_packet_of(actions);
     return resume(request);
 }
 
@@ -297,7 +282,7 @@ static bool detach(struct ptrail_relay_request *request) {
         request->debuggee->threads.items->reason = PTRAIL_STUB_NO_REASON;
     else
         ptrail_debuggee_detach(request->debuggee);
-    return agree(request);
+    return ptrail_relay_agree(request);
 }
 
 static bool kill_process(struct ptrail_relay_request *request) {
@@ -319,7 +304,6 @@ static const struct {
     {"P", ptrail_relay_write_register},
     {"Z", add_point},
     {"z", remove_point},
-    {"vCont?", NULL, "vCont;c;C;s;S"},
     {"vCont", resume},
     {"c", resume_all},
     {"C", resume_with_signal},
@@ -339,22 +323,18 @@ static const struct {
     {"qSupported", list_features},
     {"qHostInfo", describe_host},
     {"qProcessInfo", describe_process},
-    {"qXfer:features:read:target.xml:", describe_registers},
     {"qXfer:auxv:read::", send_auxiliary_vector},
     {"qXfer:siginfo:read::", send_siginfo},
-    {"QThreadSuffixSupported", NULL, "OK"},
-    {"QListThreadsInStopReply", NULL, "OK"},
-    {"QEnableErrorStrings", NULL, "OK"},
     {"vRun;", launch},
     {"D", detach},
     {"k", kill_process},
 };
 
-void ptrail_present_answer(struct ptrail_present *present, struct ptrail_packet packet,
+void ptrail_present_answer(struct ptrail_present *present, struct ptrail_gdb_packet packet,
                            struct ptrail_writer *reply) {
     struct ptrail_relay_request request = {present, &present->debuggee, packet, reply};
     for (size_t i = 0; i < PTRAIL_COUNT_OF(answers); i++) {
-        if (!ptrail_packet_take(&request.packet, answers[i].name))
+        if (!ptrail_gdb_take(&request.packet, answers[i].name))
             continue;
         if (!answers[i].answer)
             ptrail_write_text(reply, answers[i].reply);
@@ -367,5 +347,5 @@ void ptrail_present_answer(struct ptrail_present *present, struct ptrail_packet 
     if (error)
         refuse(&request, error);
     else if (is_known)
-        agree(&request);
+        ptrail_relay_agree(&request);
 }

@@ -21,7 +21,7 @@ void ptrail_present_deinit(struct ptrail_present *present);
 
 /* An empty reply says that the packet is unknown. A packet that resumes the process leaves it
  * running, and gets its reply from ptrail_present_report() once it runs no more. */
-void ptrail_present_answer(struct ptrail_present *present, struct ptrail_packet packet,
+void ptrail_present_answer(struct ptrail_present *present, struct ptrail_gdb_packet packet,
                            struct ptrail_writer *reply);
 void ptrail_present_report(struct ptrail_present *present, struct ptrail_writer *reply);
 

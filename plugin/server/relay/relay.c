@@ -1,13 +1,13 @@
 #include "server/relay/relay.h"
 
+#include "base/thread.h"
 #include "capture/emulator/emulator.h"
 #include "server/protocol/connection.h"
+#include "server/protocol/reply.h"
 #include "server/relay/present.h"
 #include "server/replay/replay.h"
 
 #include <errno.h>
-#include <pthread.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -41,12 +41,11 @@ static struct ptrail_error *await_stop(struct ptrail_relay *relay) {
     return NULL;
 }
 
-static struct ptrail_error *answer(struct ptrail_relay *relay, struct ptrail_packet packet) {
-    bool ends_acknowledgements = ptrail_packet_is(packet, "QStartNoAckMode");
-    if (ends_acknowledgements)
-        ptrail_write_text(&relay->reply, "OK");
-    else if (!ptrail_replay_handle(relay->options.replay, packet, relay->connection.input,
-                                   &relay->reply))
+static struct ptrail_error *answer(struct ptrail_relay *relay, struct ptrail_gdb_packet packet) {
+    bool ends_acknowledgements = ptrail_gdb_is(packet, "QStartNoAckMode");
+    if (!ptrail_reply_common(&relay->reply, packet, false) &&
+        !ptrail_replay_handle(relay->options.replay, packet, relay->connection.input,
+                              &relay->reply))
         ptrail_present_answer(&relay->present, packet, &relay->reply);
     if (relay->present.debuggee.state == PTRAIL_DEBUGGEE_RUNNING)
         PTRAIL_TRY(await_stop(relay));
@@ -80,12 +79,7 @@ static struct ptrail_error *start(struct ptrail_relay *relay, int *socket) {
     PTRAIL_TRY(ptrail_private_sockets(ends));
     relay->connection.input = relay->connection.output = relay->present.debuggee.debugger = ends[0];
     relay->present.debuggee.options = &relay->options;
-    /* The debugger's signals are for its own threads. */
-    sigset_t all, usual;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &usual);
-    int failure = pthread_create(&relay->thread, NULL, serve, relay);
-    pthread_sigmask(SIG_SETMASK, &usual, NULL);
+    int failure = ptrail_start_thread(&relay->thread, NULL, serve, relay);
     if (!failure) {
         *socket = ends[1];
         return NULL;

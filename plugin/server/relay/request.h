@@ -9,9 +9,14 @@
 struct ptrail_relay_request {
     struct ptrail_present *present;
     struct ptrail_debuggee *debuggee;
-    struct ptrail_packet packet; /* what follows its name */
+    struct ptrail_gdb_packet packet; /* what follows its name */
     struct ptrail_writer *reply;
 };
+
+static inline bool ptrail_relay_agree(struct ptrail_relay_request *request) {
+    ptrail_write_text(request->reply, "OK");
+    return true;
+}
 
 /* Each gives false, and writes nothing, if the request is malformed or fails. */
 bool ptrail_relay_read_memory(struct ptrail_relay_request *request);

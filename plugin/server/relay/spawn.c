@@ -19,30 +19,30 @@ void ptrail_spawn_deinit(struct ptrail_spawn *spawn) {
     *spawn = (struct ptrail_spawn){0};
 }
 
-static struct ptrail_error *copy_text(struct ptrail_spawn *spawn, struct ptrail_packet packet,
+static struct ptrail_error *copy_text(struct ptrail_spawn *spawn, struct ptrail_gdb_packet packet,
                                       bool is_hex, const char **text) {
     char *copy = ptrail_arena_allocate(&spawn->arena, packet.size + 1);
     if (!copy)
         return ptrail_out_of_memory();
     if (is_hex)
-        ptrail_packet_take_hex(&packet, copy, packet.size);
+        ptrail_gdb_take_hex(&packet, copy, packet.size);
     else
         memcpy(copy, packet.text, packet.size);
     *text = copy;
     return NULL;
 }
 
-struct ptrail_error *ptrail_spawn_configure(struct ptrail_spawn *spawn, struct ptrail_packet packet,
-                                            bool *is_known) {
+struct ptrail_error *ptrail_spawn_configure(struct ptrail_spawn *spawn,
+                                            struct ptrail_gdb_packet packet, bool *is_known) {
     static const char *const streams[] = {"QSetSTDIN:", "QSetSTDOUT:", "QSetSTDERR:"};
     *is_known = true;
     for (size_t i = 0; i < STREAM_COUNT; i++)
-        if (ptrail_packet_take(&packet, streams[i]))
+        if (ptrail_gdb_take(&packet, streams[i]))
             return copy_text(spawn, packet, true, &spawn->streams[i]);
-    if (ptrail_packet_take(&packet, "QSetWorkingDir:"))
+    if (ptrail_gdb_take(&packet, "QSetWorkingDir:"))
         return copy_text(spawn, packet, true, &spawn->folder);
-    bool is_hex = ptrail_packet_take(&packet, "QEnvironmentHexEncoded:");
-    *is_known = is_hex || ptrail_packet_take(&packet, "QEnvironment:");
+    bool is_hex = ptrail_gdb_take(&packet, "QEnvironmentHexEncoded:");
+    *is_known = is_hex || ptrail_gdb_take(&packet, "QEnvironment:");
     if (!*is_known)
         return NULL;
     const char *variable = NULL;
@@ -120,12 +120,12 @@ static struct ptrail_error *start(struct ptrail_spawn *spawn,
 }
 
 static struct ptrail_error *read_arguments(struct ptrail_spawn *spawn,
-                                           struct ptrail_packet packet) {
+                                           struct ptrail_gdb_packet packet) {
     /* The last argument may be empty, so the separators tell how many there are. */
     for (bool has_more = true; has_more;) {
         const char *argument = NULL;
         has_more = memchr(packet.text, ';', packet.size);
-        PTRAIL_TRY(copy_text(spawn, ptrail_packet_take_field(&packet, ';'), true, &argument));
+        PTRAIL_TRY(copy_text(spawn, ptrail_gdb_take_field(&packet, ';'), true, &argument));
         if (!PTRAIL_PUSH(&spawn->arguments, argument))
             return ptrail_out_of_memory();
     }
@@ -133,7 +133,8 @@ static struct ptrail_error *read_arguments(struct ptrail_spawn *spawn,
     return is_ended ? NULL : ptrail_out_of_memory();
 }
 
-struct ptrail_error *ptrail_spawn_run(struct ptrail_spawn *spawn, struct ptrail_packet arguments,
+struct ptrail_error *ptrail_spawn_run(struct ptrail_spawn *spawn,
+                                      struct ptrail_gdb_packet arguments,
                                       const struct ptrail_relay_options *options, pid_t *pid,
                                       int *socket) {
     PTRAIL_TRY(read_arguments(spawn, arguments));

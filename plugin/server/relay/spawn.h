@@ -20,10 +20,11 @@ void ptrail_spawn_deinit(struct ptrail_spawn *spawn);
 
 /* Takes note of a packet that sets the environment, the folder or a stream. Any other leaves
  * `is_known` false. */
-struct ptrail_error *ptrail_spawn_configure(struct ptrail_spawn *spawn, struct ptrail_packet packet,
-                                            bool *is_known);
+struct ptrail_error *ptrail_spawn_configure(struct ptrail_spawn *spawn,
+                                            struct ptrail_gdb_packet packet, bool *is_known);
 /* `arguments` is what follows `vRun;`. `socket` is the end of the stub's sockets that is ours. */
-struct ptrail_error *ptrail_spawn_run(struct ptrail_spawn *spawn, struct ptrail_packet arguments,
+struct ptrail_error *ptrail_spawn_run(struct ptrail_spawn *spawn,
+                                      struct ptrail_gdb_packet arguments,
                                       const struct ptrail_relay_options *options, pid_t *pid,
                                       int *socket);
 

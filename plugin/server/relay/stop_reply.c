@@ -1,6 +1,7 @@
 #include "server/relay/stop_reply.h"
 
-#include "capture/system_file.h"
+#include "base/system_file.h"
+#include "base/text/signal_name.h"
 #include "server/protocol/registers.h"
 #include "server/protocol/reply.h"
 
@@ -11,12 +12,9 @@
 #include <sys/wait.h>
 
 _Static_assert(sizeof(siginfo_t) == PTRAIL_STUB_SIGINFO_SIZE, "the stub sends the kernel's");
-
-static void write_description(struct ptrail_writer *reply, const char *reason, const char *text) {
-    ptrail_write_format(reply, "reason:%s;description:", reason);
-    ptrail_reply_hex_text(reply, text);
-    ptrail_write_char(reply, ';');
-}
+_Static_assert(offsetof(struct ptrail_stub_registers, segments) ==
+                   PTRAIL_REMOTE_CS * sizeof(uint64_t),
+               "the stub's registers lie in the order of their numbers");
 
 /* Null unless an instruction raised the signal. */
 static const char *cause_of_fault(const siginfo_t *info) {
@@ -47,12 +45,12 @@ static void write_signal(struct ptrail_writer *reply, const siginfo_t *info) {
         return;
     }
     char text[128];
-    int length =
-        snprintf(text, sizeof text, "signal SIG%s: %s", sigabbrev_np(info->si_signo), cause);
+    int length = snprintf(text, sizeof text, "signal %s: %s",
+                          ptrail_name_signal(info->si_signo).text, cause);
     if ((info->si_signo == SIGSEGV || info->si_signo == SIGBUS) && info->si_code != SI_KERNEL)
         snprintf(text + length, sizeof text - (size_t)length, " (fault address=0x%" PRIxPTR ")",
                  (uintptr_t)info->si_addr);
-    write_description(reply, "signal", text);
+    ptrail_reply_reason(reply, "signal", text);
 }
 
 static void write_reason(struct ptrail_writer *reply, const struct ptrail_debuggee *debuggee,
@@ -82,7 +80,7 @@ static void write_reason(struct ptrail_writer *reply, const struct ptrail_debugg
     case PTRAIL_STUB_AT_WATCHPOINT:
         snprintf(address, sizeof address, "%" PRIu64, thread->watched_address);
         ptrail_write_text(reply, "T05");
-        write_description(reply, "watchpoint", address);
+        ptrail_reply_reason(reply, "watchpoint", address);
         break;
     case PTRAIL_STUB_SIGNALLED:
         memcpy(&info, thread->siginfo, sizeof info);
@@ -91,7 +89,7 @@ static void write_reason(struct ptrail_writer *reply, const struct ptrail_debugg
         break;
     case PTRAIL_STUB_HALTED:
         ptrail_write_text(reply, "T00"); /* any signal would take the reason's place */
-        write_description(reply, "processor trace", debuggee->explanation);
+        ptrail_reply_reason(reply, "processor trace", debuggee->explanation);
         break;
     }
 }

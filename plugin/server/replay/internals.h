@@ -173,13 +173,13 @@ struct ptrail_error *ptrail_replay_go(struct ptrail_replay *replay,
 /* Gives commands the threads' positions. One that has not begun is at its first instruction. */
 struct ptrail_error *ptrail_replay_publish(struct ptrail_replay *replay);
 
-/* run.c */
+/* resume.c */
 
 /* Moves the threads that are marked as resumed, and sets `stop`. `stepped` is the one that is to
  * move by a single instruction, if any. */
-struct ptrail_error *ptrail_replay_run(struct ptrail_replay *replay, bool forwards,
-                                       struct ptrail_replay_thread *stepped,
-                                       struct ptrail_resume_facts facts);
+struct ptrail_error *ptrail_replay_resume(struct ptrail_replay *replay, bool forwards,
+                                          struct ptrail_replay_thread *stepped,
+                                          struct ptrail_resume_facts facts);
 
 /* breakpoints.c */
 

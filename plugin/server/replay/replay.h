@@ -19,7 +19,7 @@ struct ptrail_error *ptrail_replay_create(bool is_live, struct ptrail_replay **r
 
 /* Gives false, and writes nothing, for a request that is not the replay's to answer. A request to
  * resume is answered with the stop. It is cut short if `client_descriptor` has bytes to read. */
-bool ptrail_replay_handle(struct ptrail_replay *replay, struct ptrail_packet request,
+bool ptrail_replay_handle(struct ptrail_replay *replay, struct ptrail_gdb_packet request,
                           int client_descriptor, struct ptrail_writer *reply);
 
 /* The protocol reserves two thread ids, for which others stand in. */

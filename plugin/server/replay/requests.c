@@ -14,8 +14,9 @@ static void refuse_change(struct ptrail_writer *reply) {
 }
 
 /* `request` follows "Z0," or "z0,". Gives false if it cannot be noted. */
-static bool note_breakpoint(struct ptrail_replay *replay, struct ptrail_packet request, bool adds) {
-    uint64_t address = ptrail_packet_take_number(&request);
+static bool note_breakpoint(struct ptrail_replay *replay, struct ptrail_gdb_packet request,
+                            bool adds) {
+    uint64_t address = ptrail_gdb_take_number(&request);
     if (request.malformed)
         return false;
     for (size_t index = replay->breakpoints.count; index--;)
@@ -26,10 +27,10 @@ static bool note_breakpoint(struct ptrail_replay *replay, struct ptrail_packet r
 }
 
 /* The same after "Z2,". */
-static bool note_watchpoint(struct ptrail_replay *replay, struct ptrail_packet request, bool adds) {
-    struct ptrail_address_range range = {ptrail_packet_take_number(&request)};
-    ptrail_packet_expect(&request, ",");
-    range.end = range.start + ptrail_packet_take_number(&request);
+static bool note_watchpoint(struct ptrail_replay *replay, struct ptrail_gdb_packet request,
+                            bool adds) {
+    uint64_t size, start = ptrail_gdb_take_range(&request, &size);
+    struct ptrail_address_range range = {start, start + size};
     if (request.malformed || range.end <= range.start)
         return false;
     for (size_t index = replay->watchpoints.count; index--;)
@@ -40,11 +41,11 @@ static bool note_watchpoint(struct ptrail_replay *replay, struct ptrail_packet r
 }
 
 /* Gives false if the real process is to have the request too. */
-static bool note_point(struct ptrail_replay *replay, struct ptrail_packet request, bool adds,
+static bool note_point(struct ptrail_replay *replay, struct ptrail_gdb_packet request, bool adds,
                        struct ptrail_writer *reply) {
     enum { HARDWARE_BREAKPOINT = 1, READ_WATCHPOINT = 3 };
-    uint64_t kind = ptrail_packet_take_number(&request);
-    ptrail_packet_expect(&request, ",");
+    uint64_t kind = ptrail_gdb_take_number(&request);
+    ptrail_gdb_expect(&request, ",");
     bool watches = kind > HARDWARE_BREAKPOINT;
     if (adds && watches && replay->is_past && (kind == READ_WATCHPOINT || !replay->values))
         ptrail_reply_error(reply, replay->values ? "a trace holds no reads"
@@ -60,18 +61,18 @@ static bool note_point(struct ptrail_replay *replay, struct ptrail_packet reques
 }
 
 static struct ptrail_replay_thread *named_thread(const struct ptrail_replay *replay,
-                                                 struct ptrail_packet request) {
-    struct ptrail_packet suffix;
-    return ptrail_packet_find(request, "thread:", &suffix)
-               ? ptrail_replay_find(replay, ptrail_packet_take_thread(&suffix).tid)
+                                                 struct ptrail_gdb_packet request) {
+    struct ptrail_gdb_packet suffix;
+    return ptrail_gdb_find(request, "thread:", &suffix)
+               ? ptrail_replay_find(replay, ptrail_gdb_take_thread(&suffix).tid)
                : replay->stop.thread;
 }
 
-static void read_register(struct ptrail_replay *replay, struct ptrail_packet request,
+static void read_register(struct ptrail_replay *replay, struct ptrail_gdb_packet request,
                           struct ptrail_writer *reply) {
     const struct ptrail_replay_thread *thread = named_thread(replay, request);
     uint8_t bytes[PTRAIL_LARGEST_REMOTE_REGISTER];
-    uint64_t number = ptrail_packet_take_number(&request);
+    uint64_t number = ptrail_gdb_take_number(&request);
     size_t size = thread ? ptrail_replay_read_register(replay, thread, number, bytes) : 0;
     if (size)
         ptrail_reply_hex(reply, bytes, size);
@@ -79,11 +80,9 @@ static void read_register(struct ptrail_replay *replay, struct ptrail_packet req
         ptrail_write_text(reply, "xx");
 }
 
-static void read_memory(struct ptrail_replay *replay, struct ptrail_packet request, bool is_binary,
-                        struct ptrail_writer *reply) {
-    uint64_t address = ptrail_packet_take_number(&request);
-    ptrail_packet_expect(&request, ",");
-    uint64_t wanted = ptrail_packet_take_number(&request);
+static void read_memory(struct ptrail_replay *replay, struct ptrail_gdb_packet request,
+                        bool is_binary, struct ptrail_writer *reply) {
+    uint64_t wanted, address = ptrail_gdb_take_range(&request, &wanted);
     size_t size = PTRAIL_MIN(PTRAIL_MIN(wanted, LONGEST_READ), UINT64_MAX - address), count = 0;
     uint8_t *bytes = size && !request.malformed ? malloc(size) : NULL;
     if (bytes)
@@ -103,14 +102,14 @@ static void list_threads(const struct ptrail_replay *replay, struct ptrail_write
 }
 
 /* `request` is `{"thread":<decimal>}`, or empty to ask whether the packet is known. */
-static void describe_thread(const struct ptrail_replay *replay, struct ptrail_packet request,
+static void describe_thread(const struct ptrail_replay *replay, struct ptrail_gdb_packet request,
                             struct ptrail_writer *reply) {
     uint64_t id = 0;
     if (!request.size) {
         ptrail_write_text(reply, "OK");
         return;
     }
-    for (ptrail_packet_take_field(&request, ':'); request.size; request.text++, request.size--)
+    for (ptrail_gdb_take_field(&request, ':'); request.size; request.text++, request.size--)
         if (*request.text >= '0' && *request.text <= '9')
             id = 10 * id + (uint64_t)(*request.text - '0');
     const struct ptrail_replay_thread *thread =
@@ -121,86 +120,86 @@ static void describe_thread(const struct ptrail_replay *replay, struct ptrail_pa
         ptrail_write_text(reply, "E01");
 }
 
-static void describe_stop(const struct ptrail_replay *replay, struct ptrail_packet request,
+static void describe_stop(const struct ptrail_replay *replay, struct ptrail_gdb_packet request,
                           struct ptrail_writer *reply) {
     const struct ptrail_replay_thread *thread =
-        ptrail_replay_find(replay, ptrail_packet_take_thread(&request).tid);
+        ptrail_replay_find(replay, ptrail_gdb_take_thread(&request).tid);
     if (thread)
         ptrail_replay_write_stop(replay, thread, reply);
     else
         ptrail_write_text(reply, "E01");
 }
 
-static bool is_change(struct ptrail_packet request) {
+static bool is_change(struct ptrail_gdb_packet request) {
     static const char *const prefixes[] = {
         "M", "X", "P", "G", "_M", "QSaveRegisterState", "QRestoreRegisterState"};
     for (size_t index = 0; index < PTRAIL_COUNT_OF(prefixes); index++)
-        if (ptrail_packet_take(&request, prefixes[index]))
+        if (ptrail_gdb_take(&request, prefixes[index]))
             return true;
     return false;
 }
 
-static bool answer_for_past(struct ptrail_replay *replay, struct ptrail_packet request,
+static bool answer_for_past(struct ptrail_replay *replay, struct ptrail_gdb_packet request,
                             struct ptrail_writer *reply) {
-    if (ptrail_packet_is(request, "?"))
+    if (ptrail_gdb_is(request, "?"))
         ptrail_replay_write_stop(replay, replay->stop.thread, reply);
-    else if (ptrail_packet_take(&request, "p"))
+    else if (ptrail_gdb_take(&request, "p"))
         read_register(replay, request, reply);
-    else if (ptrail_packet_take(&request, "m"))
+    else if (ptrail_gdb_take(&request, "m"))
         read_memory(replay, request, false, reply);
-    else if (replay->is_live && ptrail_packet_take(&request, "x"))
+    else if (replay->is_live && ptrail_gdb_take(&request, "x"))
         read_memory(replay, request, true, reply);
-    else if (ptrail_packet_is(request, "qfThreadInfo"))
+    else if (ptrail_gdb_is(request, "qfThreadInfo"))
         list_threads(replay, reply);
-    else if (ptrail_packet_is(request, "qsThreadInfo"))
+    else if (ptrail_gdb_is(request, "qsThreadInfo"))
         ptrail_write_char(reply, 'l');
-    else if (ptrail_packet_take(&request, "H"))
+    else if (ptrail_gdb_take(&request, "H"))
         ptrail_write_text(reply, "OK");
     else if (is_change(request))
         refuse_change(reply);
-    else if (ptrail_packet_take(&request, "g") || ptrail_packet_is(request, "jThreadsInfo") ||
-             ptrail_packet_take(&request, "MultiMemRead"))
+    else if (ptrail_gdb_take(&request, "g") || ptrail_gdb_is(request, "jThreadsInfo") ||
+             ptrail_gdb_take(&request, "MultiMemRead"))
         ptrail_write_text(reply, "E01"); /* the debugger then asks for one at a time */
-    else if (ptrail_packet_take(&request, "qThreadStopInfo"))
+    else if (ptrail_gdb_take(&request, "qThreadStopInfo"))
         describe_stop(replay, request, reply);
     else
         return false;
     return true;
 }
 
-static bool answer(struct ptrail_replay *replay, struct ptrail_packet request,
+static bool answer(struct ptrail_replay *replay, struct ptrail_gdb_packet request,
                    struct ptrail_writer *reply) {
-    bool adds = ptrail_packet_take(&request, "Z");
-    if (adds || ptrail_packet_take(&request, "z"))
+    bool adds = ptrail_gdb_take(&request, "Z");
+    if (adds || ptrail_gdb_take(&request, "z"))
         return note_point(replay, request, adds, reply);
-    if (ptrail_packet_take(&request, "jThreadExtendedInfo:")) {
+    if (ptrail_gdb_take(&request, "jThreadExtendedInfo:")) {
         describe_thread(replay, request, reply);
         return true;
     }
     return replay->is_past && answer_for_past(replay, request, reply);
 }
 
-static bool is_reverse(struct ptrail_packet request) {
-    return ptrail_packet_is(request, "bc") || ptrail_packet_is(request, "bs");
+static bool is_reverse(struct ptrail_gdb_packet request) {
+    return ptrail_gdb_is(request, "bc") || ptrail_gdb_is(request, "bs");
 }
 
-static bool is_resume(struct ptrail_packet request) {
-    return is_reverse(request) || ptrail_packet_take(&request, "vCont;") ||
+static bool is_resume(struct ptrail_gdb_packet request) {
+    return is_reverse(request) || ptrail_gdb_take(&request, "vCont;") ||
            (request.size && *request.text && strchr("cCsS", *request.text));
 }
 
 /* Marks the threads that `request` resumes, and gives the one that it steps, if any. Signals are
  * not delivered: the trace shows what came of those that were. */
-static struct ptrail_replay_thread *mark_resumed(struct ptrail_replay *replay,
-                                                 struct ptrail_packet request, uint64_t followed) {
+static struct ptrail_replay_thread *
+mark_resumed(struct ptrail_replay *replay, struct ptrail_gdb_packet request, uint64_t followed) {
     struct ptrail_replay_thread *stepped = NULL;
-    bool has_actions = ptrail_packet_take(&request, "vCont"), resumes_all = !has_actions;
+    bool has_actions = ptrail_gdb_take(&request, "vCont"), resumes_all = !has_actions;
     for (size_t index = 0; index < replay->thread_count; index++)
         replay->threads[index].is_resumed = false;
     if (!has_actions && strchr("sS", request.text[is_reverse(request)]))
         stepped = ptrail_replay_find(replay, followed);
     while (has_actions && request.size && !request.malformed) {
-        struct ptrail_resume_action action = ptrail_packet_take_action(&request);
+        struct ptrail_resume_action action = ptrail_gdb_take_action(&request);
         bool names_all = action.thread.tid == PTRAIL_ALL_IDS;
         struct ptrail_replay_thread *thread =
             ptrail_replay_find(replay, names_all ? followed : action.thread.tid);
@@ -226,7 +225,7 @@ static void stop_for(struct ptrail_replay *replay, struct ptrail_error *error, u
         stop->thread = ptrail_replay_find(replay, followed);
 }
 
-static void resume(struct ptrail_replay *replay, struct ptrail_packet request,
+static void resume(struct ptrail_replay *replay, struct ptrail_gdb_packet request,
                    int client_descriptor, struct ptrail_writer *reply) {
     struct ptrail_resume_facts facts = replay->client.describe_resume(replay->client.context);
     bool has_trace = ptrail_replay_lock_trace(replay, client_descriptor);
@@ -234,7 +233,7 @@ static void resume(struct ptrail_replay *replay, struct ptrail_packet request,
         pthread_mutex_lock(&replay->mutex);
     struct ptrail_replay_thread *stepped = mark_resumed(replay, request, facts.thread);
     struct ptrail_error *error =
-        has_trace ? ptrail_replay_run(replay, !is_reverse(request), stepped, facts)
+        has_trace ? ptrail_replay_resume(replay, !is_reverse(request), stepped, facts)
                   : ptrail_interrupted();
     if (error)
         stop_for(replay, error, facts.thread);
@@ -249,16 +248,16 @@ static void resume(struct ptrail_replay *replay, struct ptrail_packet request,
         pthread_mutex_unlock(&replay->mutex);
 }
 
-bool ptrail_replay_handle(struct ptrail_replay *replay, struct ptrail_packet request,
+bool ptrail_replay_handle(struct ptrail_replay *replay, struct ptrail_gdb_packet request,
                           int client_descriptor, struct ptrail_writer *reply) {
     if (replay->is_past && is_resume(request)) {
         resume(replay, request, client_descriptor, reply);
         return true;
     }
     if (is_reverse(request)) {
-        ptrail_write_text(reply, "T05reason:exception;description:");
-        ptrail_reply_hex_text(reply, "use 'thread trace continue --reverse' to leave the present");
-        ptrail_write_char(reply, ';');
+        ptrail_write_text(reply, "T05");
+        ptrail_reply_reason(reply, "exception",
+                            "use 'thread trace continue --reverse' to leave the present");
         return true;
     }
     pthread_mutex_lock(&replay->mutex);

@@ -1,5 +1,6 @@
 #include "server/replay/server.h"
 
+#include "base/thread.h"
 #include "recording/recording.h"
 #include "server/protocol/connection.h"
 #include "server/protocol/registers.h"
@@ -7,8 +8,6 @@
 #include "server/replay/replay.h"
 
 #include <errno.h>
-#include <pthread.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -32,38 +31,24 @@ static void describe_process(const struct ptrail_replay_server *server,
     ptrail_write_char(reply, ';');
 }
 
-static void describe_registers(const struct ptrail_replay_server *server,
-                               struct ptrail_packet range, struct ptrail_writer *reply) {
-    struct ptrail_writer document = {0};
-    ptrail_write_target_description(&document, ptrail_triple_is_32_bit(server->triple));
-    if (!document.error)
-        ptrail_reply_document(reply, range, document.bytes, document.size);
-    ptrail_writer_deinit(&document);
-}
-
 /* What does not depend on the moment. An empty reply says that a request is not supported. */
-static void answer(const struct ptrail_replay_server *server, struct ptrail_packet request,
+static void answer(const struct ptrail_replay_server *server, struct ptrail_gdb_packet request,
                    struct ptrail_writer *reply) {
     static const struct {
         const char *prefix, *reply;
     } fixed[] = {
         {"qSupported", "PacketSize=20000;QStartNoAckMode+;qXfer:features:read+;native-signals+;"
                        "ReverseContinue+;ReverseStep+"},
-        {"QStartNoAckMode", "OK"},
-        {"QThreadSuffixSupported", "OK"},
-        {"QListThreadsInStopReply", "OK"},
-        {"QEnableErrorStrings", "OK"},
-        {"vCont?", "vCont;c;C;s;S"},
         {"qWatchpointSupportInfo", "num:1024;"},
         {"k", "X09"},
         {"D", "OK"},
     };
-    if (ptrail_packet_is(request, "qProcessInfo") || ptrail_packet_is(request, "qHostInfo"))
+    if (ptrail_gdb_is(request, "qProcessInfo") || ptrail_gdb_is(request, "qHostInfo"))
         describe_process(server, reply);
-    else if (ptrail_packet_take(&request, "qXfer:features:read:target.xml:"))
-        describe_registers(server, request, reply);
+    else
+        ptrail_reply_common(reply, request, ptrail_triple_is_32_bit(server->triple));
     for (size_t index = 0; !reply->size && index < PTRAIL_COUNT_OF(fixed); index++)
-        if (ptrail_packet_take(&request, fixed[index].prefix))
+        if (ptrail_gdb_take(&request, fixed[index].prefix))
             ptrail_write_text(reply, fixed[index].reply);
 }
 
@@ -79,7 +64,7 @@ static struct ptrail_error *converse(struct ptrail_replay_server *server,
         if (!ptrail_replay_handle(server->replay, message.packet, server->sockets[0], reply))
             answer(server, message.packet, reply);
         PTRAIL_TRY(ptrail_connection_send_written(&server->connection, reply));
-        if (ptrail_packet_is(message.packet, "QStartNoAckMode"))
+        if (ptrail_gdb_is(message.packet, "QStartNoAckMode"))
             server->connection.skips_acknowledgements = true;
     }
 }
@@ -92,16 +77,6 @@ static void *serve(void *context) {
     ptrail_writer_deinit(&reply);
     shutdown(server->sockets[0], SHUT_RDWR);
     return NULL;
-}
-
-/* The thread takes none of the debugger's signals. */
-static int start_thread(struct ptrail_replay_server *server) {
-    sigset_t all, usual;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &usual);
-    int failure = pthread_create(&server->thread, NULL, serve, server);
-    pthread_sigmask(SIG_SETMASK, &usual, NULL);
-    return failure;
 }
 
 static void free_server(struct ptrail_replay_server *server) {
@@ -127,7 +102,7 @@ struct ptrail_error *ptrail_replay_server_create(struct ptrail_replay *replay,
     created->pid = ptrail_replay_thread_id(process->pid);
     created->triple = ptrail_linux_triple(process->triple);
     created->connection.input = created->connection.output = created->sockets[0];
-    if ((errno = start_thread(created))) {
+    if ((errno = ptrail_start_thread(&created->thread, NULL, serve, created))) {
         error = ptrail_fail_errno("cannot start a thread to serve the trace");
         free_server(created);
         return error;

@@ -58,6 +58,9 @@ void ptrail_replay_view_memory(struct ptrail_replay *replay, enum ptrail_memory_
     pthread_mutex_unlock(&replay->mutex);
 }
 
+_Static_assert((int)PTRAIL_VECTORS == PTRAIL_REMOTE_CS && (int)PTRAIL_RIP == PTRAIL_REMOTE_RIP,
+               "both number the scalar registers alike");
+
 /* Where a register's bytes are, or null if it is not known. */
 static const void *find_register(const struct ptrail_registers *registers, uint64_t number) {
     if (number < PTRAIL_VECTORS)

@@ -63,15 +63,11 @@ void ptrail_replay_write_stop(const struct ptrail_replay *replay,
         return;
     if (stop->reason) {
         /* The one reason at which every LLDB stops, whatever it was doing. */
-        ptrail_write_text(reply, "reason:exception;description:");
-        ptrail_reply_hex_text(reply, stop->reason);
-        ptrail_write_char(reply, ';');
+        ptrail_reply_reason(reply, "exception", stop->reason);
     } else if (stop->kind == PTRAIL_REPLAY_WRITE) {
         char address[21];
         *ptrail_put_decimal(address, stop->watched) = '\0';
-        ptrail_write_text(reply, "reason:watchpoint;description:");
-        ptrail_reply_hex_text(reply, address);
-        ptrail_write_char(reply, ';');
+        ptrail_reply_reason(reply, "watchpoint", address);
     } else {
         ptrail_write_text(reply, stop->kind == PTRAIL_REPLAY_STEPPED ? "reason:trace;"
                                                                      : "reason:breakpoint;");

@@ -3,8 +3,7 @@
  * Valgrind runs one thread at a time, under one lock, so the thread that holds the lock stops the
  * whole program by serving the relay until it is told to resume. Valgrind's own debug server is not
  * used: it cannot run one thread alone, follow an exec or a fork, or be interrupted without ptrace.
- *
- * This header is for the rest of the tool. */
+ */
 #ifndef PTRAIL_VALGRIND_DEBUG_DEBUG_H
 #define PTRAIL_VALGRIND_DEBUG_DEBUG_H
 

@@ -2,7 +2,6 @@
 
 #include "base/array.h"
 #include "capture/size_limit.h"
-#include "valgrind/debug/debug.h"
 #include "valgrind/part.h"
 #include "valgrind/process/slots.h"
 #include "valgrind/ring.h"
@@ -241,8 +240,8 @@ static void follow_request(void) {
         return;
     char reason[sizeof PTRAIL_PAST_SIZE_LIMIT_FORMAT + 16];
     VG_(sprintf)(reason, PTRAIL_PAST_SIZE_LIMIT_FORMAT, (uint64_t)slot->tid);
-    if (debug_is_attached())
-        debug_halt(flow->thread, reason);
+    if (parts_have_debugger())
+        parts_halt(flow->thread, reason);
     else
         channel_post(PTRAIL_NOTICE_SIZE_LIMIT, slot->tid, NULL);
 }

@@ -49,7 +49,7 @@ static void translate_anew(ThreadId thread) {
                               sizeof(UInt), (const UChar *)&(UInt){0});
 }
 
-static void run_begins(ThreadId thread) {
+static void turn_begins(ThreadId thread) {
     if (filter_refresh())
         translate_anew(thread);
     flow_slot(thread)->ending.signal = 0;
@@ -123,10 +123,10 @@ const struct part trace_part = {
     .instrument = instrument,
     .start = start,
     .thread_created = thread_created,
-    .run_begins = run_begins,
+    .turn_begins = turn_begins,
     .after_syscall = after_syscall,
     .forked = forked,
-    .run_ends = flow_end_run,
+    .turn_ends = flow_end_run,
     .before_syscall = before_syscall,
     .signal = note_signal,
     .before_fork = before_fork,

@@ -27,8 +27,9 @@ static Int own_memory = -1, own_pagemap = -1;
 static bool trusts_pagemap;
 
 /* Tells `take` what a range holds, piece by piece, as the kind of note that would say so. */
-struct survey {
-    void (*take)(struct survey *survey, UInt kind, Addr start, SizeT size, const UChar *bytes);
+struct memory_visitor {
+    void (*take)(struct memory_visitor *visitor, UInt kind, Addr start, SizeT size,
+                 const UChar *bytes);
     ULong budget; /* of bytes to copy */
     bool wants_whole_files;
     struct ptrail_value_note model;
@@ -125,27 +126,29 @@ bool value_memory_is_shared(Addr address) {
     return segment && is_shared(segment, address, &end);
 }
 
-static void survey_bytes(struct survey *survey, Addr start, Addr end) {
+static void visit_bytes(struct memory_visitor *visitor, Addr start, Addr end) {
     static UChar bytes[BATCH_PAGES * VKI_PAGE_SIZE];
     for (SizeT size; start < end; start += size) {
         size = VG_MIN(end - start, sizeof bytes);
-        if (size > survey->budget) {
-            survey->take(survey, PTRAIL_NOTE_UNKNOWN, start, end - start, NULL);
+        if (size > visitor->budget) {
+            visitor->take(visitor, PTRAIL_NOTE_UNKNOWN, start, end - start, NULL);
             return;
         }
-        survey->budget -= size;
+        visitor->budget -= size;
         bool is_read = value_memory_read(start, size, bytes);
-        survey->take(survey, is_read ? PTRAIL_NOTE_BYTES : PTRAIL_NOTE_UNKNOWN, start, size, bytes);
+        visitor->take(visitor, is_read ? PTRAIL_NOTE_BYTES : PTRAIL_NOTE_UNKNOWN, start, size,
+                      bytes);
     }
 }
 
-static void survey_touched(struct survey *survey, Addr start, Addr end, UInt untouched_kind) {
+static void visit_touched(struct memory_visitor *visitor, Addr start, Addr end,
+                          UInt untouched_kind) {
     static ULong entries[PAGEMAP_PAGES];
     while (start < end) {
         Addr base = VG_PGROUNDDN(start);
         SizeT count = VG_MIN((VG_PGROUNDUP(end) - base) / VKI_PAGE_SIZE, PAGEMAP_PAGES);
         if (!trusts_pagemap || !read_pagemap(base, count, entries)) {
-            survey_bytes(survey, start, end);
+            visit_bytes(visitor, start, end);
             return;
         }
         for (SizeT page = 0; page < count;) {
@@ -154,9 +157,9 @@ static void survey_touched(struct survey *survey, Addr start, Addr end, UInt unt
                 page++;
             Addr stop = VG_MIN(end, base + page * VKI_PAGE_SIZE);
             if (are_touched)
-                survey_bytes(survey, start, stop);
+                visit_bytes(visitor, start, stop);
             else
-                survey->take(survey, untouched_kind, start, stop - start, NULL);
+                visitor->take(visitor, untouched_kind, start, stop - start, NULL);
             start = stop;
         }
     }
@@ -172,29 +175,29 @@ static Addr find_next_segment(Addr address, Addr limit) {
     return limit;
 }
 
-static void survey_range(struct survey *survey, Addr start, Addr range_end) {
+static void visit_range(struct memory_visitor *visitor, Addr start, Addr range_end) {
     for (Addr end; start < range_end; start = end) {
         const NSegment *segment = find_client_segment(start);
         end = range_end;
         if (!segment) {
             end = find_next_segment(start, end);
-            survey->take(survey, PTRAIL_NOTE_UNMAPPED, start, end - start, NULL);
+            visitor->take(visitor, PTRAIL_NOTE_UNMAPPED, start, end - start, NULL);
         } else if (is_shared(segment, start, &end)) {
-            survey->take(survey, PTRAIL_NOTE_SHARED, start, end - start, NULL);
+            visitor->take(visitor, PTRAIL_NOTE_SHARED, start, end - start, NULL);
         } else if (end - start <= VKI_PAGE_SIZE ||
-                   (segment->kind == SkFileC && survey->wants_whole_files &&
+                   (segment->kind == SkFileC && visitor->wants_whole_files &&
                     end - start <= LARGEST_WHOLE_FILE)) {
-            survey_bytes(survey, start, end);
+            visit_bytes(visitor, start, end);
         } else {
-            survey_touched(survey, start, end,
-                           segment->kind == SkAnonC ? PTRAIL_NOTE_ZEROS : PTRAIL_NOTE_UNKNOWN);
+            visit_touched(visitor, start, end,
+                          segment->kind == SkAnonC ? PTRAIL_NOTE_ZEROS : PTRAIL_NOTE_UNKNOWN);
         }
     }
 }
 
-static void take_into_log(struct survey *survey, UInt kind, Addr start, SizeT size,
+static void take_into_log(struct memory_visitor *visitor, UInt kind, Addr start, SizeT size,
                           const UChar *bytes) {
-    struct ptrail_value_note note = survey->model;
+    struct ptrail_value_note note = visitor->model;
     note.kind = kind;
     note.address = start;
     note.length = size;
@@ -207,8 +210,8 @@ static ULong ring_size(void) {
 
 void value_memory_preserve(struct ptrail_value_note model, Addr start, SizeT size) {
     /* Freeing one large buffer must not push all else out of the ring. */
-    struct survey survey = {take_into_log, ring_size() / 4, .model = model};
-    survey_range(&survey, start, start + size);
+    struct memory_visitor visitor = {take_into_log, ring_size() / 4, .model = model};
+    visit_range(&visitor, start, start + size);
 }
 
 static XArray *new_regions(void) {
@@ -276,7 +279,7 @@ void value_memory_list(XArray *unsettled) {
     write_regions(list_mappings(), unsettled);
 }
 
-static void take_into_channel(struct survey *survey, UInt kind, Addr start, SizeT size,
+static void take_into_channel(struct memory_visitor *visitor, UInt kind, Addr start, SizeT size,
                               const UChar *bytes) {
     struct ptrail_value_region region = {start, start + size, PTRAIL_REGION_BYTES,
                                          value_header->memory_size};
@@ -289,7 +292,7 @@ static void take_into_channel(struct survey *survey, UInt kind, Addr start, Size
         value_header->memory_size += size;
     else
         return;
-    VG_(addToXA)(survey->regions, &region);
+    VG_(addToXA)(visitor->regions, &region);
 }
 
 /* Lower ranks are saved first, as the budget may not last: stacks and other small data, then large
@@ -300,16 +303,16 @@ static Int rank(const struct ptrail_value_region *region) {
 
 void value_memory_save(XArray *unsettled) {
     enum { RANKS = 3, LEAST_BUDGET = 64 << 20 };
-    struct survey survey = {take_into_channel, VG_MAX(ring_size(), LEAST_BUDGET), true,
-                            .regions = new_regions()};
+    struct memory_visitor visitor = {take_into_channel, VG_MAX(ring_size(), LEAST_BUDGET), true,
+                                     .regions = new_regions()};
     XArray *regions = list_mappings();
     value_header->memory_size = 0;
     for (Int wanted = 0; wanted < RANKS; wanted++)
         for (Word i = 0; i < VG_(sizeXA)(regions); i++) {
             const struct ptrail_value_region *region = VG_(indexXA)(regions, i);
             if (rank(region) == wanted)
-                survey_range(&survey, region->start, region->end);
+                visit_range(&visitor, region->start, region->end);
         }
     VG_(deleteXA)(regions);
-    write_regions(survey.regions, unsettled);
+    write_regions(visitor.regions, unsettled);
 }

@@ -1,7 +1,6 @@
 #include "valgrind/values/values.h"
 
 #include "valgrind/channel.h"
-#include "valgrind/debug/debug.h"
 #include "valgrind/part.h"
 #include "valgrind/values/instrument.h"
 #include "valgrind/values/kernel.h"
@@ -15,7 +14,7 @@ static void open_log(bool takes_over) {
     value_log_open(takes_over);
     if (!value_header)
         return;
-    was_debugged = debug_is_attached();
+    was_debugged = parts_have_debugger();
     value_memory_open();
     value_kernel_reset();
 }
@@ -28,7 +27,7 @@ static void start(void) {
 
 /* Nobody will read the log once the debugger has let go of the process. */
 static bool is_logging(void) {
-    if (was_debugged && value_header && !debug_is_attached())
+    if (was_debugged && value_header && !parts_have_debugger())
         value_log_close();
     return value_header;
 }
@@ -54,7 +53,7 @@ static void follow_fork(ThreadId thread, bool is_child) {
     if (!is_child || !value_header)
         return;
     value_log_close();
-    if (debug_is_attached())
+    if (parts_have_debugger())
         open_log(true);
     add_thread(thread, VG_(getpid)());
 }
@@ -66,7 +65,7 @@ static void begin_run(ThreadId thread) {
     if (!is_logging())
         return;
     value_kernel_catch_up(thread);
-    value_log_enter(thread, !debug_is_calling(thread));
+    value_log_enter(thread, !parts_is_debuggers_call(thread));
 }
 
 static void end_run(ThreadId thread) {
@@ -150,10 +149,10 @@ const struct part values_part = {
     .instrument = instrument,
     .start = start,
     .thread_created = add_thread,
-    .run_begins = begin_run,
+    .turn_begins = begin_run,
     .after_syscall = end_call,
     .forked = follow_fork,
-    .run_ends = end_run,
+    .turn_ends = end_run,
     .before_syscall = begin_call,
     .signal = note_signal,
     .before_exec = begin_exec,

@@ -130,7 +130,7 @@ static void assert_crashed_child(const struct run *run) {
     assert_int_equal(ending->fault_address, 0x48);
     assert_non_null(ptrail_space_find(child->epochs.items[0].space, ending->address));
     snprintf(notice, sizeof notice,
-             "process %d (scenes) crashed with SIGSEGV (fault address: 0x48)\n", (int)child->pid);
+             "process %d (scenes) crashed with SIGSEGV (fault address 0x48)\n", (int)child->pid);
     assert_string_equal(run->notices, notice);
 }
 

@@ -23,8 +23,8 @@ static inline void subscribe(void *context, struct ptrail_stop_listener subscrib
 
 /* Each test calls this once it has described its machine. */
 static inline const struct ptrail_recorder_methods *create_recorder(void) {
-    struct ptrail_stop_notices notices = {subscribe};
-    assert_ok(ptrail_hardware_create((uint64_t)tracee.pid, notices, &recorder));
+    struct ptrail_stop_hooks hooks = {subscribe};
+    assert_ok(ptrail_hardware_create((uint64_t)tracee.pid, hooks, &recorder));
     return recorder->methods;
 }
 

@@ -8,7 +8,7 @@ static size_t count_recorded_runs(struct ptrail_capture_options options, size_t 
     struct tracee tracee = tracee_create();
     struct ptrail_recorder *recorder;
     assert_ok(
-        ptrail_hardware_create((uint64_t)tracee.pid, (struct ptrail_stop_notices){0}, &recorder));
+        ptrail_hardware_create((uint64_t)tracee.pid, (struct ptrail_stop_hooks){0}, &recorder));
     assert_ok(options.per_cpu
                   ? recorder->methods->start_process(recorder, &options)
                   : recorder->methods->start_thread(recorder, (uint64_t)tracee.pid, &options));

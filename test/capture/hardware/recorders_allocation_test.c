@@ -27,7 +27,7 @@ static struct ptrail_error *record(void *context) {
                                              .per_cpu = job->per_cpu};
     struct ptrail_recorder *recorder;
     stand_in.event_count = 0;
-    PTRAIL_TRY(ptrail_hardware_create(pid, (struct ptrail_stop_notices){0}, &recorder));
+    PTRAIL_TRY(ptrail_hardware_create(pid, (struct ptrail_stop_hooks){0}, &recorder));
     struct ptrail_error *error = job->per_cpu
                                      ? recorder->methods->start_process(recorder, &options)
                                      : recorder->methods->start_thread(recorder, pid, &options);

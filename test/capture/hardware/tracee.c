@@ -2,6 +2,7 @@
 
 #include "capture/hardware/perf_stream.h"
 #include "recording/builder.h"
+#include "support/sample_code.h"
 #include "trace/trace.h"
 
 #include <intel-pt.h>
@@ -110,7 +111,7 @@ struct ptrail_recording *tracee_collect(const struct tracee *tracee,
     assert_ok(ptrail_builder_add_process(&builder, pid, NULL, &process));
     assert_ok(ptrail_builder_add_thread(&builder, process, pid, NULL, NULL, &thread));
     assert_ok(ptrail_data_copy(loop, sizeof loop, &code));
-    assert_ok(ptrail_builder_add_code(&builder, process, "loop", code, (uintptr_t)tracee->code, 0));
+    assert_ok(add_sample_code(&builder, process, "loop", code, (uintptr_t)tracee->code, 0));
     assert_ok(recorder->methods->collect(recorder, builder.recording));
     assert_ok(ptrail_builder_finish(&builder, &recording));
     ptrail_data_release(code);

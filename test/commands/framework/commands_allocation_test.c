@@ -1,6 +1,7 @@
 /* Runs commands against a stand-in debugger that has one stopped thread and one symbol. */
 #include "base/text/writer.h"
 #include "commands/framework/command_line.h"
+#include "commands/host/settings.h"
 #include "commands/host/symbols.h"
 #include "commands/settings/settings.h"
 #include "support/check.h"

@@ -5,7 +5,7 @@ import subprocess
 import threading
 
 import lldb
-from driver import PROGRAMS, run_check
+from recorded_programs import PROGRAMS, Session
 
 STOPS = 8
 LONGEST_CALL = 8
@@ -106,4 +106,4 @@ def check(session):
 
 @lldb.command("check-random-stops")
 def command(debugger, line, _context, result, _globals):
-    run_check(check, debugger, line, result)
+    Session.check(check, debugger, line, result)

@@ -5,7 +5,7 @@ import random
 import re
 
 import lldb
-from driver import run_check
+from recorded_programs import Session
 
 MOST_STEPS = 60
 MIXED = ["step-in"] * 6 + ["step-over"] * 3 + ["step-out"]
@@ -83,4 +83,4 @@ def check(session):
 
 @lldb.command("check-steps")
 def command(debugger, line, _context, result, _globals):
-    run_check(check, debugger, line, result)
+    Session.check(check, debugger, line, result)

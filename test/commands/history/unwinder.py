@@ -5,7 +5,7 @@ import re
 from typing import NamedTuple
 
 import lldb
-from driver import run_check
+from recorded_programs import Session
 
 LONGEST_CALL = 7
 
@@ -114,4 +114,4 @@ def check(session):
 
 @lldb.command("check-stacks")
 def command(debugger, line, _context, result, _globals):
-    run_check(check, debugger, line, result)
+    Session.check(check, debugger, line, result)

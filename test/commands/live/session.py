@@ -11,6 +11,7 @@ import traceback
 from pathlib import Path
 
 import lldb
+import lldb_session
 
 PLUGIN = next(
     line.split(maxsplit=5)[5]
@@ -19,30 +20,20 @@ PLUGIN = next(
 )
 
 
-class Session:
+class Session(lldb_session.Session):
     def __init__(self):
-        self.debugger = lldb.SBDebugger.Create(False)
-        self.debugger.SetAsync(False)
+        super().__init__(lldb.SBDebugger.Create(False))
         self.run(f"plugin load '{PLUGIN}'")
         self.run("settings set plugin.trace.intel-pt.recorder emulator")
         self.run("settings set auto-confirm true")
-        # The debug files of the system would take most of the time.
-        self.run("settings set symbols.enable-external-lookup false")
         # These two are shared by all debuggers.
         self.run("settings clear target.process.stop-on-exec")
         self.run("settings clear target.process.follow-fork-mode")
         self.target = self.debugger.CreateTarget("busy")
         self.run("breakpoint set -n ready")
 
-    def run(self, command):
-        result = lldb.SBCommandReturnObject()
-        self.debugger.GetCommandInterpreter().HandleCommand(command, result)
-        assert result.Succeeded(), f"{command}: {result.GetError()}"
-        return result.GetOutput() + result.GetError()
-
     def launch(self, arguments, options=""):
         self.run(f"process trace launch {options} -- {arguments}")
-        self.process = self.target.GetProcess()
         self.pid = self.process.GetProcessID()
 
     def items(self, thread, options):
@@ -65,11 +56,7 @@ class Session:
         return self.target.FindFirstGlobalVariable(name).GetLoadAddress()
 
     def hits(self, name):
-        result = lldb.SBCommandReturnObject()
-        self.debugger.GetCommandInterpreter().HandleCommand(
-            f"thread trace search -j -n {name}", result
-        )
-        return json.loads(result.GetOutput())
+        return self.json(f"search -n {name}")
 
     def progress(self):
         """Memory is read past LLDB, which would cache it."""

@@ -3,13 +3,9 @@
 import itertools
 import random
 import subprocess
-import sys
-from pathlib import Path
 
 import lldb
-
-sys.path.append(str(Path(__file__).parent.parent / "history"))
-from driver import PROGRAMS, run_check
+from recorded_programs import PROGRAMS, Session
 
 MOST_INSTRUCTIONS = "3000000"
 MOST_STEPS = 50
@@ -104,9 +100,9 @@ def check_steps(session):
 
 @lldb.command("check-replayed-stacks")
 def stacks_command(debugger, line, _context, result, _globals):
-    run_check(check_stacks, debugger, line, result)
+    Session.check(check_stacks, debugger, line, result)
 
 
 @lldb.command("check-replayed-steps")
 def steps_command(debugger, line, _context, result, _globals):
-    run_check(check_steps, debugger, line, result)
+    Session.check(check_steps, debugger, line, result)

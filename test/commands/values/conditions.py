@@ -2,10 +2,10 @@
 
 import subprocess
 
-from driver import as_command
+import lldb
+from lldb_session import Session
 
 
-@as_command
 def check(session):
     for program in session.arguments:
         expected = subprocess.run([program], check=True, capture_output=True, text=True).stdout
@@ -15,7 +15,7 @@ def check(session):
         for line in expected.splitlines():
             count, condition = line.split(" ", 1)
             quoted = condition.replace('"', '\\"')
-            hits = session.search(f'--name probe --condition "{quoted}"')
+            hits = session.json(f'search --all --name probe --condition "{quoted}"')
             if "optimised" in program and "pair" in condition and session.warnings:
                 # GCC does not say where that parameter is.
                 assert not hits and "could not be tested at 200 hits" in session.warnings
@@ -26,3 +26,8 @@ def check(session):
                 len(hits),
                 session.warnings,
             )
+
+
+@lldb.command("check")
+def command(debugger, line, _context, result, _globals):
+    Session.check(check, debugger, line, result)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import lldb
 import ptrail
-from driver import as_command
+from lldb_session import Session
 
 STOPS = 12
 GENERAL = "rax rcx rdx rbx rsp rbp rsi rdi r8 r9 r10 r11 r12 r13 r14 r15 rip rflags fs_base gs_base"
@@ -113,7 +113,6 @@ def travel_back(session, stops):
             compare(stop, read_registers(session.process.GetThreadByID(stop.tid)), read_in_debugger)
 
 
-@as_command
 def check(session):
     program, bundle, seed = session.arguments
     chance = random.Random(int(seed))
@@ -131,3 +130,8 @@ def check(session):
     session.run(f"trace save --values '{bundle}'")
     session.run(f"trace load '{bundle}'")
     travel_back(session, stops)
+
+
+@lldb.command("check")
+def command(debugger, line, _context, result, _globals):
+    Session.check(check, debugger, line, result)

@@ -45,7 +45,9 @@ def type_in(lines, folder=None):
     ).stdout
     answers = re.split(r"\(lldb\) settings show prompt\n.*\n", output)[:-1]
     assert len(answers) == len(lines), output
-    return [re.sub(r"\(lldb\) .*\n", "", answer) for answer in answers]
+    # LLDB's warning about a language comes from another thread, at any time.
+    noise = r"\(lldb\) .*\n|warning: This version of LLDB has no plugin .*\n"
+    return [re.sub(noise, "", answer) for answer in answers]
 
 
 def ask(bundle, *commands):

@@ -2,6 +2,7 @@
 #include "recording/bundle/save.h"
 #include "recording/value_log.h"
 #include "support/check.h"
+#include "support/sample_code.h"
 #include "support/sample_elf.h"
 #include "support/sample_recording.h"
 #include "support/scratch.h"
@@ -208,7 +209,7 @@ static void no_name_leads_out_of_the_folder_or_onto_another_file(void **state) {
     for (uint64_t i = 0; i < PTRAIL_COUNT_OF(names); i++) {
         struct ptrail_data *code;
         assert_ok(ptrail_data_copy(&i, 1, &code));
-        assert_ok(ptrail_builder_add_code(&builder, process, names[i], code, i, 0));
+        assert_ok(add_sample_code(&builder, process, names[i], code, i, 0));
         ptrail_data_release(code);
     }
     struct ptrail_recording *recording;

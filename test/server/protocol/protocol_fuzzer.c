@@ -20,29 +20,36 @@ void fuzz_prepare(void) {
         fuzz_add_seed(seeds[index], strlen(seeds[index]));
 }
 
-static void check_parsers(struct ptrail_packet whole) {
+static void check_parsers(struct ptrail_gdb_packet whole) {
     struct ptrail_writer reply = {0};
-    struct ptrail_packet value;
+    struct ptrail_gdb_packet value;
     uint8_t bytes[8];
-    for (struct ptrail_packet start = whole; start.size; start.text++, start.size--) {
-        struct ptrail_packet rests[] = {start, start, start, start, start};
-        ptrail_packet_take_number(&rests[0]);
-        ptrail_packet_take_thread(&rests[1]);
-        ptrail_packet_take_action(&rests[2]);
-        ptrail_packet_take_hex(&rests[3], bytes, sizeof bytes);
-        ptrail_packet_take_binary(&rests[4], bytes, sizeof bytes);
+    for (struct ptrail_gdb_packet start = whole; start.size; start.text++, start.size--) {
+        struct ptrail_gdb_packet rests[] = {start, start, start, start, start};
+        ptrail_gdb_take_number(&rests[0]);
+        ptrail_gdb_take_thread(&rests[1]);
+        ptrail_gdb_take_action(&rests[2]);
+        ptrail_gdb_take_hex(&rests[3], bytes, sizeof bytes);
+        ptrail_gdb_take_range(&rests[4], &(uint64_t){0});
         for (size_t index = 0; index < PTRAIL_COUNT_OF(rests); index++)
             if (rests[index].size > start.size ||
                 rests[index].text + rests[index].size != whole.text + whole.size)
                 abort();
         ptrail_reply_document(&reply, start, "<a/>", 4);
     }
-    if (ptrail_packet_find(whole, "thread:", &value) && value.size >= whole.size)
+    if (ptrail_gdb_find(whole, "thread:", &value) && value.size >= whole.size)
         abort();
     ptrail_writer_deinit(&reply);
 }
 
-static void check_round_trip(struct ptrail_packet packet) {
+static size_t unescape(struct ptrail_gdb_packet packet, char *bytes) {
+    size_t count = 0;
+    for (const char *next = packet.text; next < packet.text + packet.size; next++)
+        bytes[count++] = (char)(*next == '}' ? *++next ^ 0x20 : *next);
+    return count;
+}
+
+static void check_round_trip(struct ptrail_gdb_packet packet) {
     int ends[2];
     if (ptrail_private_sockets(ends))
         abort();
@@ -53,8 +60,7 @@ static void check_round_trip(struct ptrail_packet packet) {
     ptrail_reply_binary(&text, packet.text, packet.size);
     if (ptrail_connection_send_written(&sender, &text) ||
         ptrail_connection_receive(&receiver, 0, &message) ||
-        message.kind != PTRAIL_MESSAGE_PACKET ||
-        ptrail_packet_take_binary(&message.packet, bytes, sizeof bytes) != packet.size ||
+        message.kind != PTRAIL_MESSAGE_PACKET || unescape(message.packet, bytes) != packet.size ||
         memcmp(bytes, packet.text, packet.size) != 0)
         abort();
     ptrail_writer_deinit(&text);

@@ -32,7 +32,7 @@ static void packets_are_framed_checked_and_acknowledged(void **state) {
     ptrail_error_destroy(error);
 
     char sent[16] = "";
-    assert_ok(ptrail_connection_send(&connection, ptrail_packet_of("OK")));
+    assert_ok(ptrail_connection_send(&connection, ptrail_gdb_packet_of("OK")));
     assert_int_equal(read(ends[1], sent, sizeof sent), 8);
     assert_string_equal(sent, "++$OK#9a");
     close(ends[1]);
@@ -43,27 +43,27 @@ static void packets_are_framed_checked_and_acknowledged(void **state) {
 
 static void requests_are_parsed(void **state) {
     (void)state;
-    struct ptrail_packet packet = ptrail_packet_of("vCont;S0b:p1F.2;c"), value;
-    assert_true(ptrail_packet_take(&packet, "vCont"));
-    struct ptrail_resume_action action = ptrail_packet_take_action(&packet);
+    struct ptrail_gdb_packet packet = ptrail_gdb_packet_of("vCont;S0b:p1F.2;c"), value;
+    assert_true(ptrail_gdb_take(&packet, "vCont"));
+    struct ptrail_resume_action action = ptrail_gdb_take_action(&packet);
     assert_true(action.steps && action.signal == 11);
     assert_true(action.thread.pid == 31 && action.thread.tid == 2);
-    action = ptrail_packet_take_action(&packet);
+    action = ptrail_gdb_take_action(&packet);
     assert_true(!action.steps && action.thread.tid == PTRAIL_ALL_IDS);
     assert_true(!packet.size && !packet.malformed);
 
-    assert_true(ptrail_packet_find(ptrail_packet_of("p10;thread:1f;"), "thread:", &value));
-    assert_true(ptrail_packet_is(value, "1f"));
-    packet = ptrail_packet_of("10000000000000000");
-    assert_true(!ptrail_packet_take_number(&packet) && packet.malformed);
+    assert_true(ptrail_gdb_find(ptrail_gdb_packet_of("p10;thread:1f;"), "thread:", &value));
+    assert_true(ptrail_gdb_is(value, "1f"));
+    packet = ptrail_gdb_packet_of("10000000000000000");
+    assert_true(!ptrail_gdb_take_number(&packet) && packet.malformed);
 }
 
 static void documents_are_served_in_parts(void **state) {
     (void)state;
     struct ptrail_writer reply = {0};
-    ptrail_reply_document(&reply, ptrail_packet_of("0,2"), "a#cd", 4);
-    ptrail_reply_document(&reply, ptrail_packet_of("2,2"), "a#cd", 4);
-    ptrail_reply_document(&reply, ptrail_packet_of("9,2"), "a#cd", 4);
+    ptrail_reply_document(&reply, ptrail_gdb_packet_of("0,2"), "a#cd", 4);
+    ptrail_reply_document(&reply, ptrail_gdb_packet_of("2,2"), "a#cd", 4);
+    ptrail_reply_document(&reply, ptrail_gdb_packet_of("9,2"), "a#cd", 4);
     ptrail_reply_number(&reply, 0x1f0);
     assert_string_equal(ptrail_writer_text(&reply), "ma}\3lcdl1f0");
     ptrail_writer_deinit(&reply);

@@ -56,15 +56,15 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
                              (struct ptrail_replay_client){try_lock, unlock, is_interrupted,
                                                            describe_resume, .context = &bits});
     struct ptrail_writer reply = {0};
-    for (struct ptrail_packet rest = {(const char *)bytes, size}; rest.size; reply.size = 0) {
-        struct ptrail_packet request = ptrail_packet_take_field(&rest, '\n');
+    for (struct ptrail_gdb_packet rest = {(const char *)bytes, size}; rest.size; reply.size = 0) {
+        struct ptrail_gdb_packet request = ptrail_gdb_take_field(&rest, '\n');
         struct ptrail_arrival arrival;
         struct ptrail_replay_frame frame;
         bits = (uint8_t)rest.size;
         bool is_answered = ptrail_replay_handle(replay, request, -1, &reply);
         const char *text = ptrail_writer_text(&reply);
         if (is_answered != (*text != '\0') || strpbrk(text, "$#") ||
-            ((ptrail_packet_is(request, "c") || ptrail_packet_is(request, "bc")) && *text != 'T'))
+            ((ptrail_gdb_is(request, "c") || ptrail_gdb_is(request, "bc")) && *text != 'T'))
             abort();
         if (ptrail_replay_take_arrival(replay, &arrival))
             ptrail_replay_frame_at(replay, arrival.thread, bits & 1, &frame);

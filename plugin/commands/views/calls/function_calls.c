@@ -79,7 +79,7 @@ static struct ptrail_error *show(struct ptrail_view *view, const void *values) {
 }
 
 struct ptrail_error *
-ptrail_run_function_calls(struct ptrail_invocation *invocation,
-                          const struct ptrail_function_calls_options *options) {
+ptrail_invoke_function_calls(struct ptrail_invocation *invocation,
+                             const struct ptrail_function_calls_options *options) {
     return ptrail_view_run(invocation, options, show);
 }

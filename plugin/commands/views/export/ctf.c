@@ -164,7 +164,7 @@ static struct ptrail_error *show(struct ptrail_view *view, const void *values) {
     return NULL;
 }
 
-struct ptrail_error *ptrail_run_export_ctf(struct ptrail_invocation *invocation,
-                                           const struct ptrail_export_ctf_options *options) {
+struct ptrail_error *ptrail_invoke_export_ctf(struct ptrail_invocation *invocation,
+                                              const struct ptrail_export_ctf_options *options) {
     return ptrail_view_run(invocation, options, show);
 }

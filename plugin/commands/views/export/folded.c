@@ -86,7 +86,8 @@ static struct ptrail_error *show(struct ptrail_view *view, const void *options) 
     return error;
 }
 
-struct ptrail_error *ptrail_run_export_folded(struct ptrail_invocation *invocation,
-                                              const struct ptrail_export_folded_options *options) {
+struct ptrail_error *
+ptrail_invoke_export_folded(struct ptrail_invocation *invocation,
+                            const struct ptrail_export_folded_options *options) {
     return ptrail_view_run(invocation, options, show);
 }

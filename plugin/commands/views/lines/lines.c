@@ -19,7 +19,7 @@ static struct ptrail_error *show(struct ptrail_view *view, const void *values) {
     return NULL;
 }
 
-struct ptrail_error *ptrail_run_lines(struct ptrail_invocation *invocation,
-                                      const struct ptrail_lines_options *options) {
+struct ptrail_error *ptrail_invoke_lines(struct ptrail_invocation *invocation,
+                                         const struct ptrail_lines_options *options) {
     return ptrail_view_run(invocation, options, show);
 }

@@ -37,7 +37,7 @@ static struct ptrail_error *show(struct ptrail_view *view, const void *values) {
     return NULL;
 }
 
-struct ptrail_error *ptrail_run_profile(struct ptrail_invocation *invocation,
-                                        const struct ptrail_profile_options *options) {
+struct ptrail_error *ptrail_invoke_profile(struct ptrail_invocation *invocation,
+                                           const struct ptrail_profile_options *options) {
     return ptrail_view_run(invocation, options, show);
 }

@@ -8,6 +8,7 @@
 
 extern "C" {
 #include "base/error.h"
+#include "base/text/signal_name.h"
 }
 
 #include <lldb/API/SBAddress.h>
@@ -18,8 +19,6 @@ extern "C" {
 #include <lldb/Target/Target.h>
 #include <lldb/Target/Thread.h>
 #include <lldb/Target/ThreadPlanStepOut.h>
-
-#include <cstring>
 
 using namespace lldb_private;
 
@@ -224,7 +223,7 @@ void ServedProcess::explainEnd(Thread &thread, const ptrail_replay_thread_facts 
     } else if (facts.signal || (facts.ending && !*reason)) {
         std::string text = facts.ending
                                ? facts.ending
-                               : std::string("signal SIG") + (sigabbrev_np(facts.signal) ?: "?");
+                               : std::string("signal ") + ptrail_name_signal(facts.signal).text;
         setStop(thread, std::make_shared<ReplayStop>(
                             thread, *reason ? reason + (": " + text) : text, facts.signal));
     }

@@ -12,8 +12,7 @@ static _Unwind_Reason_Code print_frame(struct _Unwind_Context *context, void *un
     return _URC_NO_REASON;
 }
 
-/* QEMU 7 enters signal handlers with a misaligned stack. */
-__attribute__((force_align_arg_pointer)) void mark(const char *label) {
+void mark(const char *label) {
     printf("%s %p", label, (void *)mark);
     _Unwind_Backtrace(print_frame, NULL);
     puts("");
