@@ -29,6 +29,9 @@ struct ptrail_error *ptrail_data_open(const char *path, bool hold, struct ptrail
 /* A new descriptor for the very file that `data` is, even if its name is another's by now. Gives -1
  * if it is no file, or has changed. */
 int ptrail_data_reopen(struct ptrail_data *data);
+/* A path that names the file now, which lasts as long as the data. If its own name is another's by
+ * now, that is one in /proc. Null if it is no file, or has changed. */
+const char *ptrail_data_path(const struct ptrail_data *data);
 /* Takes over `bytes`, which came from malloc(), even on failure. */
 struct ptrail_error *ptrail_data_adopt(void *bytes, size_t size, struct ptrail_data **data);
 struct ptrail_error *ptrail_data_copy(const void *bytes, size_t size, struct ptrail_data **data);

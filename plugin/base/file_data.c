@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -13,6 +14,7 @@ struct file {
     char *path;     /* absolute, so that the working directory may change */
     int descriptor; /* -1 unless held */
     struct stat opened;
+    char link[sizeof "/proc/4294967295/fd/4294967295"]; /* to the descriptor, if it is held */
 };
 
 /* O_NONBLOCK keeps a FIFO from hanging the caller. */
@@ -20,12 +22,16 @@ static int open_for_reading(const char *path) {
     return open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 }
 
-static bool is_unchanged(const struct file *file, int descriptor) {
+static bool is_as_opened(const struct file *file, const struct stat *now) {
     const struct stat *then = &file->opened;
+    return now->st_dev == then->st_dev && now->st_ino == then->st_ino &&
+           now->st_size == then->st_size && now->st_mtim.tv_sec == then->st_mtim.tv_sec &&
+           now->st_mtim.tv_nsec == then->st_mtim.tv_nsec;
+}
+
+static bool is_unchanged(const struct file *file, int descriptor) {
     struct stat now;
-    return !fstat(descriptor, &now) && now.st_dev == then->st_dev && now.st_ino == then->st_ino &&
-           now.st_size == then->st_size && now.st_mtim.tv_sec == then->st_mtim.tv_sec &&
-           now.st_mtim.tv_nsec == then->st_mtim.tv_nsec;
+    return !fstat(descriptor, &now) && is_as_opened(file, &now);
 }
 
 static struct ptrail_error *read_range(const struct file *file, int descriptor, uint64_t offset,
@@ -91,7 +97,9 @@ struct ptrail_error *ptrail_data_open(const char *path, bool hold, struct ptrail
         destroy_file(&file->data);
         return error;
     }
-    if (!hold) {
+    if (hold) {
+        snprintf(file->link, sizeof file->link, "/proc/%d/fd/%d", getpid(), file->descriptor);
+    } else {
         close(file->descriptor);
         file->descriptor = -1;
     }
@@ -109,4 +117,14 @@ int ptrail_data_reopen(struct ptrail_data *data) {
         return descriptor;
     close(descriptor);
     return -1;
+}
+
+const char *ptrail_data_path(const struct ptrail_data *data) {
+    if (data->read != read_file)
+        return NULL;
+    const struct file *file = (const struct file *)data;
+    struct stat now;
+    if (!stat(file->path, &now) && is_as_opened(file, &now))
+        return file->path;
+    return file->descriptor >= 0 && is_unchanged(file, file->descriptor) ? file->link : NULL;
 }

@@ -21,10 +21,17 @@ int open_trace(struct ptrail_texts words) {
 int debug_command(struct ptrail_texts words) {
     struct command command = find_command(words);
     struct ptrail_texts arguments = {command.words.items + 1, command.words.count - 1};
-    const char *launch = format("process trace launch --stop-at-entry%s --%s",
-                                quote_all(command.options), quote_all(arguments));
+    const char *options = quote_all(command.options);
     struct ptrail_texts lldb = lldb_with_plugin();
     add_lldb_command(&lldb, format("target create -- %s", quote(command.program)));
-    add_lldb_command(&lldb, launch);
+    /* LLDB's own would run the program again with no trace. */
+    for (const char *const *name = (const char *[]){"r", "run", NULL}; *name; name++) {
+        add_lldb_command(&lldb, format("command unalias %s", *name));
+        add_lldb_command(&lldb,
+                         format("command alias -- %s process trace launch%s --", *name, options));
+    }
+    add_lldb_command(&lldb, format("process trace launch --stop-at-entry%s --%s", options,
+                                   quote_all(arguments)));
+    add_word(&lldb, "--source-quietly");
     execute(lldb);
 }

@@ -51,8 +51,7 @@ char *read_memory_file(int file);
 
 /* report.c */
 struct ptrail_run_outcome;
-void report_failure(const char *name, const struct ptrail_run_outcome *outcome,
-                    const char *messages);
+void report_failure(const struct ptrail_run_outcome *outcome, const char *messages);
 
 /* command.c: the user's command, as the kernel would start it. */
 struct command {

@@ -1,60 +1,26 @@
 /* What `ptrail run` says about a failure. The story comes from the saved bundle, through the same
  * commands that the user can go on with. */
-#include "base/text/signal_name.h"
 #include "base/text/writer.h"
 #include "commands/run/exchange.h"
 #include "launcher/launcher.h"
 
-#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/wait.h>
 
-static const struct {
-    const char *heading, *command;
-} PARTS[] = {
-    {"How it got there", "thread trace backtrace --count 40"},
-    {"The last unusual events", "thread trace search --unusual --count 5"},
-};
-
-enum { PART_COUNT = sizeof PARTS / sizeof *PARTS };
-
-static const char *describe_signal(int number) {
-    return format("%s (%s)", ptrail_name_signal(number).text, strsignal(number));
-}
-
-static void write_reason(struct ptrail_writer *out, const char *name,
-                         const struct ptrail_run_outcome *outcome) {
-    ptrail_write_text(out, "ptrail: ");
-    ptrail_write_name(out, name);
-    if (outcome->has_timed_out)
-        ptrail_write_text(out, " timed out");
-    else if (outcome->signal)
-        ptrail_write_format(out, " died of %s", describe_signal(outcome->signal));
-    else
-        ptrail_write_format(out, " exited with status %d", outcome->exit_status);
-    if (outcome->runs > 1)
-        ptrail_write_format(out, " in run %" PRIu64, outcome->runs);
-    if (outcome->child_signal) {
-        ptrail_write_text(out, ", and its child ");
-        ptrail_write_name(out, outcome->child_name);
-        ptrail_write_format(out, " (pid %" PRIu64 ") died of %s", outcome->child_pid,
-                            describe_signal(outcome->child_signal));
-    }
-    ptrail_write_text(out, ".\n");
-}
-
-static void write_story(struct ptrail_writer *out, const char *bundle) {
-    int messages = make_memory_file(), files[PART_COUNT];
+static void write_story(struct ptrail_writer *out, const struct ptrail_run_outcome *outcome) {
+    int messages = make_memory_file(), stack = make_memory_file(), events = make_memory_file();
     struct ptrail_texts commands = {0};
-    add_word(&commands, load_command(bundle));
-    for (size_t i = 0; i < PART_COUNT; i++) {
-        files[i] = make_memory_file();
-        add_word(&commands, format("%s --file /proc/self/fd/%d", PARTS[i].command, files[i]));
-    }
+    add_word(&commands, load_command(outcome->bundle));
+    add_word(&commands, format("target select %zu", outcome->shown_process));
+    add_word(&commands, format("thread trace backtrace --count 40 --file /proc/self/fd/%d", stack));
+    add_word(&commands,
+             format("thread trace search --unusual --count 5 --file /proc/self/fd/%d", events));
     waitpid(start_batch(commands, messages), NULL, 0);
-    for (size_t i = 0; i < PART_COUNT; i++)
-        ptrail_write_format(out, "\n%s:\n%s", PARTS[i].heading, read_memory_file(files[i]));
+    ptrail_write_text(out, "\nHow ");
+    ptrail_write_name(out, outcome->shown_process ? outcome->shown_name : "it");
+    ptrail_write_format(out, " got there:\n%s\nThe last unusual events:\n%s",
+                        read_memory_file(stack), read_memory_file(events));
     ptrail_write_lines(out, read_memory_file(messages));
 }
 
@@ -69,13 +35,12 @@ static void write_shell_word(struct ptrail_writer *out, const char *word) {
     }
 }
 
-void report_failure(const char *name, const struct ptrail_run_outcome *outcome,
-                    const char *messages) {
+void report_failure(const struct ptrail_run_outcome *outcome, const char *messages) {
     struct ptrail_writer out = {0};
-    write_reason(&out, name, outcome);
+    ptrail_write_format(&out, "ptrail: %s.\n", outcome->reason);
     ptrail_write_lines(&out, messages);
     if (*outcome->bundle) {
-        write_story(&out, outcome->bundle);
+        write_story(&out, outcome);
         ptrail_write_text(&out, "\nTo look further: ptrail open ");
         write_shell_word(&out, outcome->bundle);
         ptrail_write_char(&out, '\n');

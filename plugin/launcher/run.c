@@ -95,6 +95,9 @@ int run_command(struct ptrail_texts words) {
     add_word(&commands, "settings set target.process.stop-on-exec false");
     add_word(&commands, "settings set target.preload-symbols false");
     add_word(&commands, "settings set symbols.load-on-demand true");
+    /* A bundle keeps only the user's own debug files. */
+    add_word(&commands, "settings set symbols.enable-external-lookup false");
+    add_word(&commands, "settings set target.debug-file-search-paths .");
     add_word(&commands, "settings set plugin.jit-loader.gdb.enable off");
     add_word(&commands, format("target create -- %s", quote(command.program)));
     add_word(&commands,
@@ -120,7 +123,7 @@ int run_command(struct ptrail_texts words) {
         die(EXIT_OWN_FAILURE, "%s", *text ? text : "LLDB ended before the command did");
     }
     if (outcome->has_failed)
-        report_failure(command.name, outcome, text);
+        report_failure(outcome, text);
     if (outcome->has_timed_out)
         return EXIT_TIMED_OUT;
     if (outcome->signal)

@@ -50,6 +50,8 @@ extern SysRes VG_(do_sys_sigprocmask)(ThreadId thread, Int how, vki_sigset_t *se
 extern void VG_(fixup_guest_state_after_syscall_interrupted)(ThreadId thread, Addr ip,
                                                              SysRes result, Bool restarts,
                                                              struct vki_ucontext *context);
+extern Bool VG_(am_notify_mprotect)(Addr start, SizeT size, UInt permissions);
+extern Addr VG_(brk_base);
 extern UWord *VG_(client_auxv);
 extern Int VG_(cl_exec_fd), VG_(fd_soft_limit);
 extern struct vki_rlimit VG_(client_rlimit_stack);
@@ -90,6 +92,10 @@ void internals_apply_limits(void) {
     files.rlim_cur = (unsigned long)VG_(fd_soft_limit);
     VG_(setrlimit)(VKI_RLIMIT_NOFILE, &files);
     VG_(setrlimit)(VKI_RLIMIT_STACK, &VG_(client_rlimit_stack));
+}
+
+void internals_protect_heap(void) {
+    VG_(am_notify_mprotect)(VG_(brk_base), VKI_PAGE_SIZE, VKI_PROT_READ | VKI_PROT_WRITE);
 }
 
 void internals_move_auxiliary_vector(UWord *vector) {

@@ -11,6 +11,8 @@ void internals_discard_translations(Addr start, size_t size);
 void internals_close_log(void);
 /* Due at the start: the program gets the soft limit on descriptors that it was given. */
 void internals_restore_file_limit(void);
+/* Likewise. Valgrind would run code in the heap, where a CPU faults. */
+void internals_protect_heap(void);
 /* Valgrind only pretends to set some limits. This sets them for the program that comes next. */
 void internals_apply_limits(void);
 /* Valgrind notes where the auxiliary vector lies on the initial stack. */

@@ -70,6 +70,7 @@ static void print_no_usage(void) {}
 static void start(void) {
     internals_close_log();
     internals_restore_file_limit();
+    internals_protect_heap();
     channel_descriptor = internals_hide_descriptor(channel_descriptor);
     INWARDS(start);
 }

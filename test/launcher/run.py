@@ -5,6 +5,8 @@ import pty
 import signal
 import subprocess
 import sys
+import time
+from pathlib import Path
 
 RUN = [sys.argv[1], "run", "--"]
 
@@ -62,3 +64,37 @@ for awaited, keys in ((b"ready", b"\x03"), (b"caught", b"word\n"), (b"got word",
     os.write(terminal, keys)
 assert os.waitpid(pid, 0)[1] == 0
 assert seen.count(b"caught") == 1, seen
+
+# Ctrl-Z stops a command that waits and one that computes, and both go on after it.
+for work in "read x", "while [ ! -e go ]; do :; done; read x":
+    Path("go").unlink(missing_ok=True)
+    command = [*RUN, "sh", "-c", f"echo $$; {work}; echo got $x"]
+    with subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, process_group=0
+    ) as job:
+        status = Path(f"/proc/{int(job.stdout.readline())}/stat")
+        os.killpg(job.pid, signal.SIGTSTP)
+        while ") T " not in status.read_text():
+            time.sleep(0.01)
+        Path("go").touch()
+        os.killpg(job.pid, signal.SIGCONT)
+        assert job.communicate(b"on\n")[0] == b"got on\n"
+
+# Under `ptrail debug` too, the program has the terminal, and each run is traced.
+pid, terminal = pty.fork()
+if not pid:
+    os.execv(RUN[0], [RUN[0], "debug", "rev"])
+for awaited, keys in (
+    (b"launched", b"continue\n"),
+    (b"resuming", b"word\n"),
+    (b"drow", b"\x03"),
+    (b"SIGSTOP", b"run\n"),
+    (b"[Y/n]", b"y\n"),
+    (b"Tracing the process", b""),
+):
+    seen = b""
+    while awaited not in seen:
+        seen += os.read(terminal, 100)
+    os.write(terminal, keys)
+os.kill(pid, signal.SIGKILL)
+os.waitpid(pid, 0)

@@ -113,6 +113,16 @@ struct ptrail_error *ptrail_live_code_add_file(struct ptrail_live_code *code,
     return *is_added ? add_elf(code, elf, region, load_address, replaced_at_tsc) : NULL;
 }
 
+struct ptrail_error *ptrail_live_code_add_lost_file(struct ptrail_live_code *code,
+                                                    const struct ptrail_code_region *region) {
+    struct ptrail_module module = {
+        .system_path = ptrail_arena_copy_string(&code->arena, region->path),
+        .problem = "the file was replaced or removed, so no name or line finds what ran of it",
+        .load_address = region->start - region->offset};
+    return module.system_path && PTRAIL_PUSH(&code->lost_files, module) ? NULL
+                                                                        : ptrail_out_of_memory();
+}
+
 struct ptrail_error *ptrail_live_code_add_image(struct ptrail_live_code *code,
                                                 const struct ptrail_code_region *region,
                                                 const void *bytes, uint64_t replaced_at_tsc) {
@@ -177,6 +187,15 @@ struct ptrail_error *ptrail_live_code_clear(struct ptrail_live_code *code, uint6
     return NULL;
 }
 
+bool ptrail_live_code_has_overwritten_file(const struct ptrail_live_code *code) {
+    for (size_t i = 0; i < code->versions.count; i++) {
+        const struct ptrail_module *module = &code->versions.items[i]->module;
+        if (module->file && !ptrail_data_path(module->data))
+            return true;
+    }
+    return false;
+}
+
 bool ptrail_live_code_has_held(const struct ptrail_live_code *code, uint64_t start, uint64_t end) {
     for (size_t i = 0; i < code->versions.count; i++)
         if (code->versions.items[i]->start < end && start < code->versions.items[i]->end)
@@ -217,7 +236,12 @@ static struct ptrail_error *map_version(struct ptrail_builder *builder, size_t p
     struct ptrail_mapping mapping = {version->start, version->end, version->offset};
     if (!version->end)
         return ptrail_builder_unmap_all(builder, process, tsc);
-    PTRAIL_TRY(ptrail_builder_add_module(builder, process, &version->module, &mapping.module));
+    struct ptrail_module module = version->module;
+    if (module.file && !(module.file = ptrail_data_path(module.data)))
+        module = (struct ptrail_module){.system_path = module.system_path,
+                                        .problem = "the file was overwritten",
+                                        .load_address = module.load_address};
+    PTRAIL_TRY(ptrail_builder_add_module(builder, process, &module, &mapping.module));
     return ptrail_builder_map(builder, process, mapping, tsc);
 }
 
@@ -258,6 +282,10 @@ struct ptrail_error *ptrail_live_code_build(const struct ptrail_live_code *code,
         tsc = PTRAIL_MAX(tsc, code->versions.items[i]->replaced_at_tsc);
         PTRAIL_TRY(map_version(builder, process, code->versions.items[i], tsc));
     }
+    for (size_t i = 0; i < code->lost_files.count; i++) {
+        const struct ptrail_module *lost;
+        PTRAIL_TRY(ptrail_builder_add_module(builder, process, &code->lost_files.items[i], &lost));
+    }
     return NULL;
 }
 
@@ -269,6 +297,7 @@ void ptrail_live_code_deinit(struct ptrail_live_code *code) {
     free(code->versions.items);
     free(code->ranges.items);
     free(code->files.items);
+    free(code->lost_files.items);
     ptrail_map_deinit(&code->pages);
     ptrail_arena_deinit(&code->arena);
     *code = (struct ptrail_live_code){0};

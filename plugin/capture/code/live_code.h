@@ -19,6 +19,7 @@ struct ptrail_live_code {
     struct ptrail_map pages;
     PTRAIL_ARRAY(struct ptrail_code_version *) ranges;
     PTRAIL_ARRAY(struct ptrail_code_file *) files;
+    PTRAIL_ARRAY(struct ptrail_module) lost_files;
     /* If set, files are opened once for all who share it. It must live as long as they do. */
     struct ptrail_live_code *keeper_of_files;
     struct ptrail_arena arena;
@@ -35,6 +36,9 @@ struct ptrail_code_region {
 struct ptrail_error *ptrail_live_code_add_file(struct ptrail_live_code *code,
                                                const struct ptrail_code_region *region,
                                                uint64_t replaced_at_tsc, bool *is_added);
+/* Notes that the file was replaced or removed before it could be opened. */
+struct ptrail_error *ptrail_live_code_add_lost_file(struct ptrail_live_code *code,
+                                                    const struct ptrail_code_region *region);
 /* For an ELF image that has no file, such as the vdso. `bytes` fill the region. */
 struct ptrail_error *ptrail_live_code_add_image(struct ptrail_live_code *code,
                                                 const struct ptrail_code_region *region,
@@ -58,6 +62,7 @@ struct ptrail_error *ptrail_live_code_add_doubt(struct ptrail_live_code *code, u
 /* All code is gone from this time on, as after an exec. */
 struct ptrail_error *ptrail_live_code_clear(struct ptrail_live_code *code, uint64_t tsc);
 
+bool ptrail_live_code_has_overwritten_file(const struct ptrail_live_code *code);
 bool ptrail_live_code_has_held(const struct ptrail_live_code *code, uint64_t start, uint64_t end);
 /* The newest bytes of the page at `address`. Gives false if they are not known. */
 bool ptrail_live_code_read_page(const struct ptrail_live_code *code, uint64_t address,

@@ -103,6 +103,8 @@ struct ptrail_channel_code {
     uint64_t start, end;
     uint64_t offset, inode;   /* of a file */
     uint64_t replaced_at_tsc; /* 0 unless other code has run in its place */
+    /* When the file was last written, as inodes are used again. 0 if it had lost its name. */
+    uint64_t written_ns;
 };
 
 enum ptrail_channel_notice_kind {

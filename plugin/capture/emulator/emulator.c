@@ -170,10 +170,13 @@ static struct ptrail_error *collect(struct ptrail_recorder *recorder,
 /* A file is opened while its name is still likely to be that of the file which ran. */
 static struct ptrail_error *follow(struct ptrail_recorder *recorder) {
     struct ptrail_emulator *emulator = (struct ptrail_emulator *)recorder;
-    for (uint32_t i = 1; i <= ptrail_emulator_last_process(emulator); i++)
+    struct ptrail_error *error = NULL;
+    pthread_mutex_lock(&emulator->lock);
+    for (uint32_t i = 1; !error && i <= ptrail_emulator_last_process(emulator); i++)
         if (ptrail_channel_follows(emulator->channel, i))
-            PTRAIL_TRY(ptrail_emulator_read_log(emulator, i));
-    return NULL;
+            error = ptrail_emulator_read_log(emulator, i, false);
+    pthread_mutex_unlock(&emulator->lock);
+    return error;
 }
 
 static void destroy(struct ptrail_recorder *recorder) {

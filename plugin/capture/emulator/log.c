@@ -25,21 +25,25 @@ struct ptrail_error *ptrail_emulator_map(const struct ptrail_emulator *emulator,
     return NULL;
 }
 
-static bool has_inode(const char *path, uint64_t inode) {
+static bool is_logged_file(const char *path, const struct ptrail_channel_code *entry) {
     struct stat status;
-    return !stat(path, &status) && S_ISREG(status.st_mode) && status.st_ino == inode;
+    return !stat(path, &status) && S_ISREG(status.st_mode) && status.st_ino == entry->inode &&
+           (!entry->written_ns ||
+            entry->written_ns == (uint64_t)status.st_mtim.tv_sec * PTRAIL_CHANNEL_NS_PER_SECOND +
+                                     (uint64_t)status.st_mtim.tv_nsec);
 }
 
 /* For a file whose name is gone, or is another's. The emulator keeps the program's file open, and
  * privileged users can open any that is mapped. */
-static bool find_in_process(uint32_t pid, uint64_t inode, char path[PATH_MAX]) {
+static bool find_in_process(uint32_t pid, const struct ptrail_channel_code *entry,
+                            char path[PATH_MAX]) {
     bool is_found = false;
     for (int i = 0; i < 2 && !is_found; i++) {
         int length = snprintf(path, PATH_MAX, "/proc/%" PRIu32 "/%s/", pid, i ? "map_files" : "fd");
         DIR *folder = opendir(path);
         for (const struct dirent *link; folder && !is_found && (link = readdir(folder));) {
             snprintf(path + length, (size_t)(PATH_MAX - length), "%s", link->d_name);
-            is_found = has_inode(path, inode);
+            is_found = is_logged_file(path, entry);
         }
         if (folder)
             closedir(folder);
@@ -52,12 +56,14 @@ static struct ptrail_error *read_file(const struct ptrail_channel_code *entry, c
     if (!memchr(path, '\0', entry->size) || entry->start >= entry->end)
         return ptrail_emulator_fail_overwritten();
     char link[PATH_MAX];
+    bool has_name = entry->written_ns && is_logged_file(path, entry), is_added = false;
     struct ptrail_code_region region = {entry->start, entry->end, entry->offset, path,
-                                        has_inode(path, entry->inode) ? NULL : link};
-    bool is_added = false;
-    if (!region.file || find_in_process(copy->pid, entry->inode, link))
+                                        has_name ? NULL : link};
+    if (has_name || find_in_process(copy->pid, entry, link))
         PTRAIL_TRY(
             ptrail_live_code_add_file(&copy->code, &region, entry->replaced_at_tsc, &is_added));
+    else if (entry->written_ns)
+        PTRAIL_TRY(ptrail_live_code_add_lost_file(&copy->code, &region));
     copy->replaced_at_tsc = is_added ? 0 : entry->replaced_at_tsc;
     return NULL;
 }
@@ -131,10 +137,14 @@ static struct ptrail_error *read_log(const struct ptrail_emulator *emulator,
     return NULL;
 }
 
-struct ptrail_error *ptrail_emulator_read_log(struct ptrail_emulator *emulator, uint32_t process) {
+struct ptrail_error *ptrail_emulator_read_log(struct ptrail_emulator *emulator, uint32_t process,
+                                              bool checks_files) {
     if (!PTRAIL_REACH(&emulator->processes, process))
         return ptrail_out_of_memory();
     struct ptrail_process_copy *copy = &emulator->processes.items[process];
+    /* The log has each page that ran, so a file that was overwritten costs only its names. */
+    if (checks_files && ptrail_live_code_has_overwritten_file(&copy->code))
+        ptrail_process_copy_deinit(copy);
     copy->pid = emulator->channel->processes[process].pid;
     copy->code.keeper_of_files = &emulator->files;
     return read_log(emulator, &emulator->channel->processes[process], copy);

@@ -24,6 +24,8 @@ static const char *obstacle_of(const struct ptrail_channel_notice *notice) {
     if (notice->number == 'a')
         return "it was built with AddressSanitizer; build it without "
                "-fsanitize=address, " NATIVE_CURE;
+    if (notice->number == 'l')
+        return "it was built with LeakSanitizer; build it without -fsanitize=leak, " NATIVE_CURE;
     if (notice->number == 'm')
         return "it was built with MemorySanitizer; build it without "
                "-fsanitize=memory, " NATIVE_CURE;

@@ -65,7 +65,8 @@ static struct ptrail_error *fill_buffer(struct ptrail_emulator *emulator, uint32
     if (has_ring)
         PTRAIL_TRY(copy_ring(emulator, &slot->ring, &copy->ring, &tail));
     if (has_ring && !slot->ring.size) {
-        buffer->coverage = PTRAIL_COVERAGE_GIVEN_UP;
+        if (slot->ring.head) /* else there was never room for it */
+            buffer->coverage = PTRAIL_COVERAGE_GIVEN_UP;
         return NULL;
     }
     bool is_late = has_ring ? slot->is_late : slot->has_run;
@@ -210,7 +211,7 @@ static struct ptrail_error *add_process(struct listing *listing, uint32_t index,
 
     /* The log is read after the rings, so that it has all the code that they need. */
     PTRAIL_TRY(add_threads(listing, process));
-    PTRAIL_TRY(ptrail_emulator_read_log(emulator, index));
+    PTRAIL_TRY(ptrail_emulator_read_log(emulator, index, true));
     if (is_followed)
         PTRAIL_TRY(add_stops(copy, recording));
     PTRAIL_TRY(ptrail_live_code_build(&copy->code, process, builder));
@@ -247,7 +248,9 @@ struct ptrail_error *ptrail_emulator_add_processes(struct ptrail_recorder *recor
                                                    struct ptrail_builder *builder) {
     struct listing listing = {(struct ptrail_emulator *)recorder, builder};
     struct ptrail_map newest_by_pid = {0};
+    pthread_mutex_lock(&listing.emulator->lock);
     struct ptrail_error *error = add_all(&listing, &newest_by_pid);
+    pthread_mutex_unlock(&listing.emulator->lock);
     ptrail_map_deinit(&newest_by_pid);
     free(listing.slots.items);
     return error;

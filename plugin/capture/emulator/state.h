@@ -7,6 +7,8 @@
 #include "capture/emulator/emulator.h"
 #include "capture/ring.h"
 
+#include <pthread.h>
+
 struct ptrail_thread_copy {
     uint64_t serial; /* of the ring that it is a copy of */
     struct ptrail_ring ring;
@@ -29,6 +31,7 @@ struct ptrail_emulator {
     _Atomic uint32_t notices_taken;
     struct ptrail_clock clock; /* its rate is measured at the first snapshot */
 
+    pthread_mutex_t lock; /* for the rest, as the relay follows the code while the program runs */
     /* Both by slot. */
     PTRAIL_ARRAY(struct ptrail_thread_copy) threads;
     PTRAIL_ARRAY(struct ptrail_process_copy) processes;
@@ -50,8 +53,9 @@ struct ptrail_error *ptrail_emulator_map(const struct ptrail_emulator *emulator,
                                          uint64_t size, char **part);
 PTRAIL_NEVER_NULL struct ptrail_error *ptrail_emulator_fail_overwritten(void);
 
-/* Brings the copy for a process's slot up to date with its log. */
-struct ptrail_error *ptrail_emulator_read_log(struct ptrail_emulator *emulator, uint32_t process);
+/* Brings the copy for a process's slot up to date with its log, and perhaps with its files. */
+struct ptrail_error *ptrail_emulator_read_log(struct ptrail_emulator *emulator, uint32_t process,
+                                              bool checks_files);
 void ptrail_process_copy_deinit(struct ptrail_process_copy *copy);
 
 /* Completes the builder's process 0, and adds all others. */

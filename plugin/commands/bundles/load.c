@@ -2,10 +2,10 @@
 #include "recording/load.h"
 #include "commands/host/load.h"
 #include "commands/replay/replay.h"
+#include "recording/blame.h"
 #include "server/protocol/registers.h"
 
 #include <inttypes.h>
-#include <signal.h>
 
 /* The debugger's time grows with the square of their number, and it cannot be interrupted. */
 enum { MOST_THREADS_IN_TARGET = 32768 };
@@ -35,43 +35,10 @@ static struct ptrail_error *check_thread_counts(struct ptrail_arena *arena,
     return NULL;
 }
 
-static bool has_parent(const struct ptrail_recording *recording,
-                       const struct ptrail_process *process) {
-    for (size_t index = 0; process->parent_pid && index < recording->processes.count; index++)
-        if (recording->processes.items[index].pid == process->parent_pid)
-            return true;
-    return false;
-}
-
-/* In a pipeline that works, a child may well die of SIGPIPE or exit with any status. */
-static int interest_of(const struct ptrail_recording *recording,
-                       const struct ptrail_process *process) {
-    const struct ptrail_ending *ending = &process->ending;
-    if (ending->kind == PTRAIL_ENDING_SIGNAL && ending->signal != SIGPIPE)
-        return 3;
-    if (ending->kind == PTRAIL_ENDING_UNKNOWN || has_parent(recording, process))
-        return 0;
-    return ending->exit_status ? 2 : 1;
-}
-
-/* The first process that a signal killed, else the one that started the others, else the last. */
-static size_t choose_process(const struct ptrail_recording *recording) {
-    size_t chosen = recording->processes.count - 1;
-    int most = 0;
-    for (size_t index = 0; index < recording->processes.count; index++) {
-        int interest = interest_of(recording, &recording->processes.items[index]);
-        if (interest > most) {
-            most = interest;
-            chosen = index;
-        }
-    }
-    return chosen;
-}
-
 static struct ptrail_error *create_targets(struct ptrail_invocation *invocation,
                                            struct ptrail_recording *recording) {
     PTRAIL_TRY(check_thread_counts(&invocation->arena, recording));
-    size_t count = recording->processes.count, selected = choose_process(recording);
+    size_t count = recording->processes.count, selected = ptrail_recording_blame(recording);
     struct ptrail_host_process *processes =
         ptrail_arena_allocate(&invocation->arena, (count + 1) * sizeof *processes);
     if (!processes)

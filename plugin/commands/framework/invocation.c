@@ -105,14 +105,19 @@ struct ptrail_error *ptrail_invocation_redirect(struct ptrail_invocation *invoca
     return NULL;
 }
 
-struct ptrail_error *ptrail_invocation_finish(struct ptrail_invocation *invocation,
-                                              struct ptrail_error *error) {
-    struct ptrail_error *output_error = ptrail_invocation_redirect(invocation, NULL);
-    restore_signal_mask(invocation);
+void ptrail_invocation_close_trace(struct ptrail_invocation *invocation) {
     if (invocation->trace) {
         ptrail_trace_set_progress(invocation->trace, (struct ptrail_progress){0});
         ptrail_trace_release(invocation->trace);
     }
+    invocation->trace = NULL;
+}
+
+struct ptrail_error *ptrail_invocation_finish(struct ptrail_invocation *invocation,
+                                              struct ptrail_error *error) {
+    struct ptrail_error *output_error = ptrail_invocation_redirect(invocation, NULL);
+    restore_signal_mask(invocation);
+    ptrail_invocation_close_trace(invocation);
     ptrail_writer_deinit(&invocation->out);
     ptrail_arena_deinit(&invocation->arena);
     if (!error)

@@ -45,4 +45,7 @@ void ptrail_invocation_complain(struct ptrail_invocation *invocation, struct ptr
 PTRAIL_PRINTF(2)
 void ptrail_invocation_warn(struct ptrail_invocation *invocation, const char *format, ...);
 
+/* Lets go of the trace, so that opening it again finds the newest. */
+void ptrail_invocation_close_trace(struct ptrail_invocation *invocation);
+
 #endif

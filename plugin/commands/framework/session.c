@@ -118,6 +118,11 @@ static struct ptrail_error *refresh_trace(struct ptrail_shared_trace *shared,
     return NULL;
 }
 
+const struct ptrail_process *ptrail_target_process(const struct ptrail_target *target) {
+    const struct ptrail_recording *recording = target->shared ? target->shared->recording : NULL;
+    return recording ? &recording->processes.items[target->process_index] : NULL;
+}
+
 /* The debugger maps these files, and reads their symbols only when asked. If one has been cut short
  * since, that would raise SIGBUS; if overwritten, it would give another program's names. */
 static struct ptrail_error *check_module_files(const struct ptrail_process *process) {
@@ -139,8 +144,7 @@ struct ptrail_error *ptrail_invocation_open_trace(struct ptrail_invocation *invo
     if (!shared)
         return ptrail_fail("process is not being traced");
     if (!invocation->target->refresh)
-        PTRAIL_TRY(check_module_files(
-            &shared->recording->processes.items[invocation->target->process_index]));
+        PTRAIL_TRY(check_module_files(ptrail_target_process(invocation->target)));
     ptrail_settings_import(invocation);
     const struct ptrail_settings *settings = &invocation->session->settings;
     PTRAIL_TRY(

@@ -35,6 +35,9 @@ static inline bool ptrail_target_is_traced(const struct ptrail_target *target) {
     return target->shared || target->refresh;
 }
 
+/* As of the last recording; null if there is none. */
+const struct ptrail_process *ptrail_target_process(const struct ptrail_target *target);
+
 /* Makes `targets[n]` show process n of a loaded recording, which is retained. */
 struct ptrail_error *ptrail_targets_attach(struct ptrail_target *const *targets,
                                            struct ptrail_recording *recording);

@@ -155,8 +155,8 @@ static struct ptrail_error *write_frames(struct printer *printer, struct ptrail_
     struct ptrail_history *history;
     struct ptrail_backtrace backtrace = {0};
     PTRAIL_TRY(ptrail_invocation_history(printer->invocation, &history));
-    /* An instruction that faults never runs, so it lies beyond the last item. */
-    if (printer->signalled && printer->signalled->is_fault)
+    /* The instruction that a signal stops has not run, so it lies beyond the last item. */
+    if (printer->signalled)
         position = (struct ptrail_position){PTRAIL_NO_ID};
     struct ptrail_error *error =
         ptrail_backtrace(history, thread, position.id, printer->end, &backtrace);

@@ -5,6 +5,7 @@
 #include "navigate/backtrace.h"
 #include "trace/trace.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 /* Older bundles do not say how far back they reach, but an instruction with no caller does. */
@@ -61,4 +62,15 @@ struct ptrail_error *ptrail_find_omissions(struct ptrail_invocation *invocation,
                                "some code was copied from writable memory after it ran, and may "
                                "have changed in between; what rests on it is marked");
     return NULL;
+}
+
+void ptrail_warn_of_omissions(struct ptrail_invocation *invocation,
+                              const struct ptrail_omissions *omissions) {
+    if (omissions->gaps)
+        ptrail_invocation_warn(invocation,
+                               "the trace has %" PRIu64 " gap%s, and what ran there is not in it",
+                               omissions->gaps, omissions->gaps == 1 ? "" : "s");
+    if (omissions->is_filtered)
+        ptrail_invocation_warn(invocation,
+                               "the trace has only the code that its filter let through");
 }

@@ -19,9 +19,13 @@ struct ptrail_error *ptrail_find_omissions(struct ptrail_invocation *invocation,
                                            const struct ptrail_chosen_threads *threads,
                                            struct ptrail_omissions *omissions);
 
+/* For output that has no place to say so itself. */
+void ptrail_warn_of_omissions(struct ptrail_invocation *invocation,
+                              const struct ptrail_omissions *omissions);
+
 static inline bool ptrail_has_known_omissions(const struct ptrail_omissions *omissions) {
     return omissions->gaps || omissions->lacks_start || omissions->lacks_threads ||
-           omissions->is_filtered;
+           omissions->is_filtered || omissions->uncounted_loops;
 }
 
 static inline bool ptrail_has_omissions(const struct ptrail_omissions *omissions) {

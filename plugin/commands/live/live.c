@@ -1,5 +1,6 @@
 #include "commands/live/live.h"
 
+#include "base/text/text.h"
 #include "commands/replay/replay.h"
 
 #include <inttypes.h>
@@ -130,13 +131,25 @@ static bool is_up_to_date(const struct ptrail_live *live, uint32_t stop, uint64_
     return (live->relay && live->changes == changes) || (live->stop == stop && !live->has_values);
 }
 
+/* The debugger opens files by their paths, and would take another build for the one that ran. */
+static bool has_moved_file(const struct ptrail_target *target) {
+    const struct ptrail_process *process = ptrail_target_process(target);
+    for (size_t i = 0; process && i < process->modules.count; i++) {
+        const struct ptrail_module *module = process->modules.items[i];
+        if (module->file && !ptrail_text_equal(module->file, ptrail_data_path(module->data)))
+            return true;
+    }
+    return false;
+}
+
 static struct ptrail_error *refresh(struct ptrail_invocation *invocation,
                                     struct ptrail_recording **fresh) {
     struct ptrail_live *live;
     PTRAIL_TRY(ptrail_live_get(invocation, &live));
     uint32_t stop = invocation->host->live->current_stop(invocation->context).stop;
     uint64_t changes = live->relay ? ptrail_relay_count_changes(live->relay) : 0;
-    if (!live->capture || is_up_to_date(live, stop, changes) ||
+    if (!live->capture ||
+        (is_up_to_date(live, stop, changes) && !has_moved_file(invocation->target)) ||
         (is_alive(invocation, live) && ptrail_target_is_in_past(invocation->target)))
         return NULL;
     struct ptrail_inferior inferior;

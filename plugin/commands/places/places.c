@@ -59,9 +59,10 @@ struct ptrail_error *ptrail_find_debug_path(struct ptrail_invocation *invocation
     return NULL;
 }
 
-/* Every file in perf's build-id cache has one of two names. */
+/* Every file in perf's build-id cache has one of two names, and one in /proc has a number. */
 static bool is_nameless(const char *name) {
-    return !name || !strcmp(name, "elf") || !strcmp(name, "vdso");
+    return !name || !strcmp(name, "elf") || !strcmp(name, "vdso") ||
+           !name[strspn(name, "0123456789")];
 }
 
 /* A name from the kernel's or a JIT compiler's list, unless debug information says more. */

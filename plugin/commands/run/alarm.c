@@ -4,6 +4,9 @@
 #include "base/thread.h"
 
 #include <errno.h>
+#include <signal.h>
+
+enum { RINGS_BEFORE_KILL = 5 };
 
 /* It rings again each second, since a process that is still being launched cannot be stopped. */
 static void *wait_and_ring(void *argument) {
@@ -11,20 +14,24 @@ static void *wait_and_ring(void *argument) {
     struct timespec deadline;
     clock_gettime(CLOCK_REALTIME, &deadline);
     deadline.tv_sec += (time_t)PTRAIL_MIN(alarm->seconds, INT32_MAX);
-    while (sem_timedwait(&alarm->cancelled, &deadline)) {
+    for (unsigned rings = 0; sem_timedwait(&alarm->cancelled, &deadline);) {
         if (errno != ETIMEDOUT)
             continue;
         alarm->has_rung = true;
-        alarm->invocation->host->interrupt_process(alarm->invocation->context);
+        pid_t pid = *alarm->pid;
+        if (pid && rings++ >= RINGS_BEFORE_KILL)
+            alarm->has_killed |= !kill(pid, SIGKILL);
+        else
+            alarm->invocation->host->interrupt_process(alarm->invocation->context);
         deadline.tv_sec++;
     }
     return NULL;
 }
 
 struct ptrail_error *ptrail_alarm_set(struct ptrail_alarm *alarm,
-                                      const struct ptrail_invocation *invocation,
-                                      uint64_t seconds) {
-    *alarm = (struct ptrail_alarm){invocation, seconds};
+                                      const struct ptrail_invocation *invocation, uint64_t seconds,
+                                      const atomic_int *pid) {
+    *alarm = (struct ptrail_alarm){invocation, seconds, pid};
     sem_init(&alarm->cancelled, false, 0);
     if (seconds && (errno = ptrail_start_thread(&alarm->thread, NULL, wait_and_ring, alarm)))
         return ptrail_fail_errno("cannot start a thread for the timeout");

@@ -19,10 +19,9 @@ struct ptrail_run_outcome {
     bool has_failed, has_timed_out;
     int exit_status, signal; /* of the program */
     uint64_t runs;
-    /* The first child that died of a signal, if the program itself did not. */
-    uint64_t child_pid;
-    int child_signal;
-    char child_name[NAME_MAX + 1];
+    char reason[1024];    /* a sentence with no full stop, safe to print */
+    size_t shown_process; /* the one whose story to tell, by its index in the bundle */
+    char shown_name[NAME_MAX + 1];
     char bundle[PATH_MAX]; /* empty unless it was saved */
 };
 

@@ -4,6 +4,7 @@
 #include "commands/live/launch.h"
 #include "commands/run/alarm.h"
 #include "commands/run/exchange.h"
+#include "commands/run/outcome.h"
 #include "trace/trace.h"
 
 #include <errno.h>
@@ -71,28 +72,6 @@ static bool is_stopped(const struct ptrail_invocation *invocation) {
     return invocation->host->process_state(invocation->context) == PTRAIL_PROCESS_STOPPED;
 }
 
-static void judge(const struct ptrail_recording *recording, struct ptrail_run_outcome *outcome) {
-    outcome->exit_status = recording->processes.items[0].ending.exit_status;
-    outcome->signal = recording->processes.items[0].ending.signal;
-    for (size_t i = 0; i < recording->threads.count && !outcome->has_timed_out; i++) {
-        const struct ptrail_recorded_thread *thread = &recording->threads.items[i];
-        if (!thread->process_index && thread->ending.kind == PTRAIL_ENDING_SIGNAL)
-            outcome->signal = thread->ending.signal;
-    }
-    for (size_t i = 1; i < recording->processes.count && !outcome->child_signal; i++) {
-        const struct ptrail_process *child = &recording->processes.items[i];
-        if (child->ending.kind != PTRAIL_ENDING_SIGNAL || child->ending.signal == SIGPIPE)
-            continue;
-        outcome->child_pid = child->pid;
-        outcome->child_signal = child->ending.signal;
-        snprintf(outcome->child_name, sizeof outcome->child_name, "%s",
-                 child->name ? child->name : "");
-    }
-    outcome->has_failed = outcome->has_timed_out || outcome->exit_status || outcome->child_signal ||
-                          (outcome->signal && outcome->signal != SIGPIPE);
-    outcome->is_known = true;
-}
-
 /* Making the folder is what claims its name, as several runs may fail at once. */
 static struct ptrail_error *make_folder(struct ptrail_arena *arena, const char *name,
                                         const char **folder) {
@@ -124,14 +103,16 @@ static struct ptrail_error *run_once(struct ptrail_invocation *invocation, struc
     *outcome = (struct ptrail_run_outcome){.runs = outcome->runs + 1};
     struct ptrail_launch launch = runner->launch;
     struct ptrail_alarm alarm;
-    PTRAIL_TRY(ptrail_alarm_set(&alarm, invocation, runner->options->timeout));
+    PTRAIL_TRY(
+        ptrail_alarm_set(&alarm, invocation, runner->options->timeout, &runner->exchange->pid));
     struct ptrail_error *error = ptrail_launch_emulated(invocation, &launch);
-    outcome->has_timed_out = ptrail_alarm_cancel(&alarm) && is_stopped(invocation);
+    outcome->has_timed_out =
+        ptrail_alarm_cancel(&alarm) && (is_stopped(invocation) || alarm.has_killed);
     runner->exchange->pid = 0;
     if (error || !ptrail_target_is_traced(invocation->target))
         return error;
     PTRAIL_TRY(ptrail_invocation_open_trace(invocation));
-    judge(ptrail_trace_recording(invocation->trace), outcome);
+    PTRAIL_TRY(ptrail_judge_run(ptrail_trace_recording(invocation->trace), runner->name, outcome));
     error = outcome->has_failed ? save(invocation, runner) : NULL;
     /* It stands before a fatal signal. Unlike a kill, dying of that leaves its children alone. */
     if (is_stopped(invocation) && !outcome->has_timed_out)

@@ -241,12 +241,16 @@ static struct ptrail_error *write_page(struct printer *printer) {
             break;
         PTRAIL_TRY(write_hit(printer, hit));
     }
+    if (options->json || count)
+        ptrail_warn_of_omissions(printer->describer->invocation, &omissions);
     if (options->json) {
         ptrail_json_end_array(&printer->json);
         ptrail_write_char(out, '\n');
     } else if (!count && options->count) {
         ptrail_write_text(out, options->continued ? "  no more hits" : "  no hits");
-        if (ptrail_has_omissions(&omissions))
+        if (!ptrail_hit_filter_has_tested_all(printer->stream.filter))
+            ptrail_write_text(out, " where the condition could be tested");
+        else if (ptrail_has_omissions(&omissions))
             ptrail_write_format(out, " in the trace, which %s only part of the run",
                                 ptrail_has_known_omissions(&omissions) ? "holds" : "may hold");
         ptrail_write_char(out, '\n');

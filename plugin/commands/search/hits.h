@@ -5,6 +5,7 @@
 #include "commands/framework/threads.h"
 #include "commands/places/describer.h"
 #include "commands/places/points.h"
+#include "commands/search/condition.h"
 #include "navigate/merge.h"
 
 struct ptrail_hit_stream {
@@ -15,6 +16,7 @@ struct ptrail_hit_stream {
     struct ptrail_error *(*write_details)(void *context, struct ptrail_writer *out,
                                           struct ptrail_json *json);
     void *context;
+    const struct ptrail_hit_filter *filter; /* that the hits have passed */
     /* If set, each hit is shown at this line, even where a callee is inlined into it. */
     const struct ptrail_source_line *line;
 };

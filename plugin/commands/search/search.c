@@ -135,7 +135,7 @@ static struct ptrail_error *search(struct searcher *searcher) {
     PTRAIL_TRY(ptrail_prepare_threads(searcher->invocation, &searcher->threads));
     PTRAIL_TRY(open_searches(searcher));
     struct ptrail_hit_stream stream = {
-        next_hit, .context = searcher,
+        next_hit, .context = searcher, .filter = &searcher->filter,
         .line = searcher->arrivals ? ptrail_arrivals_line(searcher->arrivals) : NULL};
     return ptrail_write_hits(&searcher->describer, options, &searcher->threads, stream);
 }

@@ -149,15 +149,20 @@ static struct ptrail_error *search(struct searcher *searcher, struct ptrail_desc
     static const char *all[] = {"all"};
     struct ptrail_invocation *invocation = searcher->invocation;
     PTRAIL_TRY(ptrail_require_values(invocation, "--write", &searcher->values));
+    PTRAIL_TRY(find_object(searcher));
+    /* To evaluate an expression, the debugger may have written to a live process. */
+    ptrail_invocation_close_trace(invocation);
+    PTRAIL_TRY(ptrail_invocation_open_trace(invocation));
+    PTRAIL_TRY(ptrail_require_values(invocation, "--write", &searcher->values));
     PTRAIL_TRY(ptrail_choose_traced_threads(
         invocation,
         invocation->arguments.count ? invocation->arguments : (struct ptrail_texts){all, 1},
         &searcher->threads));
-    PTRAIL_TRY(find_object(searcher));
     PTRAIL_TRY(find_place(searcher));
     PTRAIL_TRY(ptrail_hit_filter_init(&searcher->filter, invocation, searcher->options->condition));
-    PTRAIL_TRY(ptrail_write_hits(describer, searcher->options, &searcher->threads,
-                                 (struct ptrail_hit_stream){next_hit, write_details, searcher}));
+    PTRAIL_TRY(ptrail_write_hits(
+        describer, searcher->options, &searcher->threads,
+        (struct ptrail_hit_stream){next_hit, write_details, searcher, &searcher->filter}));
     return warn_of_omissions(searcher);
 }
 

@@ -15,6 +15,8 @@ struct ptrail_error *ptrail_view_run(struct ptrail_invocation *invocation, const
         .invocation = invocation, .json.out = &invocation->out, .describer.invocation = invocation};
     PTRAIL_TRY(ptrail_invocation_history(invocation, &view.history));
     struct ptrail_error *error = show(&view, options);
+    if (!error && !view.has_heading)
+        ptrail_warn_of_omissions(invocation, &view.omissions);
     ptrail_writer_deinit(&view.scratch);
     ptrail_describer_deinit(&view.describer);
     free(view.labels.items);
@@ -78,6 +80,7 @@ void ptrail_view_begin_rows(struct ptrail_view *view) {
         ptrail_json_begin_array(&view->json, NULL);
         return;
     }
+    view->has_heading = true;
     if (view->threads.count == 1)
         ptrail_write_thread_heading(out, view->threads.items);
     else

@@ -35,6 +35,7 @@ struct ptrail_view {
     struct ptrail_history *history;
     struct ptrail_chosen_threads threads; /* all of them are traced */
     struct ptrail_omissions omissions;
+    bool has_heading;        /* which tells of them */
     struct ptrail_json json; /* on the invocation's output */
     struct ptrail_page page;
     struct ptrail_describer describer;

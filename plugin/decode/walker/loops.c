@@ -141,11 +141,15 @@ void ptrail_loop_finish(struct ptrail_walker *walker, const struct ptrail_token 
     if (!round.backward_branches)
         return;
     uint64_t further = event->loop_count - seen, rounds = further / round.backward_branches;
-    if (!event->has_loop_count || event->loop_count < seen || further % round.backward_branches ||
-        rounds > (MOST_REPEATED_BLOCKS - walker->repeated_blocks) / round.blocks) {
-        ptrail_emit_mark(walker, PTRAIL_MARK_UNCOUNTED_LOOP, round.makes_call, round.instructions);
+    bool is_counted =
+        event->has_loop_count && event->loop_count > seen && !(further % round.backward_branches);
+    if (is_counted && rounds <= (MOST_REPEATED_BLOCKS - walker->repeated_blocks) / round.blocks) {
+        walker->repeated_blocks += rounds * round.blocks;
+        add_rounds(walker, rounds * round.instructions);
         return;
     }
-    walker->repeated_blocks += rounds * round.blocks;
-    add_rounds(walker, rounds * round.instructions);
+    /* Too many to list. If the event came at the loop's head, none of it is listed yet. */
+    if (is_counted)
+        add_rounds(walker, round.instructions);
+    ptrail_emit_mark(walker, PTRAIL_MARK_UNCOUNTED_LOOP, round.makes_call, round.instructions);
 }

@@ -31,7 +31,8 @@ bool hasUuid(const lldb::SBModule &module, const char *uuid) {
 // The target's own module comes first, since the user may have added symbols to it.
 lldb::SBModule openFile(lldb::SBTarget &target, const ptrail_code_address &code) {
     lldb::SBFileSpec file(code.file, false);
-    if (lldb::SBModule module = target.FindModule(file))
+    if (lldb::SBModule module = target.FindModule(file);
+        module && (!code.uuid || hasUuid(module, code.uuid)))
         return module;
     for (uint32_t i = 0; code.uuid && i < target.GetNumModules(); i++)
         if (lldb::SBModule module = target.GetModuleAtIndex(i); hasUuid(module, code.uuid))

@@ -125,7 +125,7 @@ ptrail_error *connectToRelay(ptrail_context *context, int socket) {
 bool launch(ptrail_context *context, ptrail_launch_line line) {
     if (runUnlocked(context, "launch", asTyped(line)))
         return true;
-    discardOutput(context->result);
+    outputOf(context->result).clear();
     // It would take the next `run`.
     if (lldb::SBProcess process = context->target.GetProcess();
         process.GetState() == lldb::eStateConnected)

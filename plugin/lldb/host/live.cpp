@@ -1,6 +1,7 @@
 #include "lldb/internals/live.h"
 #include "lldb/host/host.h"
 #include "lldb/host/launch.h"
+#include "lldb/host/replay.h"
 #include "lldb/internals/remote_link.h"
 #include "lldb/internals/stop_hooks.h"
 
@@ -233,6 +234,9 @@ std::string watchedFunctionEntered(const lldb::SBTarget &target, lldb::SBThread 
 bool watchProcessEndings(lldb::SBDebugger &debugger, const std::shared_ptr<Session> &session) {
     auto tidyAfter = [&](const char *command, bool losesProcess) {
         auto execute = [session, losesProcess](const Invocation &invocation) {
+            if (ptrail_context context(*session, invocation); !losesProcess)
+                if (const char *objection = objectionToLaunch(context))
+                    return invocation.result.SetError(objection);
             invocation.runOriginal(invocation.line, invocation.result);
             // The process's state cannot tell, as it changes only when someone reads the event.
             if (!invocation.result.Succeeded())

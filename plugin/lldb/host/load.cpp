@@ -1,11 +1,11 @@
 #include "lldb/host/host.h"
 #include "lldb/host/replay.h"
+#include "lldb/host/second_target.h"
 #include "lldb/internals/replay/replay.h"
 
 extern "C" {
 #include "base/progress.h"
 #include "commands/host/load.h"
-#include "lldb/host/second_target.h"
 }
 
 #include <lldb/API/SBStringList.h>

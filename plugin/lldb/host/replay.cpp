@@ -25,6 +25,9 @@ public:
     void showModules(const ptrail_space *space) override {
         modules.show(process.GetTarget(), replay, space);
     }
+    const char *fileOf(const lldb::SBModule &module) const override {
+        return modules.fileOf(module);
+    }
 
     lldb::SBProcess process; // a weak reference
     PastModules modules;

@@ -1,6 +1,7 @@
 // The short names, and what some of LLDB's own commands must do differently in the past.
 #include "lldb/host/launch.h"
 #include "lldb/host/replay.h"
+#include "lldb/host/second_target.h"
 #include "lldb/internals/replay/replay.h"
 #include "lldb/scoped_setting.h"
 
@@ -67,23 +68,43 @@ bool mentions(const Invocation &invocation, std::initializer_list<const char *> 
     return false;
 }
 
+// LLDB shows a string that it cannot read as an empty one.
+void markUnreadStrings(const Invocation &invocation, bool hasValues) {
+    static const std::string EMPTY = " \"\"";
+    std::string &text = outputOf(invocation.result);
+    lldb::SBProcess process = lldb::SBTarget(invocation.target).GetProcess();
+    for (size_t end = 0; (end = text.find(EMPTY, end)) != std::string::npos; end++) {
+        size_t word = end ? text.find_last_of(" \n", end - 1) + 1 : 0;
+        lldb::SBError error;
+        bool isPointer = !text.compare(word, 2, "0x");
+        if (isPointer)
+            process.ReadUnsignedFromMemory(strtoull(&text[word], nullptr, 16), 1, error);
+        if (isPointer ? error.Fail() : !hasValues && text[end + EMPTY.size()] == '\n')
+            text.replace(end, EMPTY.size(), " <unavailable>");
+    }
+}
+
 // LLDB reports only that a read or a write failed, and drops the reason that the server gives.
 void explainFailure(const Invocation &invocation) {
     runOriginal(invocation);
     std::shared_ptr<ServedProcess> past = pastOf(invocation.target);
     if (!past)
         return;
-    bool hasFailed = !invocation.result.Succeeded();
+    bool hasFailed = !invocation.result.Succeeded(),
+         hasValues = ptrail_replay_has_values(past->replay, invocation.thread.GetThreadID());
+    markUnreadStrings(invocation, hasValues);
     if (hasFailed && mentions(invocation, {"n't write", "write failed", "running target",
                                            "running the target"})) {
         invocation.result.AppendWarning(UNCHANGEABLE);
     } else if (hasFailed && mentions(invocation, {"section is encrypted"})) { // see HiddenData
         invocation.result.Clear();
         invocation.result.SetError(NO_VALUES);
-    } else if (!ptrail_replay_has_values(past->replay, invocation.thread.GetThreadID()) &&
+    } else if (!hasValues &&
                mentions(invocation, {"read memory", "read failed", "read register", "unavailable",
                                      "not available", "Watchpoint creation failed"})) {
         invocation.result.AppendWarning(NO_VALUES);
+    } else if (hasFailed && mentions(invocation, {"Watchpoint creation failed"})) {
+        invocation.result.AppendWarning("a trace holds no reads, so only writes can be watched");
     }
 }
 
@@ -149,6 +170,15 @@ void quit(const Invocation &invocation) {
 }
 
 } // namespace
+
+const char *objectionToLaunch(ptrail_context &context) {
+    std::shared_ptr<ServedProcess> served = ServedProcess::find(context.target.GetProcess());
+    if (!served || !served->server)
+        return nullptr;
+    return isSecondTarget(context)
+               ? "this target shows the past; go back with 'thread trace goto end' first"
+               : "this target is a trace; give the program one of its own, with 'target create'";
+}
 
 bool addReplayCommands(lldb::SBDebugger &debugger, const std::shared_ptr<Session> &session) {
     auto wrapAll = [&](std::initializer_list<const char *> paths, const Handler &handler) {

@@ -54,6 +54,13 @@ lldb::SBModule PastModules::moduleFor(lldb::SBTarget &target,
     return entry->second;
 }
 
+const char *PastModules::fileOf(const lldb::SBModule &module) const {
+    for (const auto &[file, each] : m_byFile)
+        if (each == module)
+            return file.c_str();
+    return nullptr;
+}
+
 void PastModules::prepare(lldb::SBTarget target, ptrail_replay *replay) {
     if (std::exchange(m_isPrepared, true))
         return;

@@ -16,6 +16,7 @@ public:
     void prepare(lldb::SBTarget target, ptrail_replay *replay);
     // With a null `space`, it undoes what it did to a live process's modules.
     void show(lldb::SBTarget target, ptrail_replay *replay, const ptrail_space *space);
+    const char *fileOf(const lldb::SBModule &module) const;
 
 private:
     struct Loaded {

@@ -47,8 +47,22 @@ void copyDetails(Pair &pair) {
     }
 }
 
-void deletePair(ptrail_context &context, Pair pair) {
-    // Breakpoints that were set in the past come along.
+// What the user has done to the breakpoints in the past holds for the present too.
+void copyChangesBack(Pair &pair) {
+    for (uint32_t index = pair.first.GetNumBreakpoints(); index--;) {
+        lldb::SBBreakpoint original = pair.first.GetBreakpointAtIndex(index);
+        lldb::SBBreakpoint copy = pair.second.FindBreakpointByID(original.GetID());
+        if (original.GetID() > pair.lastCopied)
+            continue;
+        if (!copy) {
+            pair.first.BreakpointDelete(original.GetID());
+            continue;
+        }
+        original.SetEnabled(copy.IsEnabled());
+        original.SetAutoContinue(copy.GetAutoContinue());
+        if (copy.GetCondition() != original.GetCondition())
+            original.SetCondition(copy.GetCondition());
+    }
     lldb::SBBreakpointList added(pair.second), created(pair.first);
     for (uint32_t index = 0; index < pair.second.GetNumBreakpoints(); index++)
         if (lldb::SBBreakpoint each = pair.second.GetBreakpointAtIndex(index);
@@ -60,6 +74,10 @@ void deletePair(ptrail_context &context, Pair pair) {
             pair.first.BreakpointsCreateFromFile(path, created);
         close(file);
     }
+}
+
+void deletePair(ptrail_context &context, Pair pair) {
+    copyChangesBack(pair);
     Muted process(pair.second.GetProcess().GetBroadcaster()); // it would be said to have detached
     context.debugger.DeleteTarget(pair.second);
     context.debugger.SetSelectedTarget(pair.first);

@@ -53,6 +53,11 @@ ptrail_error *findObject(ptrail_context *context, const char *text, ptrail_host_
         value = value.Dereference();
     lldb::SBType type = value.GetType();
     lldb::addr_t address = value.GetLoadAddress();
+    if (address == LLDB_INVALID_ADDRESS && value.GetError().Fail()) {
+        // It may lie in memory that has been unmapped since.
+        lldb::SBValue pointer = findValue(*context, ("&(" + std::string(text) + ")").c_str());
+        address = pointer.GetValueAsUnsigned(LLDB_INVALID_ADDRESS);
+    }
     if (address == LLDB_INVALID_ADDRESS) {
         lldb::SBError error;
         lldb::ValueType kind = value.GetValueType();

@@ -1,7 +1,7 @@
 // Built with -fno-access-control.
 #include "lldb/internals/frames.h"
 
-#include "lldb/internals/state_changes.h"
+#include "lldb/internals/virtual_functions.h"
 
 #include <lldb/Target/StackFrameList.h>
 #include <lldb/Target/Thread.h>
@@ -17,9 +17,12 @@ uint32_t hiddenInlinesOf(const StackFrameList *frames) {
     return hidesAny ? frames->m_current_inlined_depth : 0;
 }
 
-void onStateChange(void *, Process *process, lldb::StateType state) {
-    if (state == lldb::eStateStopped)
-        forgetFrames(*process);
+void (*usualRefresh)(Process *);
+
+// This comes before a step looks at where it has got to.
+void refreshWithoutFrames(Process *process) {
+    usualRefresh(process);
+    forgetFrames(*process);
 }
 
 } // namespace
@@ -34,7 +37,8 @@ unsigned hiddenInlines(lldb::SBThread thread) {
 }
 
 void keepFramesFresh(const lldb::SBProcess &process) {
-    notifyOfStateChanges(*process.GetSP(), onStateChange);
+    replaceVirtual(*process.GetSP(), &Process::RefreshStateAfterStop, usualRefresh,
+                   refreshWithoutFrames);
 }
 
 std::vector<lldb::ThreadSP> threadsOf(Process &process) {

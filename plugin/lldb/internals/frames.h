@@ -13,9 +13,9 @@ namespace ptrail {
 uint32_t selectedFrameIndex(lldb::SBThread thread);
 unsigned hiddenInlines(lldb::SBThread thread);
 
-// When LLDB goes on by itself, as from a breakpoint whose condition is false, its status line takes
-// the process for stopped and works out frames that it then shows at the next stop. After this
-// call, each stop of the process begins with none.
+// LLDB's status line works out frames while the process runs, from the registers of the stop
+// before. LLDB would then step by those frames, and show them. After this call, each stop of the
+// process begins with none.
 void keepFramesFresh(const lldb::SBProcess &process);
 
 // The rest is private to this folder.

@@ -15,6 +15,13 @@ using namespace lldb_private;
 
 namespace ptrail {
 
+std::string &outputOf(lldb::SBCommandReturnObject &result) {
+    result.Printf("%s", ""); // creates the stream
+    return static_cast<StreamString &>(
+               *result.ref().m_out_stream.GetStreamAtIndex(CommandReturnObject::eStreamStringIndex))
+        .m_packet;
+}
+
 bool drainToTerminal(lldb::SBDebugger &debugger, lldb::SBCommandReturnObject &result) {
     CommandReturnObject &object = result.ref();
     if (!object.m_interactive || object.GetImmediateOutputStream())

@@ -19,6 +19,8 @@ namespace ptrail {
 // else in this folder may be called unless it is null.
 const char *findChangedClass(lldb::SBDebugger &debugger);
 
+// What a command has written so far, less its errors. It may be changed.
+std::string &outputOf(lldb::SBCommandReturnObject &result);
 // If the result is headed for the user's terminal, prints and forgets its output so far.
 bool drainToTerminal(lldb::SBDebugger &debugger, lldb::SBCommandReturnObject &result);
 

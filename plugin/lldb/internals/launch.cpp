@@ -1,9 +1,7 @@
 // Built with -fno-access-control.
-//
-// LLDB's class for gdb-remote processes cannot be derived from, since neither its header nor its
-// symbols ship. So a process behind the relay gets a copy of that class's table of virtual
-// functions, in which three are ours.
 #include "lldb/internals/launch.h"
+
+#include "lldb/internals/virtual_functions.h"
 
 #include <lldb/Host/ProcessLaunchInfo.h>
 #include <lldb/Interpreter/OptionValueEnumeration.h>
@@ -11,7 +9,6 @@
 #include <lldb/Target/Process.h>
 #include <lldb/Utility/ProcessInfo.h>
 
-#include <array>
 #include <climits>
 #include <unistd.h>
 
@@ -70,37 +67,15 @@ void finalizeAndClose(Process *process, bool isDestructing) {
         close(relayed.mapped().socket);
 }
 
-// In the Itanium ABI, two words stand before the functions. LLDB 22 has fewer than 200 of those.
-constexpr size_t PREFIX_WORDS = 2;
-using Table = std::array<void *, PREFIX_WORDS + 400>;
-
-// A pointer to a virtual member holds one more than its offset in the table.
-template <class Member, class Function>
-void replace(Table &table, Member member, Function *&usual, Function *ours) {
-    uintptr_t offset;
-    memcpy(&offset, &member, sizeof offset);
-    void *&slot = table.at(PREFIX_WORDS + (offset - 1) / sizeof(void *));
-    usual = reinterpret_cast<Function *>(std::exchange(slot, reinterpret_cast<void *>(ours)));
-}
-
-Table adaptedTable(void **functions) {
-    Table table;
-    std::copy_n(functions - PREFIX_WORDS, table.size(), table.begin());
-    replace(table, &Process::DoLaunch, usualLaunch, launchWithOwnTerminal);
-    replace(table, &Process::GetProcessInfo, usualProcessInfo, describeWithProgram);
-    replace(table, &Process::Finalize, usualFinalize, finalizeAndClose);
-    return table;
-}
-
 } // namespace
 
 void adaptToRelay(const lldb::SBProcess &process, int socket) {
     lldb::ProcessSP object = process.GetSP();
-    void **&functions = *reinterpret_cast<void ***>(object.get());
-    static Table table = adaptedTable(functions);
+    replaceVirtual(*object, &Process::DoLaunch, usualLaunch, launchWithOwnTerminal);
+    replaceVirtual(*object, &Process::GetProcessInfo, usualProcessInfo, describeWithProgram);
+    replaceVirtual(*object, &Process::Finalize, usualFinalize, finalizeAndClose);
     std::lock_guard guard(registry().mutex);
     registry().processes[object.get()] = {socket, {}};
-    functions = table.data() + PREFIX_WORDS;
 }
 
 void setProgram(const lldb::SBProcess &process, const char *path) {

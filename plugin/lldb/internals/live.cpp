@@ -3,14 +3,18 @@
 
 #include <lldb/API/SBBreakpoint.h>
 #include <lldb/API/SBCommandInterpreter.h>
+#include <lldb/API/SBFile.h>
 #include <lldb/API/SBFileSpecList.h>
 #include <lldb/Breakpoint/StoppointCallbackContext.h>
+#include <lldb/Core/Debugger.h>
 #include <lldb/Interpreter/CommandInterpreter.h>
 #include <lldb/Interpreter/CommandReturnObject.h>
 #include <lldb/Target/Process.h>
 #include <lldb/Target/StopInfo.h>
 #include <lldb/Target/Target.h>
 #include <lldb/Target/Thread.h>
+
+#include <unistd.h>
 
 using namespace lldb_private;
 
@@ -37,13 +41,6 @@ lldb::BreakpointSP findWatch(lldb::SBTarget &target) {
     return nullptr;
 }
 
-std::string &outputOf(lldb::SBCommandReturnObject &result) {
-    result.Printf("%s", ""); // creates the stream
-    return static_cast<StreamString &>(
-               *result.ref().m_out_stream.GetStreamAtIndex(CommandReturnObject::eStreamStringIndex))
-        .m_packet;
-}
-
 void makeInternal(Target &target, const lldb::BreakpointSP &breakpoint) {
     BreakpointList &from = target.m_breakpoint_list, &to = target.m_internal_breakpoint_list;
     std::scoped_lock guard(from.m_mutex, to.m_mutex);
@@ -67,15 +64,20 @@ bool runProcessCommand(lldb::SBDebugger &debugger, const char *name, const std::
         contexts.top().m_process_sp = contexts.top().m_target_sp->m_process_sp;
     // `process continue` clears the result.
     std::string earlier = outputOf(result);
+    // A new process takes its input from where the commands come. If that is a script, as with
+    // `lldb -o`, it would never get the terminal's, and Ctrl-C would take 20 seconds.
+    lldb::IOHandlerSP reader = interpreter.GetDebugger().m_io_handler_stack.Top();
+    lldb::FileSP input = lldb::SBFile(stdin, false).m_opaque_sp;
+    bool lendsTerminal = reader && !strcmp(name, "launch") && isatty(STDIN_FILENO);
+    if (lendsTerminal)
+        std::swap(reader->m_input_sp, input);
     interpreter.GetCommands().at("process")->GetSubcommandObject(name)->Execute(line.c_str(),
                                                                                 result.ref());
+    if (lendsTerminal)
+        std::swap(reader->m_input_sp, input);
     if (outputOf(result).rfind(earlier, 0) != 0)
         outputOf(result).insert(0, earlier);
     return result.Succeeded();
-}
-
-void discardOutput(lldb::SBCommandReturnObject &result) {
-    outputOf(result).clear();
 }
 
 void watchFunctions(lldb::SBTarget &target, std::vector<const char *> names) {

@@ -16,9 +16,6 @@ void setPlatform(lldb::SBTarget &target, const lldb::SBPlatform &platform);
 bool runProcessCommand(lldb::SBDebugger &debugger, const char *name, const std::string &line,
                        lldb::SBCommandReturnObject &result);
 
-// Takes back what a command has announced, and leaves its errors.
-void discardOutput(lldb::SBCommandReturnObject &result);
-
 // Breakpoints that users neither see nor stop at, and that call watchedFunctionEntered().
 void watchFunctions(lldb::SBTarget &target, std::vector<const char *> names);
 void unwatchFunctions(lldb::SBTarget &target);

@@ -67,9 +67,8 @@ static void meet_program(struct ptrail_present *present, const struct ptrail_stu
         ptrail_debuggee_tell(debuggee, PTRAIL_STUB_PASS_HARMLESS_SIGNALS, 0);
 }
 
-/* The program may be rebuilt before a command asks for its trace, and the files that it ran are
- * gone with it. No command uses the recorder yet, as the debugger takes the process to be running.
- * An error comes up again at the next command. */
+/* A program or a library may be rebuilt before a command asks for the trace. The debugger stops
+ * unseen at each dlclose(), so no file is missed. An error comes up again at the next command. */
 static void keep_files(const struct ptrail_debuggee *debuggee) {
     struct ptrail_recorder *emulator = debuggee->options->emulator;
     ptrail_error_destroy(emulator->methods->follow(emulator));
@@ -82,8 +81,7 @@ void ptrail_present_report(struct ptrail_present *present, struct ptrail_writer 
     present->selected_tid = present->debuggee.stopped_tid;
     if (thread && thread->reason == PTRAIL_STUB_STARTED)
         meet_program(present, thread);
-    if (!thread || thread->reason == PTRAIL_STUB_STARTED)
-        keep_files(&present->debuggee);
+    keep_files(&present->debuggee);
     if (thread || present->has_resumed)
         ptrail_reply_stop(reply, &present->debuggee, !present->has_resumed);
     else

@@ -24,6 +24,8 @@ static struct ptrail_error *find_write(struct ptrail_resume *resume,
         stop = (struct ptrail_neighbour){.exists = thread, .id = write.id};
         if (thread && resume->forwards)
             PTRAIL_TRY(ptrail_neighbour_of(thread, write.id, true, &stop));
+        if (thread && !stop.exists && resume->stop.position.id == PTRAIL_NO_ID)
+            resume->stop.reason = "end of the trace, just after a write to a watchpoint";
     }
     ptrail_resume_choose(resume, PTRAIL_REPLAY_WRITE, thread, stop.id, NULL);
     resume->stop.watched = write.written.start;

@@ -1,6 +1,7 @@
 /* The events of the program's life, as they bear on the debugger. */
 #include "valgrind/debug/debug.h"
 
+#include "valgrind/debug/job_control.h"
 #include "valgrind/debug/link.h"
 #include "valgrind/debug/memory.h"
 #include "valgrind/debug/points.h"
@@ -129,6 +130,8 @@ static void end_run(ThreadId id) {
 }
 
 static bool admit_signal(ThreadId id, vki_siginfo_t *info) {
+    if (job_control_take(info->si_signo))
+        return false;
     if (!debug_is_attached())
         return true;
     if (!is_running)
@@ -138,7 +141,7 @@ static bool admit_signal(ThreadId id, vki_siginfo_t *info) {
 }
 
 static void before_syscall(ThreadId id, UInt number, UWord *arguments) {
-    (void)number, (void)arguments;
+    job_control_before_syscall(number, arguments);
     if (debug_is_attached())
         thread_at(id)->is_in_syscall = true;
 }

@@ -27,6 +27,10 @@ void signals_pass_harmless(void) {
     passes_harmless = true;
 }
 
+bool signals_are_unattended(void) {
+    return passes_harmless || !debug_is_attached();
+}
+
 /* Go's runtime does this to a thread that has run for 10 ms, which here is all the time. */
 static bool is_preemption(const vki_siginfo_t *info) {
     return info->si_signo == VKI_SIGURG && info->si_code == VKI_SI_TKILL;
@@ -149,7 +153,7 @@ bool signals_admit(ThreadId id, const vki_siginfo_t *info) {
     thread->last_signal = *info;
     thread->interrupted.restarts = true;
     thread_stop_if_due(id);
-    bool arrives = thread->signal_to_send == signal || passes_harmless || !debug_is_attached();
+    bool arrives = thread->signal_to_send == signal || signals_are_unattended();
     if (arrives) {
         thread->signal_to_send = 0;
         thread->interrupted.restarts = false;

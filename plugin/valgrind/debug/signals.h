@@ -10,6 +10,8 @@ void signals_start(void);
 void signals_pass(ULong signals);
 /* From now on only a signal that will kill the process stops it, and is delivered after that. */
 void signals_pass_harmless(void);
+/* Whether no user decides what becomes of a signal. */
+bool signals_are_unattended(void);
 
 /* Both tell whether to deliver the signal now. The first is for a fault in the middle of a block:
  * if it gives false, the run ends at a safe point, where signals_end_fault() is due. The second is

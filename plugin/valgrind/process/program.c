@@ -24,8 +24,8 @@ static const void *part_of(struct file file, uint64_t offset, uint64_t size) {
     return offset <= file.size && size <= file.size - offset ? file.bytes + offset : NULL;
 }
 
-/* Gives the first letter of a sanitizer whose runtime the program starts, or 0. Each of these maps
- * terabytes at fixed addresses. */
+/* Gives the first letter of a sanitizer whose runtime the program starts, or 0. Most map terabytes
+ * at fixed addresses, and LeakSanitizer stops the program with ptrace. */
 static char find_sanitizer(struct file file, const Elf64_Phdr *segments, size_t count,
                            const Elf64_Phdr *dynamic) {
     const Elf64_Dyn *tags = part_of(file, dynamic->p_offset, dynamic->p_filesz);
@@ -42,7 +42,7 @@ static char find_sanitizer(struct file file, const Elf64_Phdr *segments, size_t 
             names = part_of(file, address - segments[i].p_vaddr + segments[i].p_offset, size);
     for (size_t i = 0; names && i + sizeof "__asan_init" <= size; i++)
         if (names[i] == '_' && names[i + 1] == '_' && names[i + 2] &&
-            VG_(strchr)("amt", names[i + 2]) &&
+            VG_(strchr)("almt", names[i + 2]) &&
             !VG_(memcmp)(names + i + 3, "san_init", sizeof "san_init"))
             return names[i + 2];
     return 0;

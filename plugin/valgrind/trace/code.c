@@ -7,6 +7,7 @@
 #include <pub_tool_aspacemgr.h>
 #include <pub_tool_hashtable.h>
 #include <pub_tool_libcbase.h>
+#include <pub_tool_libcfile.h>
 #include <pub_tool_mallocfree.h>
 
 enum { PAGE_SIZE = PTRAIL_CHANNEL_PAGE_SIZE, FIRST_MAPPED_SIZE = 1 << 20 };
@@ -21,6 +22,7 @@ struct region {
     struct region *next;
     Addr start, end;
     struct origin origin;
+    uint64_t written_ns; /* as in the log */
     char path[];
 };
 
@@ -65,7 +67,7 @@ static void log_region(const struct region *region, uint64_t replaced_at_tsc) {
     append((struct ptrail_channel_code){PTRAIL_CODE_FILE, (uint32_t)VG_(strlen)(region->path) + 1,
                                         region->start, region->end,
                                         region->start + region->origin.offset_less_address,
-                                        region->origin.inode, replaced_at_tsc},
+                                        region->origin.inode, replaced_at_tsc, region->written_ns},
            region->path);
 }
 
@@ -125,10 +127,17 @@ static uint64_t vacate(Addr start, Addr end) {
     return begin_epoch();
 }
 
+static uint64_t written_ns_of(const struct vg_stat *status) {
+    return status->mtime * PTRAIL_CHANNEL_NS_PER_SECOND + status->mtime_nsec;
+}
+
 static void add_region(const NSegment *segment, const char *path, struct origin origin) {
     uint64_t replaced_at_tsc = vacate(segment->start, segment->end + 1);
     struct region *region = VG_(malloc)("region", sizeof *region + VG_(strlen)(path) + 1);
     *region = (struct region){regions, segment->start, segment->end + 1, origin};
+    struct vg_stat status;
+    if (!sr_isError(VG_(stat)(path, &status)) && status.ino == origin.inode)
+        region->written_ns = written_ns_of(&status);
     VG_(strcpy)(region->path, path);
     regions = region;
     log_region(region, replaced_at_tsc);
@@ -193,6 +202,22 @@ void code_note(Addr start, size_t size) {
             page->has_run[i / 8] |= (uint8_t)(1 << i % 8);
         start += count;
         size -= count;
+    }
+}
+
+void code_note_mapping(Addr start, size_t size, int descriptor) {
+    struct vg_stat status;
+    for (struct region *region = regions; region; region = region->next) {
+        if (region->end <= start || start + size <= region->start ||
+            VG_(fstat)(descriptor, &status) || written_ns_of(&status) == region->written_ns)
+            continue;
+        /* No origin equals this one, so the next code that runs there begins a new region. */
+        region->origin.inode = UINT64_MAX;
+        for (Addr address = region->start; address < region->end; address += PAGE_SIZE) {
+            struct page *page = VG_(HT_lookup)(pages, address);
+            if (page)
+                page->origin = region->origin;
+        }
     }
 }
 

@@ -12,6 +12,8 @@ void code_start(bool follows_exec);
 void code_inherit(void);
 /* These bytes have been translated, and are about to run. */
 void code_note(Addr start, size_t size);
+/* A file has been mapped. It may be a new one that has the inode and the address of an old one. */
+void code_note_mapping(Addr start, size_t size, int descriptor);
 /* The debugger has kept the process stopped from this time until now. */
 void code_note_stop(uint64_t from_tsc);
 

@@ -69,6 +69,8 @@ static void after_syscall(ThreadId thread, UInt number, UWord *arguments, SysRes
         return;
     if (number == __NR_wait4 && sr_Res(result) && arguments[1])
         slots_note_wait((uint32_t)sr_Res(result), *(const int *)arguments[1]);
+    if (number == __NR_mmap && !(arguments[3] & VKI_MAP_ANONYMOUS))
+        code_note_mapping(sr_Res(result), arguments[1], (int)arguments[4]);
     if (number == __NR_prctl && arguments[0] == VKI_PR_SET_NAME)
         slots_name_thread(flow_slot(thread));
 }

@@ -159,6 +159,7 @@ void ServedProcess::adopt(const lldb::SBProcess &process,
             entry = entry->second.expired() ? registry.erase(entry) : std::next(entry);
         registry[object.get()] = served;
     }
+    keepFramesFresh(process);
     notifyOfStateChanges(*object, onStateChange);
     // While LLDB first asks whether threads have such facts, its other threads think that none has.
     served->adoptThreads(*object).front()->FetchThreadExtendedInfo();
@@ -232,12 +233,9 @@ void ServedProcess::explainEnd(Thread &thread, const ptrail_replay_thread_facts 
 void ServedProcess::arrive() {
     ptrail_arrival arrival;
     lldb::ProcessSP process = m_process.lock();
-    if (!process)
+    if (!process || !ptrail_replay_take_arrival(replay, &arrival))
         return;
-    bool hasArrived = ptrail_replay_take_arrival(replay, &arrival);
     forgetFrames(*process); // until now, a step may have been kept from seeing values
-    if (!hasArrived)
-        return;
     bool isPresent = !ptrail_replay_is_past(replay), isOurs = *arrival.reason;
 #if LLVM_VERSION_MAJOR >= 21
     process->m_base_direction = lldb::eRunForward; // the replay remembers which way it is going
@@ -318,17 +316,18 @@ ptrail_resume_facts describeResume(const lldb::SBProcess &process) {
 
 bool listUnplaced(const lldb::SBProcess &process, ptrail_unplaced_sink *add, void *sink) {
     lldb::ProcessSP object = process.GetSP();
-    if (!object)
+    std::shared_ptr<ServedProcess> served = servedOf(object.get());
+    if (!served)
         return true;
     BreakpointList &list = object->GetTarget().m_breakpoint_list;
     std::lock_guard guard(list.m_mutex);
     for (const lldb::BreakpointSP &breakpoint : list.m_breakpoints)
         for (const lldb::BreakpointLocationSP &location : breakpoint->m_locations.m_locations) {
+            if (location->m_bp_site_sp || !breakpoint->m_options.IsEnabled())
+                continue;
             lldb::SBAddress address(location->m_address);
-            char file[PATH_MAX];
-            if (!location->m_bp_site_sp && breakpoint->m_options.IsEnabled() &&
-                address.GetModule().GetFileSpec().GetPath(file, sizeof file) &&
-                !add(sink, file, address.GetFileAddress()))
+            const char *file = served->fileOf(address.GetModule());
+            if (file && !add(sink, file, address.GetFileAddress()))
                 return false;
         }
     return true;

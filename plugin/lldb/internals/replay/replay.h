@@ -61,6 +61,9 @@ public:
     // Makes LLDB's view fit the replay's last stop, if that is new.
     void arrive();
 
+    // The path by which the trace knows a module; null if it is not in the trace.
+    virtual const char *fileOf(const lldb::SBModule &module) const = 0;
+
     ptrail_replay *const replay;
     ptrail_replay_server *server = nullptr; // null behind the relay
 
