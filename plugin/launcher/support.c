@@ -53,8 +53,9 @@ const char *quote_all(struct ptrail_texts words) {
     struct ptrail_writer text = {0};
     for (size_t i = 0; i < words.count; i++)
         ptrail_write_format(&text, " %s", quote(words.items[i]));
-    const char *all = ptrail_writer_text(&text);
-    if (!all)
+    if (!ptrail_writer_text(&text))
         die(EXIT_OWN_FAILURE, "out of memory");
+    const char *all = format("%s", ptrail_writer_text(&text));
+    ptrail_writer_deinit(&text);
     return all;
 }

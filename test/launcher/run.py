@@ -1,12 +1,13 @@
 """`ptrail run` behaves as the command itself does."""
 
 import os
-import pty
 import signal
 import subprocess
 import sys
 import time
 from pathlib import Path
+
+from terminal import Terminal
 
 RUN = [sys.argv[1], "run", "--"]
 
@@ -51,19 +52,12 @@ with subprocess.Popen(RUN + waiter, **pipes) as process:
     assert process.wait() == -signal.SIGTERM
 
 # The command has the terminal, and gets Ctrl-C once.
-pid, terminal = pty.fork()
-if not pid:
-    script = (
-        "trap 'echo caught' INT; test -t 0 && echo ready; until read x; do :; done; echo got $x"
-    )
-    os.execv(RUN[0], [*RUN, "sh", "-c", script])
-seen = b""
-for awaited, keys in ((b"ready", b"\x03"), (b"caught", b"word\n"), (b"got word", b"")):
-    while awaited not in seen:
-        seen += os.read(terminal, 100)
-    os.write(terminal, keys)
-assert os.waitpid(pid, 0)[1] == 0
-assert seen.count(b"caught") == 1, seen
+script = "trap 'echo caught' INT; test -t 0 && echo ready; until read x; do :; done; echo got $x"
+terminal = Terminal([*RUN, "sh", "-c", script])
+terminal.type("", "ready")
+assert terminal.type("\x03", "caught").count("caught") == 1
+os.write(terminal.descriptor, b"word\n")
+assert terminal.wait() == 0
 
 # Ctrl-Z stops a command that waits and one that computes, and both go on after it.
 for work in "read x", "while [ ! -e go ]; do :; done; read x":
@@ -81,20 +75,11 @@ for work in "read x", "while [ ! -e go ]; do :; done; read x":
         assert job.communicate(b"on\n")[0] == b"got on\n"
 
 # Under `ptrail debug` too, the program has the terminal, and each run is traced.
-pid, terminal = pty.fork()
-if not pid:
-    os.execv(RUN[0], [RUN[0], "debug", "rev"])
-for awaited, keys in (
-    (b"launched", b"continue\n"),
-    (b"resuming", b"word\n"),
-    (b"drow", b"\x03"),
-    (b"SIGSTOP", b"run\n"),
-    (b"[Y/n]", b"y\n"),
-    (b"Tracing the process", b""),
-):
-    seen = b""
-    while awaited not in seen:
-        seen += os.read(terminal, 100)
-    os.write(terminal, keys)
-os.kill(pid, signal.SIGKILL)
-os.waitpid(pid, 0)
+terminal = Terminal([RUN[0], "debug", "rev"])
+terminal.type("", "launched")
+terminal.type("continue\n", "resuming")
+terminal.type("word\n", "drow")
+terminal.type("\x03", "SIGSTOP")
+terminal.type("run\n", "Y/n")
+terminal.type("y\n", "Tracing the process")
+terminal.kill()

@@ -285,6 +285,8 @@ struct ptrail_error *ptrail_live_code_build(const struct ptrail_live_code *code,
     for (size_t i = 0; i < code->lost_files.count; i++) {
         const struct ptrail_module *lost;
         PTRAIL_TRY(ptrail_builder_add_module(builder, process, &code->lost_files.items[i], &lost));
+        if (!process)
+            PTRAIL_TRY(ptrail_builder_warn(builder, "%s: %s", lost->system_path, lost->problem));
     }
     return NULL;
 }

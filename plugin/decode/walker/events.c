@@ -20,12 +20,21 @@ static void correct_guest_entry(struct ptrail_walker *walker) {
     }
 }
 
+/* Whether the walk can go on at the event's address. It must then use the event up, or it would
+ * come back here for ever. */
+static bool leads_back(struct ptrail_walker *walker, const struct ptrail_token *event) {
+    if (!event->has_at)
+        return false;
+    if (event->kind != PTRAIL_TOKEN_PTWRITE)
+        return event->kind == PTRAIL_TOKEN_TRANSACTION || event->kind == PTRAIL_TOKEN_STATUS;
+    const struct ptrail_block *block = ptrail_walker_block(walker, event->at);
+    return block && block->count == 1 && block->role == PTRAIL_ROLE_PTWRITE;
+}
+
 bool ptrail_event_is_due(struct ptrail_walker *walker) {
     const struct ptrail_flow *flow = &walker->flow;
     const struct ptrail_token *event = &walker->event;
-    if (flow->is_skipping && flow->is_enabled && event->has_at &&
-        (event->kind == PTRAIL_TOKEN_TRANSACTION || event->kind == PTRAIL_TOKEN_PTWRITE ||
-         event->kind == PTRAIL_TOKEN_STATUS)) {
+    if (flow->is_skipping && flow->is_enabled && leads_back(walker, event)) {
         ptrail_recovery_arrive(walker, event->at);
         ptrail_walker_jump(walker, event->at, false);
     }

@@ -11,10 +11,12 @@ using namespace lldb_private;
 namespace ptrail {
 namespace {
 
-uint32_t hiddenInlinesOf(const StackFrameList *frames) {
-    bool hidesAny = frames && frames->m_current_inlined_pc != LLDB_INVALID_ADDRESS &&
-                    frames->m_current_inlined_depth != UINT32_MAX;
-    return hidesAny ? frames->m_current_inlined_depth : 0;
+void setInlinedDepth(Thread &thread, uint32_t depth, lldb::addr_t address) {
+    thread.GetFrameWithConcreteFrameIndex(0);
+    if (StackFrameList *frames = thread.m_curr_frames_sp.get()) {
+        frames->m_current_inlined_depth = depth;
+        frames->m_current_inlined_pc = address;
+    }
 }
 
 void (*usualRefresh)(Process *);
@@ -33,7 +35,10 @@ uint32_t selectedFrameIndex(lldb::SBThread thread) {
 }
 
 unsigned hiddenInlines(lldb::SBThread thread) {
-    return hiddenInlinesOf(thread.get() ? thread.get()->m_curr_frames_sp.get() : nullptr);
+    StackFrameList *frames = thread.get() ? thread.get()->m_curr_frames_sp.get() : nullptr;
+    bool hidesAny = frames && frames->m_current_inlined_pc != LLDB_INVALID_ADDRESS &&
+                    frames->m_current_inlined_depth != UINT32_MAX;
+    return hidesAny ? frames->m_current_inlined_depth : 0;
 }
 
 void keepFramesFresh(const lldb::SBProcess &process) {
@@ -51,17 +56,14 @@ void forgetFrames(Process &process) {
         std::lock_guard guard(thread->m_frame_mutex);
         auto frames = thread->m_curr_frames_sp;
         thread->ClearStackFrames();
-        if (uint32_t count = hiddenInlinesOf(frames.get()))
-            hideInlines(*thread, count, frames->m_current_inlined_pc);
+        // A step into an inlined call changes only this, and the process does not run.
+        if (frames && frames->m_current_inlined_pc != LLDB_INVALID_ADDRESS)
+            setInlinedDepth(*thread, frames->m_current_inlined_depth, frames->m_current_inlined_pc);
     }
 }
 
 void hideInlines(Thread &thread, uint32_t count, lldb::addr_t address) {
-    thread.GetFrameWithConcreteFrameIndex(0);
-    if (StackFrameList *frames = thread.m_curr_frames_sp.get()) {
-        frames->m_current_inlined_depth = count ? count : UINT32_MAX;
-        frames->m_current_inlined_pc = count ? address : LLDB_INVALID_ADDRESS;
-    }
+    setInlinedDepth(thread, count ? count : UINT32_MAX, count ? address : LLDB_INVALID_ADDRESS);
 }
 
 } // namespace ptrail

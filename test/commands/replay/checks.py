@@ -88,7 +88,8 @@ def check_steps(session):
             session.run(f"breakpoint set --name begin --shlib {program.name}")
             session.run("process launch --no-stdio")
             live = take_steps(session, seed)
-            session.run("target delete")
+            # Even with no plug-in, LLDB 22 may crash if a live process's target is deleted.
+            session.run("process kill")
             session.load(bundle)
             session.run(f"breakpoint set --name begin --shlib {program.name}")
             session.run("thread trace goto start")
