@@ -16,10 +16,12 @@ struct subject {
     struct ptrail_measured_call *call; /* null if it is only the typical one */
 };
 
-/* A subject that is on the stack. Recursion can put several there. */
-struct open_subject {
-    size_t depth;
-    struct ptrail_call_node *path[PTRAIL_EXTRA_COST_LEVELS + 1];
+/* The note of a call that is a subject, or lies not far inside one. Recursion can make that
+ * several.
+ */
+struct note {
+    struct ptrail_call_node *nodes[PTRAIL_EXTRA_COST_LEVELS + 1]; /* by the subject's distance */
+    struct note *next_unused;
 };
 
 struct comparison {
@@ -27,7 +29,8 @@ struct comparison {
     struct ptrail_call_tree tree;
     PTRAIL_ARRAY(struct subject) subjects; /* by thread, then id */
     size_t first, end;                     /* those of the present walk */
-    PTRAIL_ARRAY(struct open_subject) open;
+    struct note *unused_notes;
+    struct ptrail_arena arena;
 };
 
 static struct subject *subject_at(const struct comparison *comparison, uint64_t id) {
@@ -38,21 +41,25 @@ static struct subject *subject_at(const struct comparison *comparison, uint64_t 
 
 static struct ptrail_error *enter(void *context, struct ptrail_calls *calls) {
     struct comparison *comparison = context;
-    const struct ptrail_open_call *call = ptrail_calls_top(calls);
-    for (size_t i = comparison->open.count; i--;) {
-        struct open_subject *open = &comparison->open.items[i];
-        size_t level = calls->open.count - open->depth;
-        if (level > PTRAIL_EXTRA_COST_LEVELS)
-            break;
-        open->path[level] =
-            ptrail_call_tree_child(&comparison->tree, open->path[level - 1], call->function, 0);
-        if (!open->path[level])
-            return ptrail_out_of_memory();
-    }
+    struct ptrail_open_call *call = ptrail_calls_top(calls);
+    const struct note *outer = calls->open.count > 1 ? call[-1].note : NULL;
     struct subject *subject = subject_at(comparison, call->entered_id);
-    if (subject &&
-        !PTRAIL_PUSH(&comparison->open, (struct open_subject){calls->open.count, {&subject->root}}))
+    struct note note = {{subject ? &subject->root : NULL}};
+    bool has_nodes = subject;
+    for (size_t i = 0; outer && i < PTRAIL_EXTRA_COST_LEVELS; i++) {
+        if (outer->nodes[i] && !(note.nodes[i + 1] = ptrail_call_tree_child(
+                                     &comparison->tree, outer->nodes[i], call->function, 0)))
+            return ptrail_out_of_memory();
+        has_nodes |= outer->nodes[i] != NULL;
+    }
+    if (!has_nodes)
+        return NULL;
+    struct note *kept = comparison->unused_notes;
+    if (!kept && !(kept = ptrail_arena_allocate(&comparison->arena, sizeof *kept)))
         return ptrail_out_of_memory();
+    comparison->unused_notes = kept->next_unused;
+    *kept = note;
+    call->note = kept;
     return NULL;
 }
 
@@ -60,24 +67,24 @@ static struct ptrail_error *leave(void *context, struct ptrail_calls *calls,
                                   enum ptrail_exit exit) {
     (void)exit;
     struct comparison *comparison = context;
+    struct note *note = ptrail_calls_top(calls)->note;
+    if (!note)
+        return NULL;
     struct ptrail_cost cost = ptrail_cost_less(calls->now, ptrail_calls_top(calls)->start);
     if (comparison->request->omits_waiting)
         cost = ptrail_cost_without_waiting(cost);
-    for (size_t i = comparison->open.count; i--;) {
-        struct open_subject *open = &comparison->open.items[i];
-        size_t level = calls->open.count - open->depth;
-        if (level > PTRAIL_EXTRA_COST_LEVELS)
-            break;
-        open->path[level]->cost = ptrail_cost_sum(open->path[level]->cost, cost);
-        comparison->open.count -= !level;
-    }
+    for (size_t i = 0; i < PTRAIL_COUNT_OF(note->nodes); i++)
+        if (note->nodes[i])
+            note->nodes[i]->cost = ptrail_cost_sum(note->nodes[i]->cost, cost);
+    note->next_unused = comparison->unused_notes;
+    comparison->unused_notes = note;
     return NULL;
 }
 
 static struct ptrail_error *measure(struct comparison *comparison) {
     const struct ptrail_comparison *request = comparison->request;
     const struct subject *subjects = comparison->subjects.items;
-    struct ptrail_call_visitor visitor = {comparison, enter, leave};
+    struct ptrail_call_visitor visitor = {comparison, enter, leave, .keeps_suspended = true};
     while ((comparison->first = comparison->end) < comparison->subjects.count) {
         size_t thread = subjects[comparison->first].thread;
         uint64_t first_id = subjects[comparison->first].id, last_id = first_id;
@@ -176,6 +183,6 @@ struct ptrail_error *ptrail_extra_cost_explain(const struct ptrail_comparison *r
             explain(&subjects[i], &usual->root, request->timed);
     ptrail_call_tree_deinit(&comparison.tree);
     free(subjects);
-    free(comparison.open.items);
+    ptrail_arena_deinit(&comparison.arena);
     return error;
 }

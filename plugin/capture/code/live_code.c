@@ -113,12 +113,19 @@ struct ptrail_error *ptrail_live_code_add_file(struct ptrail_live_code *code,
     return *is_added ? add_elf(code, elf, region, load_address, replaced_at_tsc) : NULL;
 }
 
+/* Under its own path, a saved bundle would find the file that has taken its place. */
+static struct ptrail_module lost_module(struct ptrail_arena *arena, const char *path,
+                                        uint64_t load_address) {
+    return (struct ptrail_module){
+        .system_path = ptrail_text_format(arena, "%s (replaced)", path),
+        .problem = "the file that ran is gone, so no name or line finds its code",
+        .load_address = load_address};
+}
+
 struct ptrail_error *ptrail_live_code_add_lost_file(struct ptrail_live_code *code,
                                                     const struct ptrail_code_region *region) {
-    struct ptrail_module module = {
-        .system_path = ptrail_arena_copy_string(&code->arena, region->path),
-        .problem = "the file was replaced or removed, so no name or line finds what ran of it",
-        .load_address = region->start - region->offset};
+    struct ptrail_module module =
+        lost_module(&code->arena, region->path, region->start - region->offset);
     return module.system_path && PTRAIL_PUSH(&code->lost_files, module) ? NULL
                                                                         : ptrail_out_of_memory();
 }
@@ -238,9 +245,9 @@ static struct ptrail_error *map_version(struct ptrail_builder *builder, size_t p
         return ptrail_builder_unmap_all(builder, process, tsc);
     struct ptrail_module module = version->module;
     if (module.file && !(module.file = ptrail_data_path(module.data)))
-        module = (struct ptrail_module){.system_path = module.system_path,
-                                        .problem = "the file was overwritten",
-                                        .load_address = module.load_address};
+        module = lost_module(&builder->recording->arena, module.system_path, module.load_address);
+    if (!module.system_path)
+        return ptrail_out_of_memory();
     PTRAIL_TRY(ptrail_builder_add_module(builder, process, &module, &mapping.module));
     return ptrail_builder_map(builder, process, mapping, tsc);
 }

@@ -140,6 +140,11 @@ static void write_cpus(struct ptrail_writer *out, const struct ptrail_statistics
                 statistics->unattributed_psb_blocks);
 }
 
+static bool is_filtered(const struct ptrail_chosen_thread *thread) {
+    return thread->traced &&
+           ptrail_trace_recording(ptrail_thread_trace(thread->traced))->filters.count;
+}
+
 /* `problem` is null if `statistics` is filled in. */
 static void write_text(struct ptrail_writer *out, const struct ptrail_chosen_thread *thread,
                        const struct ptrail_statistics *statistics, struct values_reach values,
@@ -162,6 +167,8 @@ static void write_text(struct ptrail_writer *out, const struct ptrail_chosen_thr
     write_count(out, 2, "Total number of trace items", statistics->items);
     if (coverages[thread->coverage].text)
         ptrail_write_format(out, "  History: %s\n", coverages[thread->coverage].text);
+    if (is_filtered(thread))
+        ptrail_write_text(out, "  Code: only what the filter let through\n");
     if (values.is_recorded && values.first_id < statistics->items)
         ptrail_write_format(out, "  Values: from item %" PRIu64 "\n", values.first_id);
     else if (values.is_recorded)
@@ -271,6 +278,8 @@ static void write_json(struct ptrail_writer *out, const struct ptrail_chosen_thr
         ptrail_json_string(&json, "history", coverages[thread->coverage].name);
     if (values.is_recorded && values.first_id < statistics->items)
         ptrail_json_number(&json, "firstValuesId", values.first_id);
+    if (is_filtered(thread))
+        ptrail_json_bool(&json, "filtered", true);
     if (thread->has_exited)
         ptrail_json_bool(&json, "exited", true);
     if (!problem)
