@@ -82,7 +82,10 @@ static void await_lldb(pid_t lldb, struct ptrail_run_exchange *exchange, const s
         if (!program && !exchange->outcome.has_failed)
             die_of(number);
         exchange->is_stopped = true;
-        if (program && details.si_code != SI_KERNEL && details.si_pid != program)
+        /* A terminal that hangs up tells only the leader of its session. */
+        bool has_reached_program =
+            details.si_code == SI_KERNEL && (number != SIGHUP || getsid(0) != getpid());
+        if (program && !has_reached_program && details.si_pid != program)
             kill(program, number);
     }
 }

@@ -52,12 +52,17 @@ with subprocess.Popen(RUN + waiter, **pipes) as process:
     assert process.wait() == -signal.SIGTERM
 
 # The command has the terminal, and gets Ctrl-C once.
-script = "trap 'echo caught' INT; test -t 0 && echo ready; until read x; do :; done; echo got $x"
+script = "trap 'echo caught' INT; test -t 0 && echo ready; read x || read x; test $x = word"
 terminal = Terminal([*RUN, "sh", "-c", script])
 terminal.type("", "ready")
 assert terminal.type("\x03", "caught").count("caught") == 1
 os.write(terminal.descriptor, b"word\n")
 assert terminal.wait() == 0
+
+terminal = Terminal([*RUN, "sh", "-c", "echo ready; while :; do :; done"])
+terminal.type("", "ready")
+os.close(terminal.descriptor)
+assert os.WTERMSIG(terminal.wait()) == signal.SIGHUP
 
 # Ctrl-Z stops a command that waits and one that computes, and both go on after it.
 for work in "read x", "while [ ! -e go ]; do :; done; read x":

@@ -23,8 +23,11 @@ bool tryBuiltin(ptrail_context *context, ptrail_texts words, ptrail_arena *arena
 }
 
 const char *builtinValue(ptrail_context *context, const char *name, ptrail_arena *arena) {
-    lldb::SBStringList lines =
-        lldb::SBDebugger::GetInternalVariableValue(name, context->debugger.GetInstanceName());
+    lldb::SBStringList lines;
+    withoutFrame(context->debugger, [&] {
+        lines =
+            lldb::SBDebugger::GetInternalVariableValue(name, context->debugger.GetInstanceName());
+    });
     return lines.GetSize() ? ptrail_arena_copy_string(arena, lines.GetStringAtIndex(0)) : nullptr;
 }
 

@@ -47,6 +47,12 @@ CommandInterpreter &interpreterOf(lldb::SBDebugger &debugger) {
     return *debugger.GetCommandInterpreter().get();
 }
 
+void withoutFrame(CommandInterpreter &interpreter, const std::function<void()> &work) {
+    interpreter.m_overriden_exe_contexts.emplace();
+    work();
+    interpreter.m_overriden_exe_contexts.pop();
+}
+
 // A command of LLDB's own making, which no table holds. It lends us LLDB's word splitting, help
 // layout and common completions.
 class PlainCommand {
@@ -63,7 +69,11 @@ public:
 
     Words split(const char *line) const {
         lldb::SBCommandReturnObject ignored;
-        object->Execute(line, ignored.ref());
+        auto execute = [&] { object->Execute(line, ignored.ref()); };
+        if (strchr(line, '`')) // an expression
+            execute();
+        else
+            withoutFrame(object->m_interpreter, execute);
         return std::move(*m_words);
     }
 
@@ -235,6 +245,10 @@ std::string quoted(const char *word) {
     std::string copy = text ? text : "";
     ptrail_arena_deinit(&arena);
     return copy;
+}
+
+void withoutFrame(lldb::SBDebugger &debugger, const std::function<void()> &work) {
+    withoutFrame(interpreterOf(debugger), work);
 }
 
 bool addCommand(lldb::SBDebugger &debugger, const CommandDescription &description,

@@ -50,6 +50,10 @@ struct CommandDescription {
 // As one word of a command line.
 std::string quoted(const char *word);
 
+// For any command or setting, LLDB works out the selected frame, and reads its module's symbols for
+// that. During `work`, it sees no target.
+void withoutFrame(lldb::SBDebugger &debugger, const std::function<void()> &work);
+
 // Puts a command among LLDB's own, in place of any with that path. Both give false if LLDB lacks
 // the place for it.
 bool addCommand(lldb::SBDebugger &debugger, const CommandDescription &description, Handler handler);
