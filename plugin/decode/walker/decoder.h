@@ -13,6 +13,7 @@ struct ptrail_decoder {
     struct ptrail_runs runs;
     struct ptrail_run_caches run_caches;
     struct ptrail_bytes bytes;
+    bool lost_rows;       /* the fast path last stopped soon, among rows that it had read ahead */
     bool skips_fast_path; /* so that tests can hold the fast path equal to the plain walk */
 };
 

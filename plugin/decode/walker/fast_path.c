@@ -4,8 +4,8 @@
 #include "decode/walker/take_runs.h"
 
 /* Rows are read ahead, and that work is lost where the plain walker must take over. So the number
- * that is read at once starts small. */
-enum { FEWEST_ROWS = 16, MOST_ROWS = 64 };
+ * that is read at once starts small, and smaller still while that keeps happening. */
+enum { FEWEST_ROWS = 1, FIRST_ROWS = 16, MOST_ROWS = 64 };
 
 /* Waiting for memory would be most of the cost. But a row most often begins at the target of the
  * one before, so its long run can be fetched before the walk is there. This is only a guess. */
@@ -123,6 +123,7 @@ static bool take_some_rows(struct ptrail_fast_walk *walk, struct ptrail_row_read
     } else if (!walker->failure) {
         catch_up(walk, rows, taken);
     }
+    walker->decoder->lost_rows = taken < count && most < MOST_ROWS;
     return taken == most;
 }
 
@@ -136,7 +137,6 @@ static bool may_skip_rows(const struct ptrail_walker *walker) {
 
 static void skip_rows(struct ptrail_walker *walker, struct ptrail_row_reader *reader) {
     struct ptrail_row rows[MOST_ROWS];
-    reader->bits = PTRAIL_NO_BITS;
     while (ptrail_rows_read(reader, rows, MOST_ROWS) == MOST_ROWS)
         continue;
     walker->reader.position = reader->position;
@@ -157,7 +157,8 @@ void ptrail_fast_path_run(struct ptrail_walker *walker) {
                                        flow->owner.until_tsc,
                                        walker->path->detail == PTRAIL_DETAIL_TIMES,
                                        ptrail_is_kernel_address(flow->address),
-                                       *position};
+                                       *position,
+                                       PTRAIL_NO_BITS};
     if (flow->is_skipping) {
         skip_rows(walker, &reader);
         return;
@@ -168,7 +169,8 @@ void ptrail_fast_path_run(struct ptrail_walker *walker) {
                                          ptrail_walker_code(walker), &walk.cache)))
         return;
     ptrail_place_read_stack(&walk.place, &walker->flow.returns);
-    for (size_t most = FEWEST_ROWS; take_some_rows(&walk, &reader, most);)
+    size_t most = decoder->lost_rows ? FEWEST_ROWS : FIRST_ROWS;
+    while (take_some_rows(&walk, &reader, most))
         most = PTRAIL_MIN(2 * most, MOST_ROWS);
     ptrail_place_write_stack(&walk.place, &walker->flow.returns);
     if (walk.place.items != walker->path->item_count) {
