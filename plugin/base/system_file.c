@@ -37,7 +37,7 @@ const char *ptrail_system_field(const char *text, const char *key) {
         if (strncmp(line, key, length) != 0)
             continue;
         const char *colon = line + length + strspn(line + length, " \t");
-        if (*colon == ':')
+        if (strncmp(colon, ":", 1) == 0)
             return colon + 1 + strspn(colon + 1, " \t");
     }
     return NULL;
