@@ -58,7 +58,6 @@ struct ptrail_error *ptrail_feed_init(struct ptrail_feed *feed, struct ptrail_th
         .walk = {from->first_id, from->instructions, .deepest_wanted = INT64_MAX},
         .effects = effects,
         .pool = &past->pool,
-        .origins = &past->origins,
         .last_space = ptrail_last_space(past->thread),
         .future = {past->thread, effects, &model->walk, find_digest, past},
     };
@@ -84,6 +83,18 @@ static struct ptrail_error *report(const struct ptrail_feed *feed) {
 }
 
 /* The feed stands at the checkpoint, and passes its items. */
+static struct ptrail_error *pass(struct ptrail_feed *feed,
+                                 const struct ptrail_checkpoint *checkpoint,
+                                 const struct ptrail_digest *digest) {
+    if (!digest->is_abandoned)
+        return ptrail_feed_digest(feed, digest, checkpoint->end_window);
+    for (size_t i = checkpoint->first_window; i < checkpoint->end_window; i++) {
+        PTRAIL_TRY(report(feed));
+        PTRAIL_TRY(ptrail_feed_window(feed, i));
+    }
+    return NULL;
+}
+
 static struct ptrail_error *summarise(struct ptrail_feed *feed,
                                       struct ptrail_checkpoint *checkpoint,
                                       const struct ptrail_digest *digest) {
@@ -91,13 +102,7 @@ static struct ptrail_error *summarise(struct ptrail_feed *feed,
     struct ptrail_stack_summary summary = {model->state.stack.depth, model->state.stack.depth};
     model->saw_unusual = model->lost_depth = false;
     feed->summary = &summary;
-    struct ptrail_error *error = NULL;
-    if (!digest->is_abandoned)
-        error = ptrail_feed_digest(feed, digest, checkpoint->end_window);
-    for (size_t i = checkpoint->first_window;
-         !error && digest->is_abandoned && i < checkpoint->end_window; i++)
-        if (!(error = report(feed)))
-            error = ptrail_feed_window(feed, i);
+    struct ptrail_error *error = pass(feed, checkpoint, digest);
     feed->summary = NULL;
     summary.has_unusual = model->saw_unusual;
     summary.loses_depth = model->lost_depth;
@@ -125,13 +130,42 @@ static struct ptrail_error *keep_end(struct ptrail_feed *feed, struct ptrail_thr
     return NULL;
 }
 
+/* Only one group at a time has all of its boundaries, if they are many. */
+static struct ptrail_error *take_boundaries(struct ptrail_feed *feed,
+                                            struct ptrail_thread_history *past,
+                                            struct ptrail_checkpoint *group) {
+    if (past->entered && past->entered != group &&
+        !ptrail_boundaries_thin(&past->entered->boundaries, &past->pool))
+        return ptrail_out_of_memory();
+    past->entered = group;
+    feed->model.boundaries = &group->boundaries;
+    return NULL;
+}
+
+struct ptrail_error *ptrail_feed_enter(struct ptrail_feed *feed, struct ptrail_thread_history *past,
+                                       struct ptrail_checkpoint *group) {
+    PTRAIL_TRY(take_boundaries(feed, past, group));
+    if (!group->boundaries.is_thinned || group >= past->groups.items + past->summarised)
+        return NULL;
+    struct ptrail_feed again = {0};
+    struct ptrail_error *error = ptrail_feed_init(&again, past, group, false);
+    again.model.boundaries = &group->boundaries;
+    if (!error)
+        error = pass(&again, group, group->digest);
+    ptrail_feed_deinit(&again);
+    group->boundaries.is_thinned = error;
+    return error;
+}
+
 static struct ptrail_error *summarise_groups(struct ptrail_feed *feed,
                                              struct ptrail_thread_history *past, size_t end) {
     PTRAIL_TRY(ptrail_feed_init(feed, past, &past->groups.items[past->summarised], false));
     for (; past->summarised < end; past->summarised++) {
         struct ptrail_checkpoint *group = &past->groups.items[past->summarised];
         PTRAIL_TRY(report(feed));
+        PTRAIL_TRY(take_boundaries(feed, past, group));
         PTRAIL_TRY(summarise(feed, group, group->digest));
+        group->boundaries.is_thinned = false;
         PTRAIL_TRY(past->summarised + 1 < past->groups.count ? keep_state(feed, group + 1)
                                                              : keep_end(feed, past));
     }
@@ -181,8 +215,9 @@ static struct ptrail_error *add_part(struct splitter *splitter,
 }
 
 static struct ptrail_error *add_parts(struct splitter *splitter, struct ptrail_thread_history *past,
-                                      const struct ptrail_checkpoint *group) {
+                                      struct ptrail_checkpoint *group) {
     PTRAIL_TRY(ptrail_feed_init(&splitter->feed, past, group, false));
+    PTRAIL_TRY(ptrail_feed_enter(&splitter->feed, past, group));
     PTRAIL_TRY(ptrail_window_create_for_runs(past->thread, false, &splitter->window));
     if (!(splitter->digester =
               ptrail_digester_create(ptrail_history_run_legs(past->history, 0, NULL))))

@@ -34,5 +34,8 @@ struct ptrail_error *ptrail_stack_at_end(struct ptrail_thread_history *past,
 struct ptrail_error *ptrail_feed_init(struct ptrail_feed *feed, struct ptrail_thread_history *past,
                                       const struct ptrail_checkpoint *from, bool timed);
 void ptrail_feed_deinit(struct ptrail_feed *feed);
+/* Comes before the feed takes any item of the group. */
+struct ptrail_error *ptrail_feed_enter(struct ptrail_feed *feed, struct ptrail_thread_history *past,
+                                       struct ptrail_checkpoint *group);
 
 #endif

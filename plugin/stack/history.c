@@ -43,10 +43,10 @@ static void deinit_thread(struct ptrail_thread_history *past) {
             free(group->parts[k].state.suspended.items);
         free(group->parts);
         free(group->own_digest);
+        ptrail_map_deinit(&group->boundaries.by_key);
         free(group->state.suspended.items);
     }
     free(past->groups.items);
-    ptrail_map_deinit(&past->origins);
     ptrail_arena_deinit(&past->pool.arena);
 }
 

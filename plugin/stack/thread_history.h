@@ -16,6 +16,7 @@ struct ptrail_checkpoint {
     const struct ptrail_digest *digest;
     struct ptrail_digest *own_digest; /* the same, unless the trace keeps it */
     bool is_inherited; /* an earlier history made the digest, so its functions mean nothing */
+    struct ptrail_boundaries boundaries;
     struct ptrail_checkpoint *parts;
     size_t part_count;
 };
@@ -28,7 +29,7 @@ struct ptrail_thread_history {
     size_t summarised; /* groups; the next one has its state too */
     struct ptrail_stack end;
     struct ptrail_frame_pool pool;
-    struct ptrail_map origins;
+    struct ptrail_checkpoint *entered; /* the group that a walk was in last */
     struct ptrail_position position;
 };
 

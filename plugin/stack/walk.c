@@ -19,8 +19,9 @@ static struct ptrail_error *take_groups(struct ptrail_feed *feed,
         ptrail_trace_progress(ptrail_thread_trace(past->thread));
     uint64_t items = ptrail_window_item_count(walk->window);
     while (walk->id < PTRAIL_MIN(items, feed->end_id) && !walk->stop) {
-        const struct ptrail_checkpoint *group = ptrail_checkpoint_of_group(past, walk->id);
+        struct ptrail_checkpoint *group = ptrail_checkpoint_of_group(past, walk->id);
         PTRAIL_TRY(ptrail_progress_report(progress, PTRAIL_FOLLOWING_CALLS, walk->id, items));
+        PTRAIL_TRY(ptrail_feed_enter(feed, past, group));
         if (window == group->first_window && takes_digest(feed, options, group))
             PTRAIL_TRY(ptrail_feed_digest(feed, group->digest, window = group->end_window));
         else

@@ -3,6 +3,7 @@
 #include "navigate/backtrace.h"
 #include "navigate/search.h"
 #include "navigate/step.h"
+#include "stack/thread_history.h"
 #include "support/check.h"
 #include "support/random_trace.h"
 #include "trace/trace.h"
@@ -17,14 +18,19 @@ struct sample {
     struct ptrail_statistics statistics;
 };
 
-/* Long enough for several checkpoints. Every other one is damaged. */
-static struct sample make_sample(uint64_t *seed, bool is_damaged) {
+struct shape {
+    uint64_t instructions;
+    size_t psb_bytes;
+    unsigned damaged_bytes;
+};
+
+static struct sample make_shaped_sample(uint64_t *seed, struct shape shape) {
     struct random_style style = random_style(seed);
-    style.instructions = 280000;
-    style.psb_bytes = 4096;
+    style.instructions = shape.instructions;
+    style.psb_bytes = shape.psb_bytes;
     style.has_timing = false;
     struct random_trace random = random_trace_make(seed, style);
-    for (unsigned i = 0; is_damaged && i < 10; i++)
+    for (unsigned i = 0; i < shape.damaged_bytes; i++)
         random.packets.bytes.items[random_below(seed, random.packets.bytes.count)] ^= 0x55;
     struct ptrail_recording *recording =
         random_trace_recording(&random, random.packets.bytes.count);
@@ -39,6 +45,11 @@ static struct sample make_sample(uint64_t *seed, bool is_damaged) {
     ptrail_recording_release(recording);
     random_trace_deinit(&random);
     return sample;
+}
+
+/* Long enough for several checkpoints. */
+static struct sample make_sample(uint64_t *seed, bool is_damaged) {
+    return make_shaped_sample(seed, (struct shape){280000, 4096, is_damaged ? 10 : 0});
 }
 
 static uint64_t random_instruction(const struct sample *sample, uint64_t *seed) {
@@ -122,25 +133,45 @@ static void assert_same_frames(const struct ptrail_backtrace *one,
     }
 }
 
+static void assert_backtrace_as_if_first(const struct sample *sample, uint64_t id) {
+    struct ptrail_history *fresh;
+    struct ptrail_backtrace first = {0}, later = {0};
+    assert_ok(ptrail_history_create(ptrail_history_trace(sample->history), &fresh));
+    assert_ok(ptrail_backtrace(fresh, sample->thread, id, 100, &first));
+    assert_ok(ptrail_backtrace(sample->history, sample->thread, id, 100, &later));
+    assert_same_frames(&first, &later);
+    free(first.frames.items);
+    free(later.frames.items);
+    ptrail_history_destroy(fresh);
+}
+
 static void a_backtrace_does_not_depend_on_earlier_ones(void **state) {
     (void)state;
     for (uint64_t round = 0; round < ROUNDS; round++) {
         uint64_t seed = round;
         struct sample sample = make_sample(&seed, round % 2);
-        for (unsigned probe = 0; probe < PROBES / 4; probe++) {
-            uint64_t id = random_instruction(&sample, &seed);
-            struct ptrail_history *fresh;
-            struct ptrail_backtrace first = {0}, later = {0};
-            assert_ok(ptrail_history_create(ptrail_history_trace(sample.history), &fresh));
-            assert_ok(ptrail_backtrace(fresh, sample.thread, id, 100, &first));
-            assert_ok(ptrail_backtrace(sample.history, sample.thread, id, 100, &later));
-            assert_same_frames(&first, &later);
-            free(first.frames.items);
-            free(later.frames.items);
-            ptrail_history_destroy(fresh);
-        }
+        for (unsigned probe = 0; probe < PROBES / 4; probe++)
+            assert_backtrace_as_if_first(&sample, random_instruction(&sample, &seed));
         ptrail_history_destroy(sample.history);
     }
+}
+
+static void most_of_many_gaps_are_forgotten_and_no_answer_changes(void **state) {
+    (void)state;
+    uint64_t seed = 1;
+    struct sample sample = make_shaped_sample(&seed, (struct shape){3000000, 128, 8000});
+    const struct ptrail_thread_history *past = ptrail_thread_history(sample.history, sample.thread);
+    uint64_t id;
+    assert_ok(ptrail_instruction_near(sample.thread, sample.statistics.items / 10, &id));
+    uint64_t hash = follow(&sample, (struct ptrail_walk_options){0}, id).probed_hash;
+    assert_true(past->groups.count > 2 && past->groups.items[0].boundaries.is_thinned);
+    size_t kept = past->groups.items[0].boundaries.by_key.count;
+    assert_int_equal(follow(&sample, (struct ptrail_walk_options){id, id + 1}, id).probed_hash,
+                     hash);
+    assert_true(2 * kept < past->groups.items[0].boundaries.by_key.count);
+    for (unsigned probe = 0; probe < PROBES; probe++)
+        assert_backtrace_as_if_first(&sample, random_instruction(&sample, &seed));
+    ptrail_history_destroy(sample.history);
 }
 
 static uint64_t address_at(struct ptrail_cursor *cursor) {
@@ -221,6 +252,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(frames_nest_and_a_walk_may_begin_anywhere),
         cmocka_unit_test(a_backtrace_does_not_depend_on_earlier_ones),
+        cmocka_unit_test(most_of_many_gaps_are_forgotten_and_no_answer_changes),
         cmocka_unit_test(a_search_finds_what_a_cursor_finds),
         cmocka_unit_test(every_step_moves_its_own_way),
     };

@@ -16,35 +16,38 @@ static const struct ptrail_frame *find_match(struct ptrail_stack_model *model,
     return NULL;
 }
 
-static struct ptrail_boundary *create_boundary(struct ptrail_stack_model *model,
-                                               struct ptrail_frame presumed) {
-    struct ptrail_boundary *boundary = ptrail_arena_allocate(&model->pool->arena, sizeof *boundary);
-    if (!boundary)
-        return NULL;
-    boundary->frame = (struct ptrail_frame){.site = presumed.site,
-                                            .flags = presumed.flags & PTRAIL_FRAME_INTERRUPTS,
-                                            .references = 2, /* one is never released */
-                                            .caller = ptrail_frame_retain(presumed.caller)};
-    boundary->since_id = model->walk.id;
-    return boundary;
+/* An arrival makes at most one boundary by a return, and one in any other way. */
+static uint64_t key_of(const struct ptrail_stack_model *model, const struct ptrail_leg *to,
+                       bool is_revealed) {
+    return model->walk.id << 2 | (uint64_t)is_revealed << 1 | !to->end;
+}
+
+/* It comes with a reference for the frame that will stand on it. */
+static struct ptrail_boundary *find_boundary(struct ptrail_stack_model *model, uint64_t key,
+                                             struct ptrail_frame presumed, bool skips) {
+    const struct ptrail_boundary made = {{.site = presumed.site,
+                                          .flags = presumed.flags & PTRAIL_FRAME_INTERRUPTS,
+                                          .caller = presumed.caller},
+                                         model->walk.id,
+                                         .presumed_skips = skips};
+    return ptrail_as_boundary(ptrail_frame_retain(
+        (struct ptrail_frame *)ptrail_boundaries_find(model->boundaries, model->pool, key, &made)));
 }
 
 /* The top again, as a frame whose callers are only presumed. */
-static struct ptrail_frame *create_continuation(struct ptrail_stack_model *model) {
+static struct ptrail_frame *create_continuation(struct ptrail_stack_model *model, uint64_t key) {
     struct ptrail_frame frame = *model->state.stack.top;
     const struct ptrail_frame *called = ptrail_frame_called(model->state.stack.top);
     struct ptrail_boundary *earlier = ptrail_as_boundary(called->caller);
-    struct ptrail_boundary *boundary = create_boundary(model, earlier ? earlier->frame : *called);
+    bool skips = (earlier && earlier->presumed_skips) || called->flags & PTRAIL_FRAME_HIDES_CALLERS;
+    struct ptrail_boundary *boundary =
+        find_boundary(model, key, earlier ? earlier->frame : *called, skips);
     if (!boundary)
         return NULL;
-    boundary->follows_gap = !earlier || earlier->follows_gap;
-    if (earlier) {
-        boundary->presumed_skips = earlier->presumed_skips;
-        earlier->successor = boundary;
-    }
+    if (earlier && !earlier->successor)
+        earlier->successor = ptrail_as_boundary(ptrail_frame_retain(&boundary->frame));
     if (frame.tail_calls)
         frame.entry = PTRAIL_ENTRY_CALL;
-    boundary->presumed_skips |= called->flags & PTRAIL_FRAME_HIDES_CALLERS;
     frame.flags &= ~(PTRAIL_FRAME_HIDES_CALLERS | PTRAIL_FRAME_FROM_UNTRACED);
     frame.flags |= PTRAIL_FRAME_PRESUMED;
     frame.tail_calls = 0;
@@ -54,15 +57,13 @@ static struct ptrail_frame *create_continuation(struct ptrail_stack_model *model
 }
 
 /* A frame for `to` that is none of those on the stack, which the gap cut off at `site`. */
-static struct ptrail_frame *create_stranger(struct ptrail_stack_model *model,
+static struct ptrail_frame *create_stranger(struct ptrail_stack_model *model, uint64_t key,
                                             const struct ptrail_leg *to, uint64_t site,
                                             bool is_entered) {
     struct ptrail_frame presumed = {.site = site, .caller = model->state.stack.top};
-    struct ptrail_boundary *boundary = create_boundary(model, presumed);
+    struct ptrail_boundary *boundary = find_boundary(model, key, presumed, true);
     if (!boundary)
         return NULL;
-    boundary->presumed_skips = true;
-    boundary->follows_gap = presumed.caller;
     return ptrail_frame_create(model->pool,
                                (struct ptrail_frame){
                                    .function = to->function,
@@ -72,7 +73,7 @@ static struct ptrail_frame *create_stranger(struct ptrail_stack_model *model,
                                });
 }
 
-/* Makes `frame`, which stands for the top, the top. */
+/* Makes `frame`, which stands for the top, the top, and takes over a reference to it. */
 static struct ptrail_error *continue_as(struct ptrail_stack_model *model,
                                         struct ptrail_frame *frame) {
     const struct ptrail_boundary *boundary = ptrail_as_boundary(frame->caller);
@@ -80,31 +81,19 @@ static struct ptrail_error *continue_as(struct ptrail_stack_model *model,
     bool is_other_call = boundary->revealed_is_new;
     if (is_other_call)
         PTRAIL_TRY(ptrail_stack_model_tell_exit(model, PTRAIL_EXIT_LOST));
-    ptrail_stack_model_set_top(model, ptrail_frame_retain(frame));
+    ptrail_stack_model_set_top(model, frame);
     return is_other_call ? ptrail_stack_model_announce(model, boundary->frame.caller) : NULL;
-}
-
-/* Each walk must meet the boundaries that the first one made, as they hold what it revealed. */
-static struct ptrail_error *find_origin(struct ptrail_stack_model *model,
-                                        const struct ptrail_leg *to, bool continues,
-                                        struct ptrail_frame **frame) {
-    uint64_t key = model->walk.id * 2 + !to->end;
-    if ((*frame = ptrail_map_get(model->origins, key)))
-        return NULL;
-    bool has_returned = model->state.previous.effect.kind == PTRAIL_EFFECT_RETURN;
-    uint64_t site = has_returned ? 0 : model->state.previous.last;
-    *frame = continues ? create_continuation(model)
-                       : create_stranger(model, to, site, ptrail_leg_is_entry(to));
-    if (*frame && ptrail_map_put(model->origins, key, *frame))
-        return NULL;
-    return ptrail_out_of_memory();
 }
 
 static struct ptrail_error *push_stranger(struct ptrail_stack_model *model,
                                           const struct ptrail_leg *to) {
-    struct ptrail_frame *frame;
-    PTRAIL_TRY(find_origin(model, to, false, &frame));
-    ptrail_stack_model_set_top(model, ptrail_frame_retain(frame));
+    bool has_returned = model->state.previous.effect.kind == PTRAIL_EFFECT_RETURN;
+    struct ptrail_frame *frame =
+        create_stranger(model, key_of(model, to, false), to,
+                        has_returned ? 0 : model->state.previous.last, ptrail_leg_is_entry(to));
+    if (!frame)
+        return ptrail_out_of_memory();
+    ptrail_stack_model_set_top(model, frame);
     model->state.stack.depth++;
     return ptrail_stack_model_announce(model, frame->caller->caller);
 }
@@ -134,10 +123,9 @@ struct ptrail_error *ptrail_stack_model_cross_gap(struct ptrail_stack_model *mod
         PTRAIL_TRY(ptrail_stack_model_pop(model, PTRAIL_EXIT_RETURN));
     const struct ptrail_frame *match = is_entry ? NULL : find_match(model, stack->top, to);
     if (match) {
-        struct ptrail_frame *frame;
         PTRAIL_TRY(ptrail_stack_model_pop_to(model, match, PTRAIL_EXIT_LOST));
-        PTRAIL_TRY(find_origin(model, to, true, &frame));
-        return continue_as(model, frame);
+        struct ptrail_frame *frame = create_continuation(model, key_of(model, to, false));
+        return frame ? continue_as(model, frame) : ptrail_out_of_memory();
     }
     /* One boundary on another says nothing more, and callbacks from missing code would pile up. */
     if (ptrail_as_boundary(stack->top))
@@ -170,8 +158,9 @@ struct ptrail_error *ptrail_stack_model_reveal(struct ptrail_stack_model *model,
                                                                              : PTRAIL_EXIT_LOST));
     stack->depth = depth;
     if (!boundary->revealed) {
-        boundary->revealed = match ? create_continuation(model)
-                                   : create_stranger(model, to, boundary->frame.site, false);
+        uint64_t key = key_of(model, to, true);
+        boundary->revealed = match ? create_continuation(model, key)
+                                   : create_stranger(model, key, to, boundary->frame.site, false);
         if (!boundary->revealed)
             return ptrail_out_of_memory();
         ptrail_as_boundary(boundary->revealed->caller)->since_id = boundary->since_id;
@@ -186,7 +175,7 @@ struct ptrail_error *ptrail_stack_model_reveal(struct ptrail_stack_model *model,
         boundary->revealed_by_signal = by == PTRAIL_REVEALED_BY_SIGNAL_RETURN;
     }
     if (match)
-        return continue_as(model, boundary->revealed);
+        return continue_as(model, ptrail_frame_retain(boundary->revealed));
     ptrail_stack_model_set_top(model, ptrail_frame_retain(boundary->revealed));
     return NULL;
 }

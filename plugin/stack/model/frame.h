@@ -23,8 +23,9 @@ enum ptrail_frame_flag {
 /* Stands where a caller is unknown. It is a frame with no function, whose `caller`, `site` and
  * `return_address` are what they presumably are, going by the stack before a gap.
  *
- * Boundaries live as long as their pool. Unlike frames they gain facts, as the first walk goes on;
- * no walk's frames depend on those, so every walk builds the same stacks. */
+ * Unlike frames, boundaries gain facts as the first walk goes on. No walk's frames depend on those,
+ * so every walk builds the same stacks. Each pointer in one is a counted reference, and the last
+ * reference to a boundary is always that of boundaries.h. */
 struct ptrail_boundary {
     struct ptrail_frame frame;
     uint64_t since_id; /* from here on, the frames above it are known */
@@ -37,12 +38,12 @@ struct ptrail_boundary {
     bool revealed_skips;               /* unknown frames may come before it */
     bool revealed_by_signal;           /* a signal's return showed it */
     bool presumed_skips;               /* unknown frames may come before the presumed ones */
-    bool follows_gap;
 };
 
 /* A zeroed pool is empty. Ending its arena ends all frames. */
 struct ptrail_frame_pool {
     struct ptrail_frame *unused;
+    struct ptrail_boundary *unused_boundaries;
     struct ptrail_arena arena;
 };
 

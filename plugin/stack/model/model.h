@@ -8,7 +8,7 @@
 #ifndef PTRAIL_STACK_MODEL_MODEL_H
 #define PTRAIL_STACK_MODEL_MODEL_H
 
-#include "stack/model/frame.h"
+#include "stack/model/boundaries.h"
 #include "stack/model/lookahead.h"
 
 #define PTRAIL_FOLLOWING_CALLS "Following calls" /* as a task whose progress is reported */
@@ -74,7 +74,7 @@ struct ptrail_stack_model {
     struct ptrail_visitor visitor;
     struct ptrail_effects *effects;
     struct ptrail_frame_pool *pool;
-    struct ptrail_map *origins; /* the frames that stacks began or went on with, by id */
+    struct ptrail_boundaries *boundaries; /* of the present group */
     const struct ptrail_space *last_space;
     struct ptrail_future future;
     bool saw_unusual;
