@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 HERE = Path(__file__).resolve().parent
 ALL_CORES = sorted(os.sched_getaffinity(0))
@@ -36,6 +37,16 @@ class Workload:
     @property
     def load(self) -> str:
         return f"trace load {quoted(self.description)}"
+
+    def read_description(self) -> Any:
+        """With absolute paths, so that a changed copy may lie anywhere."""
+        description = json.loads(self.description.read_text())
+        for process in description["processes"]:
+            for module in process["modules"]:
+                module["file"] = str(self.folder / module.get("file", module["systemPath"]))
+            for thread in process["threads"]:
+                thread["iptTrace"] = str(self.folder / thread["iptTrace"])
+        return description
 
 
 @dataclass(frozen=True)

@@ -68,6 +68,7 @@ struct ptrail_replay_thread_facts {
     const char *name;
     const char *ending; /* its stop reason when the recording ended; may be null */
     int signal;         /* that had stopped it then, or 0 */
+    bool is_at_breakpoint;
 };
 
 struct ptrail_replay_module {

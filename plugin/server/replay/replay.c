@@ -207,7 +207,8 @@ bool ptrail_replay_thread_at(struct ptrail_replay *replay, size_t index,
         const struct ptrail_recorded_thread *recorded = replay->threads[index].recorded;
         *facts = (struct ptrail_replay_thread_facts){
             replay->threads[index].protocol_id, recorded->name, recorded->ending.description,
-            recorded->ending.kind == PTRAIL_ENDING_SIGNAL ? recorded->ending.signal : 0};
+            recorded->ending.kind == PTRAIL_ENDING_SIGNAL ? recorded->ending.signal : 0,
+            ptrail_replay_has_breakpoint(replay, replay->threads[index].address)};
     }
     pthread_mutex_unlock(&replay->mutex);
     return exists;

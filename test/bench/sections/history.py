@@ -100,6 +100,28 @@ def memory(bench: Bench, workload: Workload) -> None:
     report_limit(workload.name, (after.peak_bytes - before.peak_bytes) / 2**20, "MiB more", 128)
 
 
+def many_gaps(bench: Bench, workload: Workload) -> None:
+    """The same trace with libc's file missing."""
+    description = workload.read_description()
+    for module in description["processes"][0]["modules"]:
+        if "libc.so" in module["systemPath"]:
+            module["file"] = module["systemPath"] = str(bench.scratch / "missing")
+            del module["uuid"]
+    path = bench.scratch / "gaps.json"
+    path.write_text(json.dumps(description))
+    _, before, after, info = bench.in_lldb(
+        f"trace load {quoted(path)}",
+        READ_SYMBOLS,
+        BACKTRACE,
+        "thread trace dump info -j",
+        cores=None,
+        repeats=1,
+    )
+    gaps = int(json.loads(info.output)["threadStats"]["errors"]["totalCount"])
+    what = f"{gaps:,} gaps, in {after.seconds:.1f} s"
+    report_limit(what, (after.peak_bytes - before.peak_bytes) / 2**20, "MiB more", 128)
+
+
 def nesting(bench: Bench) -> None:
     program = bench.scratch / "nesting"
     subprocess.run(["gcc", "-O2", NESTING, "-o", program], check=True)
@@ -146,6 +168,8 @@ def measure(bench: Bench) -> None:
     heading("LLDB's peak memory after decoding and a backtrace")
     for workload in bench.sized(1e8, 1e10):
         memory(bench, workload)
+    for workload in bench.sized(1e9, 1e9):
+        many_gaps(bench, workload)
     heading("A first backtrace of deeply nested calls, written out in full")
     nesting(bench)
     heading("Decoding and walking with the Python cursor, against SBTraceCursor")

@@ -48,11 +48,9 @@ def long_call(bench: Bench) -> None:
 
 
 def many_processes(bench: Bench, workload: Workload) -> None:
-    description = json.loads(workload.description.read_text())
+    description = workload.read_description()
     model = description["processes"][0]
-    for module in model["modules"]:
-        module["file"] = str(workload.folder / module.get("file", module["systemPath"]))
-    buffer = str(workload.folder / model["threads"][0]["iptTrace"])
+    buffer = model["threads"][0]["iptTrace"]
     description["processes"] = [
         {**model, "pid": pid, "threads": [{"tid": pid, "iptTrace": buffer}]}
         for pid in range(1, PROCESSES + 1)

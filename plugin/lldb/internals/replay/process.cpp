@@ -137,6 +137,16 @@ void onStateChange(void *, Process *process, lldb::StateType state) {
         withholdReturnValues(*process);
 }
 
+using ThreadFacts = std::map<lldb::tid_t, ptrail_replay_thread_facts>;
+
+ThreadFacts threadFacts(ptrail_replay *replay) {
+    ThreadFacts facts;
+    ptrail_replay_thread_facts each;
+    for (size_t index = 0; ptrail_replay_thread_at(replay, index, &each); index++)
+        facts[each.thread] = each;
+    return facts;
+}
+
 } // namespace
 
 ServedProcess::~ServedProcess() {
@@ -193,11 +203,12 @@ ptrail_error *ServedProcess::depart() {
     if (leavesPresent)
         m_presentCanJit = std::exchange(process->m_can_jit, Process::eCanJITNo);
     // Threads that have exited come back under the numbers that they had.
-    ptrail_replay_thread_facts facts;
+    ptrail_replay_thread_facts each;
     for (size_t index = 0;
-         leavesPresent && !server && ptrail_replay_thread_at(replay, index, &facts); index++)
-        process->m_thread_id_to_index_id_map.try_emplace(facts.thread,
-                                                         threadIndexFor(process, facts.thread));
+         leavesPresent && !server && ptrail_replay_thread_at(replay, index, &each); index++)
+        process->m_thread_id_to_index_id_map.try_emplace(each.thread,
+                                                         threadIndexFor(process, each.thread));
+    ThreadFacts facts = threadFacts(replay);
     for (const lldb::ThreadSP &thread : adoptThreads(*process)) {
         if (leavesPresent)
             m_present[thread->GetID()] = {
@@ -205,7 +216,9 @@ ptrail_error *ServedProcess::depart() {
                 thread->GetName() ?: ""};
         setStop(*thread, nullptr);
         // The replay now hides each thread's address, so that LLDB steps none off a breakpoint.
-        thread->GetRegisterContext()->InvalidateAllRegisters();
+        // Asking again costs two packets a thread.
+        if (leavesPresent || facts[thread->GetID()].is_at_breakpoint)
+            thread->GetRegisterContext()->InvalidateAllRegisters();
     }
     return nullptr;
 }
@@ -244,10 +257,7 @@ void ServedProcess::arrive() {
         discardPlans(*process);
     showModules(isPresent ? nullptr : arrival.space);
 
-    std::map<lldb::tid_t, ptrail_replay_thread_facts> facts;
-    ptrail_replay_thread_facts each;
-    for (size_t index = 0; ptrail_replay_thread_at(replay, index, &each); index++)
-        facts[each.thread] = each;
+    ThreadFacts facts = threadFacts(replay);
     for (const lldb::ThreadSP &thread : adoptThreads(*process)) {
         bool hasMoved = thread->GetID() == arrival.thread;
         const ptrail_replay_thread_facts &known = facts[thread->GetID()];
