@@ -24,6 +24,19 @@ static const void *part_of(struct file file, uint64_t offset, uint64_t size) {
     return offset <= file.size && size <= file.size - offset ? file.bytes + offset : NULL;
 }
 
+/* The letter at `pattern`'s question mark where it first matches with one of `letters`, or 0. */
+static char find_letter(const char *bytes, uint64_t size, const char *pattern,
+                        const char *letters) {
+    size_t length = VG_(strlen)(pattern) + 1,
+           before = (size_t)(VG_(strchr)(pattern, '?') - pattern);
+    for (const char *at = bytes; bytes && (uint64_t)(at - bytes) + length <= size; at++)
+        if (at[before + 1] == pattern[before + 1] && at[before] &&
+            VG_(strchr)(letters, at[before]) && !VG_(memcmp)(at, pattern, before) &&
+            !VG_(memcmp)(at + before + 1, pattern + before + 1, length - before - 1))
+            return at[before];
+    return 0;
+}
+
 /* Gives the first letter of a sanitizer whose runtime the program starts, or 0. Most map terabytes
  * at fixed addresses, and LeakSanitizer stops the program with ptrace. */
 static char find_sanitizer(struct file file, const Elf64_Phdr *segments, size_t count,
@@ -40,12 +53,12 @@ static char find_sanitizer(struct file file, const Elf64_Phdr *segments, size_t 
     for (size_t i = 0; i < count; i++)
         if (segments[i].p_type == PT_LOAD && address - segments[i].p_vaddr < segments[i].p_filesz)
             names = part_of(file, address - segments[i].p_vaddr + segments[i].p_offset, size);
-    for (size_t i = 0; names && i + sizeof "__asan_init" <= size; i++)
-        if (names[i] == '_' && names[i + 1] == '_' && names[i + 2] &&
-            VG_(strchr)("almt", names[i + 2]) &&
-            !VG_(memcmp)(names + i + 3, "san_init", sizeof "san_init"))
-            return names[i + 2];
-    return 0;
+    char letter = find_letter(names, size, "__?san_init", "almt");
+    /* GCC's static runtimes export no such symbol. The variable that one reads tells which it is.
+     */
+    if (!letter && find_letter(names, size, "__?anitizer_symbolize_code", "s"))
+        letter = VG_(tolower)(find_letter(file.bytes, file.size, "?SAN_OPTIONS", "ALMT"));
+    return letter;
 }
 
 static void examine_elf(struct file file, struct verdict *verdict) {
