@@ -166,6 +166,7 @@ static struct ptrail_error *summarise_groups(struct ptrail_feed *feed,
         PTRAIL_TRY(take_boundaries(feed, past, group));
         PTRAIL_TRY(summarise(feed, group, group->digest));
         group->boundaries.is_thinned = false;
+        past->guesses = feed->model.state.guesses;
         PTRAIL_TRY(past->summarised + 1 < past->groups.count ? keep_state(feed, group + 1)
                                                              : keep_end(feed, past));
     }

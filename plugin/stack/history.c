@@ -96,6 +96,11 @@ struct ptrail_thread_history *ptrail_thread_history(struct ptrail_history *histo
     return &history->threads[ptrail_thread_index(thread)];
 }
 
+uint64_t ptrail_history_guesses(struct ptrail_history *history,
+                                const struct ptrail_thread *thread) {
+    return ptrail_thread_history(history, thread)->guesses;
+}
+
 struct ptrail_position *ptrail_history_position(struct ptrail_history *history,
                                                 const struct ptrail_thread *thread) {
     return &ptrail_thread_history(history, thread)->position;

@@ -31,6 +31,10 @@ const struct ptrail_space *ptrail_last_space(const struct ptrail_thread *thread)
 /* The address at which the thread then stood, or 0 if that is unknown or has no code. */
 uint64_t ptrail_end_address(const struct ptrail_thread *thread);
 
+/* How often a switch of stacks or a longjmp led to a frame whose callers are only presumed. It is
+ * complete after a walk that follows frames. */
+uint64_t ptrail_history_guesses(struct ptrail_history *history, const struct ptrail_thread *thread);
+
 /* Where a user stands in a thread's trace. */
 struct ptrail_position {
     uint64_t id;             /* an instruction's; at first PTRAIL_NO_ID, for the newest */

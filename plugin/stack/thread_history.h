@@ -27,6 +27,7 @@ struct ptrail_thread_history {
     bool is_prepared;
     PTRAIL_ARRAY(struct ptrail_checkpoint) groups;
     size_t summarised; /* groups; the next one has its state too */
+    uint64_t guesses;  /* as in the state after those */
     struct ptrail_stack end;
     struct ptrail_frame_pool pool;
     struct ptrail_checkpoint *entered; /* the group that a walk was in last */

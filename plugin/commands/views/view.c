@@ -8,6 +8,18 @@
 
 enum { MOST_INDENTED_DEPTH = 500 };
 
+static void warn_of_guesses(const struct ptrail_view *view) {
+    uint64_t count = 0;
+    for (size_t i = 0; i < view->threads.count; i++)
+        count += ptrail_history_guesses(view->history, view->threads.items[i].traced);
+    if (count)
+        ptrail_invocation_warn(view->invocation,
+                               "after %" PRIu64 " coroutine switch%s or longjmp%s, the trace does "
+                               "not prove who the outer callers are; they are presumed here, and "
+                               "'thread trace backtrace' marks which",
+                               count, count == 1 ? "" : "es", count == 1 ? "" : "s");
+}
+
 struct ptrail_error *ptrail_view_run(struct ptrail_invocation *invocation, const void *options,
                                      struct ptrail_error *(*show)(struct ptrail_view *view,
                                                                   const void *options)) {
@@ -17,6 +29,8 @@ struct ptrail_error *ptrail_view_run(struct ptrail_invocation *invocation, const
     struct ptrail_error *error = show(&view, options);
     if (!error && !view.has_heading)
         ptrail_warn_of_omissions(invocation, &view.omissions);
+    if (!error)
+        warn_of_guesses(&view);
     ptrail_writer_deinit(&view.scratch);
     ptrail_describer_deinit(&view.describer);
     free(view.labels.items);

@@ -65,6 +65,7 @@ struct ptrail_stack_model_state {
     uint64_t untraced_site, untraced_return_address;
     bool has_jumped_out; /* the top frame went there by a jump */
     uint64_t failed_search_id;
+    uint64_t guesses; /* how often a frame has resumed whose callers are only presumed */
     struct ptrail_throw throws[4]; /* newest first; a cleanup may throw and catch others */
 };
 

@@ -224,8 +224,9 @@ static int64_t agreement(const struct ptrail_frame *one, const struct ptrail_fra
     return count;
 }
 
-/* A wrong choice leaves each of the others with frames that are not its own, too. */
-static void cast_doubt(const struct candidates *found, bool has_unseen_rivals, uint64_t id) {
+/* A wrong choice leaves each of the others with frames that are not its own, too. Tells whether the
+ * first has callers that may be wrong. */
+static bool cast_doubt(const struct candidates *found, bool has_unseen_rivals, uint64_t id) {
     int64_t agreed = has_unseen_rivals ? 1 + found->confirmed : INT64_MAX;
     int64_t lowest = has_unseen_rivals ? INT64_MIN : found->items[found->count - 1].depth;
     for (size_t i = 1; i < found->count; i++) {
@@ -241,6 +242,7 @@ static void cast_doubt(const struct candidates *found, bool has_unseen_rivals, u
         stack->doubt_depth = stack->doubt_id ? PTRAIL_MIN(stack->doubt_depth, lowest) : lowest;
         stack->doubt_id = id;
     }
+    return agreed < found->items[0].depth;
 }
 
 static struct ptrail_stack take_suspended(struct ptrail_stack_model_state *state, size_t index) {
@@ -359,7 +361,7 @@ struct ptrail_error *ptrail_stack_model_nonlocal_return(struct ptrail_stack_mode
         return nonlocal_return_to_unknown(model, kind, to);
     bool has_unseen_rivals = state->may_lack_stacks && found.is_switch;
     if (found.count > 1 || has_unseen_rivals)
-        cast_doubt(&found, has_unseen_rivals, model->walk.id);
+        state->guesses += cast_doubt(&found, has_unseen_rivals, model->walk.id);
     return found.items[0].stack == &state->stack ? unwind(model, found.items[0].frame, to)
                                                  : switch_to(model, found.items[0], to);
 }
