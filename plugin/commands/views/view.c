@@ -29,7 +29,7 @@ struct ptrail_error *ptrail_view_run(struct ptrail_invocation *invocation, const
     struct ptrail_error *error = show(&view, options);
     if (!error && !view.has_heading)
         ptrail_warn_of_omissions(invocation, &view.omissions);
-    if (!error)
+    if (!error && !view.ignores_callers)
         warn_of_guesses(&view);
     ptrail_writer_deinit(&view.scratch);
     ptrail_describer_deinit(&view.describer);

@@ -36,6 +36,7 @@ struct ptrail_view {
     struct ptrail_chosen_threads threads; /* all of them are traced */
     struct ptrail_omissions omissions;
     bool has_heading;        /* which tells of them */
+    bool ignores_callers;    /* so it does not matter if some are presumed */
     struct ptrail_json json; /* on the invocation's output */
     struct ptrail_page page;
     struct ptrail_describer describer;

@@ -12,6 +12,7 @@ static struct ptrail_error *show(struct ptrail_view *view, const void *values) {
     if (view->page.is_past_end)
         return NULL;
     view->json.pretty = options->pretty_json;
+    view->ignores_callers = true;
 
     PTRAIL_TRY(options->has_id ? ptrail_show_line_path(view, options->id, options->file)
                                : ptrail_show_line_counts(view, options->name, options->file));
