@@ -124,10 +124,19 @@ static struct ptrail_error *cross(struct listing *listing, const struct ptrail_b
     return NULL;
 }
 
+/* The space is that of one block, and may lack code that was generated later. */
+static bool waits_in_doubted_code(const struct listing *listing, uint64_t address) {
+    if (!listing->capture->stack.doubts_generated_code || !listing->backtrace->frames.count)
+        return false;
+    const struct ptrail_mapping *mapping = ptrail_space_find(listing->backtrace->space, address);
+    return !mapping || !mapping->module->file;
+}
+
 static struct ptrail_error *add_frame(struct listing *listing) {
     const struct ptrail_frame *frame = listing->frame;
     const struct ptrail_stack *stack = &listing->capture->stack;
     struct ptrail_backtrace_frame entry = listing->next;
+    entry.is_presumed |= waits_in_doubted_code(listing, entry.address);
     bool is_doubted = ptrail_stack_doubts(stack, frame, listing->depth);
     bool is_dated = frame->entered_id <= listing->capture->id && !is_doubted &&
                     !entry.is_presumed && !(frame->flags & PTRAIL_FRAME_PRESUMED);

@@ -190,6 +190,10 @@ static struct ptrail_error *describe_branch(const struct ptrail_block *block,
         PTRAIL_TRY(find_tail(block, ptrail_block_last(block), &tail));
         effect->starts_binding = ends_with(PUSH_LIBRARY, block->mode, &tail);
         return NULL;
+    case PTRAIL_BRANCH_CONDITIONAL:
+        find_stack_load(block, effect);
+        effect->switches_stack = false;
+        return NULL;
     default:
         return NULL;
     }

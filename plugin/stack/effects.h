@@ -19,7 +19,7 @@ struct ptrail_effect {
     uint8_t kind;   /* enum ptrail_effect_kind */
     uint8_t branch; /* enum ptrail_branch */
     bool is_stub;   /* it belongs to a PLT or a retpoline */
-    /* Before it returns or jumps, it loads the stack pointer from outside its frame. If it takes
+    /* Before it returns or branches, it loads the stack pointer from outside its frame. If it takes
      * that from an argument, it is sure to switch stacks. */
     bool loads_stack, switches_stack;
     bool starts_binding; /* it jumps to the dynamic loader's resolver */

@@ -31,7 +31,7 @@ const struct ptrail_space *ptrail_last_space(const struct ptrail_thread *thread)
 /* The address at which the thread then stood, or 0 if that is unknown or has no code. */
 uint64_t ptrail_end_address(const struct ptrail_thread *thread);
 
-/* How often a switch of stacks or a longjmp led to a frame whose callers are only presumed. It is
+/* How often a switch of stacks or a jump left a frame with callers that are only presumed. It is
  * complete after a walk that follows frames. */
 uint64_t ptrail_history_guesses(struct ptrail_history *history, const struct ptrail_thread *thread);
 

@@ -38,6 +38,10 @@ struct ptrail_function {
     uint8_t kind;   /* enum ptrail_function_kind */
 };
 
+static inline bool ptrail_function_is_generated(const struct ptrail_function *function) {
+    return function->module && !function->module->file;
+}
+
 /* Whether both are loads of one ELF file, or are one module. Either may be null. */
 static inline bool ptrail_is_same_file(const struct ptrail_module *a,
                                        const struct ptrail_module *b) {

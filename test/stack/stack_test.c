@@ -21,11 +21,17 @@ static const char program[] =
     "code 0x7000; schedule: hex 48 8b 23; resume: jmp*\n" /* mov (%rbx), %rsp */
     "code 0x8000; task: nop; to_yield: call*; in_task: jcc task; leave_task: ret\n"
     "code 0xa000; runaway: nop; recurse: call runaway\n"
-    "code 0xb000; restore32: hex 58; hex b8 77 00 00 00; sigreturn32: hex cd 80\n";
+    "code 0xb000; restore32: hex 58; hex b8 77 00 00 00; sigreturn32: hex cd 80\n"
+    "code 0xc000; throw: hex 48 8b 23; jcc to_catch; to_catch: jmp*\n"
+    "code 0xd000; pass_on: jmp*\n"
+    "code 0xe000; generated: nop; to_throw: call*; after_call: nop\n"
+    "             catch: jcc catch; leave_generated: ret\n"
+    "code 0xf000; generated_stub: jmp*\n";
 
 static const struct ptrail_symbol functions[] = {
-    {0x1000, 0x1100, "main"}, {0x2000, 0x2100, "outer"},    {0x3000, 0x3100, "inner"},
-    {0x4000, 0x4100, "leaf"}, {0x7000, 0x7100, "schedule"}, {0x8000, 0x8100, "task"},
+    {0x1000, 0x1100, "main"},  {0x2000, 0x2100, "outer"},    {0x3000, 0x3100, "inner"},
+    {0x4000, 0x4100, "leaf"},  {0x7000, 0x7100, "schedule"}, {0x8000, 0x8100, "task"},
+    {0xc000, 0xc100, "throw"}, {0xd000, 0xd100, "pass_on"},
 };
 
 struct fixture {
@@ -111,6 +117,18 @@ static void add_symbols(const struct fixture *fixture) {
     static const struct ptrail_symbols symbols = {functions, PTRAIL_COUNT_OF(functions)};
     for (size_t i = 0; i < fixture->script.recording->modules.count; i++)
         fixture->script.recording->modules.items[i]->symbols = &symbols;
+}
+
+/* Only the code from `generated` on has none. */
+static void check_with_files(const char *packets, const char *at, const char *expected) {
+    struct fixture fixture = open_script(packets);
+    add_symbols(&fixture);
+    for (size_t i = 0; i < fixture.script.recording->modules.count; i++) {
+        struct ptrail_module *module = fixture.script.recording->modules.items[i];
+        module->file = module->load_address < 0xe000 ? "program" : NULL;
+    }
+    assert_stack(&fixture, at, expected);
+    close_script(&fixture);
 }
 
 static void check_with_symbols(const char *packets, const char *at, const char *expected) {
@@ -305,6 +323,32 @@ static void loading_the_stack_pointer_starts_a_coroutine(void **state) {
                        "in_outer", "in_outer to_outer? ...");
 }
 
+#define INTO_GENERATED "thread 1; header - main; tnt NN; tip pass_on; tip generated;"
+
+static void a_catch_in_generated_code_ends_the_frames_that_threw(void **state) {
+    (void)state;
+    check_with_files(INTO_GENERATED "tip throw; tnt N; tip catch; tnt T", "catch",
+                     "catch to_any to_inner to_outer ...");
+}
+
+static void a_call_that_is_passed_on_to_generated_code_ends_no_frame(void **state) {
+    (void)state;
+    check_with_files("thread 1; header - generated; tip pass_on; tip generated; tip leaf; tnt T",
+                     "wait", "wait to_throw to_throw ...");
+}
+
+static void a_jump_within_generated_code_leaves_its_callers_there_in_doubt(void **state) {
+    (void)state;
+    check_with_files(INTO_GENERATED "tip generated_stub; tip catch; tnt T", "catch",
+                     "catch to_throw? to_any to_inner to_outer ...");
+}
+
+static void a_jump_to_the_return_address_is_a_return(void **state) {
+    (void)state;
+    check_with_files(INTO_GENERATED "tip generated_stub; tip after_call; tnt T", "catch",
+                     "catch to_any to_inner to_outer ...");
+}
+
 static void frames_in_code_that_may_have_changed_are_presumed(void **state) {
     (void)state;
     struct fixture fixture = open_script(INTO_LEAF "tnt T");
@@ -381,6 +425,10 @@ int main(void) {
         cmocka_unit_test(a_signal_ends_in_another_way_in_32_bit_code),
         cmocka_unit_test(a_return_from_filtered_code_shows_an_outer_frame),
         cmocka_unit_test(loading_the_stack_pointer_starts_a_coroutine),
+        cmocka_unit_test(a_catch_in_generated_code_ends_the_frames_that_threw),
+        cmocka_unit_test(a_call_that_is_passed_on_to_generated_code_ends_no_frame),
+        cmocka_unit_test(a_jump_within_generated_code_leaves_its_callers_there_in_doubt),
+        cmocka_unit_test(a_jump_to_the_return_address_is_a_return),
         cmocka_unit_test(frames_in_code_that_may_have_changed_are_presumed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

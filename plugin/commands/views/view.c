@@ -13,11 +13,13 @@ static void warn_of_guesses(const struct ptrail_view *view) {
     for (size_t i = 0; i < view->threads.count; i++)
         count += ptrail_history_guesses(view->history, view->threads.items[i].traced);
     if (count)
-        ptrail_invocation_warn(view->invocation,
-                               "after %" PRIu64 " coroutine switch%s or longjmp%s, the trace does "
-                               "not prove who the outer callers are; they are presumed here, and "
-                               "'thread trace backtrace' marks which",
-                               count, count == 1 ? "" : "es", count == 1 ? "" : "s");
+        ptrail_invocation_warn(
+            view->invocation,
+            "after %" PRIu64
+            " stack switch%s, longjmp%s or jump%s in generated code, the trace does "
+            "not prove who the outer callers are; they are presumed here, and "
+            "'thread trace backtrace' marks which",
+            count, count == 1 ? "" : "es", count == 1 ? "" : "s", count == 1 ? "" : "s");
 }
 
 struct ptrail_error *ptrail_view_run(struct ptrail_invocation *invocation, const void *options,

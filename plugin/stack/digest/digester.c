@@ -94,6 +94,15 @@ static inline bool is_plain_jump(struct ptrail_run_leg from, struct ptrail_run_l
            to.flags & (PTRAIL_LEG_IS_ENTRY | PTRAIL_LEG_IN_STUB);
 }
 
+/* Likewise for a jump into nameless generated code, unless that is the way back from the innermost
+ * call. */
+static inline bool passes_call_on(const struct open_call *call, struct ptrail_run_leg from,
+                                  struct ptrail_run_leg to) {
+    return from.departure == PTRAIL_DEPARTS_INDIRECTLY && !(from.flags & PTRAIL_LEG_IN_STUB) &&
+           to.flags & ~from.flags & PTRAIL_LEG_IS_GENERATED && to.flags & PTRAIL_LEG_IS_UNBOUNDED &&
+           call->return_hash != to.address_hash;
+}
+
 static inline bool ends_system_call(struct ptrail_run_leg from, struct ptrail_run_leg to) {
     return from.departure == PTRAIL_DEPARTS_BY_SYSTEM_CALL && from.end_hash == to.address_hash &&
            from.code == to.code;
@@ -115,7 +124,8 @@ static inline bool leave_leg(struct ptrail_digester *digester, struct heights *h
         }
     } else if (ends_system_call(from, to)) {
         return false;
-    } else if (!is_plain_jump(from, to)) {
+    } else if (!is_plain_jump(from, to) && heights->calls &&
+               !passes_call_on(&digester->calls[heights->calls - 1], from, to)) {
         heights->calls = 0;
     }
     return true;

@@ -53,6 +53,8 @@ static struct ptrail_run_leg leg_of(const struct ptrail_block *block,
         .flags = (is_entry ? PTRAIL_LEG_IS_ENTRY : 0) |
                  (known->effect.is_stub ? PTRAIL_LEG_IN_STUB : 0) |
                  (function->kind == PTRAIL_FUNCTION_SETJMP ? PTRAIL_LEG_IN_SETJMP : 0) |
+                 (ptrail_function_is_generated(function) ? PTRAIL_LEG_IS_GENERATED : 0) |
+                 (function->kind == PTRAIL_FUNCTION_UNBOUNDED ? PTRAIL_LEG_IS_UNBOUNDED : 0) |
                  (is_odd ? PTRAIL_LEG_IS_ODD : 0),
     };
 }

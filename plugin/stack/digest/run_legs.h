@@ -21,6 +21,8 @@ enum ptrail_run_leg_flag {
     PTRAIL_LEG_IN_STUB = 2,
     PTRAIL_LEG_IN_SETJMP = 4,
     PTRAIL_LEG_IS_ODD = 8, /* only the stack model can tell what an arrival there does */
+    PTRAIL_LEG_IS_GENERATED = 16,
+    PTRAIL_LEG_IS_UNBOUNDED = 32,
 };
 
 enum { PTRAIL_LEG_CODE_SHIFT = 2 };

@@ -100,7 +100,8 @@ static struct ptrail_error *push_stranger(struct ptrail_stack_model *model,
 
 struct ptrail_error *ptrail_stack_model_begin_stack(struct ptrail_stack_model *model,
                                                     const struct ptrail_leg *to, bool has_callers) {
-    model->state.stack = (struct ptrail_stack){.id = model->walk.id};
+    model->state.stack = (struct ptrail_stack){
+        .id = model->walk.id, .doubts_generated_code = model->state.stack.doubts_generated_code};
     model->lost_depth = true;
     if (has_callers)
         return push_stranger(model, to);

@@ -14,7 +14,9 @@ static struct ptrail_error *jump(struct ptrail_stack_model *model, const struct 
         return NULL;
     }
     bool is_indirect = state->previous.effect.branch >= PTRAIL_BRANCH_RETURN;
-    if (state->previous.effect.loads_stack && !ptrail_frame_runs(top, function))
+    bool loads_stack = (is_indirect && state->previous.effect.loads_stack) ||
+                       ptrail_stack_model_has_loaded_stack(model);
+    if (loads_stack && !ptrail_frame_runs(top, function))
         return ptrail_stack_model_nonlocal_return(model, to);
     if (ptrail_jump_keeps_call(top->function, function, is_indirect))
         return NULL;
@@ -56,7 +58,7 @@ static struct ptrail_error *unusual_return(struct ptrail_stack_model *model,
 
 struct ptrail_error *ptrail_stack_model_follow(struct ptrail_stack_model *model,
                                                const struct ptrail_leg *to) {
-    const struct ptrail_stack_model_state *state = &model->state;
+    struct ptrail_stack_model_state *state = &model->state;
     const struct ptrail_frame *top = state->stack.top;
     if (state->previous.effect.kind == PTRAIL_EFFECT_CALL) {
         struct ptrail_frame frame = {.site = state->previous.last,
@@ -66,6 +68,9 @@ struct ptrail_error *ptrail_stack_model_follow(struct ptrail_stack_model *model,
     }
     if (state->previous.effect.switches_stack)
         return ptrail_stack_model_nonlocal_return(model, to);
+    if (state->previous.effect.loads_stack &&
+        state->previous.effect.branch == PTRAIL_BRANCH_CONDITIONAL)
+        state->stack_load_id = model->walk.id;
     if (state->previous.effect.kind != PTRAIL_EFFECT_RETURN)
         return to->function == state->previous.function ? NULL : jump(model, to);
     /* Two coroutines often wait at the same address, so a swap can look like a return. */

@@ -31,8 +31,7 @@ static struct ptrail_error *take_blocks(struct ptrail_feed *feed, size_t end) {
         size_t known = model->effects->by_index.count;
         const struct ptrail_effect *effect = &table[blocks[first]->index].effect;
         uint64_t count = blocks[first]->count;
-        for (; next < end && effect->kind == PTRAIL_EFFECT_NONE && !effect->switches_stack;
-             next++) {
+        for (; next < end && effect->kind == PTRAIL_EFFECT_NONE && !effect->loads_stack; next++) {
             const struct ptrail_block *block = blocks[next];
             if (block->index >= known || table[block->index].function != leg.function)
                 break;

@@ -23,6 +23,9 @@ struct ptrail_stack {
      * frames from `doubt_depth` up may be other calls, and below `agreed_depth` other functions. */
     uint64_t doubt_id;
     int64_t doubt_depth, agreed_depth;
+    /* The thread's generated code calls or leaves functions by jumps, as Java's does. So frames
+     * that seem to wait in such code may be gone. */
+    bool doubts_generated_code;
 };
 
 static inline bool ptrail_stack_doubts(const struct ptrail_stack *stack,
@@ -60,12 +63,13 @@ struct ptrail_stack_model_state {
     uint64_t previous_id;            /* of its last instruction */
     uint64_t stub_site;              /* the jump that led into a stub */
     uint64_t interrupted_address;
-    unsigned seen; /* enum ptrail_seen */
+    uint64_t stack_load_id; /* just after a conditional branch that followed a load, or 0 */
+    unsigned seen;          /* enum ptrail_seen */
     /* The innermost call into untraced code, while that code runs. Either may be 0. */
     uint64_t untraced_site, untraced_return_address;
     bool has_jumped_out; /* the top frame went there by a jump */
     uint64_t failed_search_id;
-    uint64_t guesses; /* how often a frame has resumed whose callers are only presumed */
+    uint64_t guesses; /* how often a frame has gone on with callers that are only presumed */
     struct ptrail_throw throws[4]; /* newest first; a cleanup may throw and catch others */
 };
 
@@ -195,6 +199,14 @@ struct ptrail_error *ptrail_stack_model_reveal(struct ptrail_stack_model *model,
                                                enum ptrail_revealed_by by);
 
 /* nonlocal.c: a return or an indirect jump into some other frame than the caller. */
+
+/* Whether the previous leg jumps soon after a load of the stack pointer in an earlier block. */
+static inline bool ptrail_stack_model_has_loaded_stack(const struct ptrail_stack_model *model) {
+    enum { SOON = 16 };
+    const struct ptrail_stack_model_state *state = &model->state;
+    return state->stack_load_id && model->walk.id - state->stack_load_id <= SOON &&
+           state->previous.effect.branch == PTRAIL_BRANCH_INDIRECT_JUMP;
+}
 
 struct ptrail_error *ptrail_stack_model_nonlocal_return(struct ptrail_stack_model *model,
                                                         const struct ptrail_leg *to);

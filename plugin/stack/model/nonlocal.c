@@ -25,7 +25,7 @@ struct candidates {
 };
 
 /* From the best evidence to the weakest. */
-enum clue { WAITS_THERE, CALLED_SETJMP, RUNS_THAT_CODE };
+enum clue { WAITS_THERE, CALLED_SETJMP, CALLED_FROM_THERE, RUNS_THAT_CODE };
 
 /* The call by which the program asked for this non-local return, or null. */
 static const struct ptrail_frame *find_cause(const struct ptrail_frame *frame) {
@@ -115,6 +115,18 @@ static struct ptrail_error *land(struct ptrail_stack_model *model, const struct 
     return NULL;
 }
 
+static bool fits(const struct ptrail_frame *frame, const struct ptrail_frame *callee,
+                 enum clue clue, const struct ptrail_leg *to) {
+    if (clue == WAITS_THERE)
+        return callee->return_address == to->address && frame->function;
+    if (clue == CALLED_FROM_THERE) {
+        const struct ptrail_mapping *mapping = ptrail_space_find(to->space, callee->return_address);
+        return frame->function && mapping && mapping->module == to->function->module;
+    }
+    return ptrail_frame_runs(frame, to->function) &&
+           (clue == RUNS_THAT_CODE || frame->flags & PTRAIL_FRAME_CALLED_SETJMP);
+}
+
 /* Adds the frames of `stack` that fit the clue, looking at no more than `limit`. */
 static void collect(struct candidates *found, struct ptrail_stack *stack, enum clue clue,
                     uint64_t limit, const struct ptrail_leg *to) {
@@ -124,11 +136,7 @@ static void collect(struct candidates *found, struct ptrail_stack *stack, enum c
     for (const struct ptrail_frame *frame;
          limit-- && found->count < most && (frame = ptrail_frame_below(callee)); callee = frame) {
         depth -= callee->function != NULL;
-        bool fits = clue == WAITS_THERE
-                        ? callee->return_address == to->address && frame->function
-                        : ptrail_frame_runs(frame, to->function) &&
-                              (clue == RUNS_THAT_CODE || frame->flags & PTRAIL_FRAME_CALLED_SETJMP);
-        if (!fits)
+        if (!fits(frame, callee, clue, to))
             continue;
         if (found->count == 0) /* recursion lies close by, so the rest need not be searched */
             limit = PTRAIL_MIN(limit, COMPARED_FRAMES * COMPARED_FRAMES);
@@ -148,10 +156,26 @@ static bool is_scheduler_jump(const struct ptrail_stack_model_state *state,
            state->previous.effect.kind == PTRAIL_EFFECT_NONE;
 }
 
+/* A jump with no sign that it leaves frames. */
+static bool is_bare_jump(const struct ptrail_stack_model *model, enum ptrail_function_kind cause) {
+    const struct ptrail_effect *effect = &model->state.previous.effect;
+    return cause == PTRAIL_FUNCTION_PLAIN && effect->kind != PTRAIL_EFFECT_RETURN &&
+           !effect->loads_stack && !ptrail_stack_model_has_loaded_stack(model);
+}
+
+/* Where no table describes the code, such a jump may well stay within its call. */
+static bool is_free_jump(const struct ptrail_stack_model *model, enum ptrail_function_kind cause,
+                         const struct ptrail_leg *to) {
+    return is_bare_jump(model, cause) &&
+           (to->function->kind == PTRAIL_FUNCTION_UNBOUNDED ||
+            model->state.previous.function->kind == PTRAIL_FUNCTION_UNBOUNDED);
+}
+
 static void find_candidates(struct ptrail_stack_model *model, enum ptrail_function_kind cause,
                             const struct ptrail_leg *to, struct candidates *found) {
     struct ptrail_stack_model_state *state = &model->state;
-    uint64_t limit = ptrail_stack_model_search_limit(model);
+    uint64_t limit =
+        is_free_jump(model, cause, to) ? RUNTIME_FRAMES : ptrail_stack_model_search_limit(model);
     found->count = 0;
     found->confirmed = 0;
     collect_suspended(found, state, WAITS_THERE, 1, to);
@@ -171,6 +195,10 @@ static void find_candidates(struct ptrail_stack_model *model, enum ptrail_functi
     if (cause != PTRAIL_FUNCTION_SWAP_CONTEXT) {
         if (!found->count)
             collect(found, &state->stack, WAITS_THERE, limit, to);
+        /* V8 catches in generated code, in a frame that began in its interpreter. */
+        if (!found->count && to->function->kind == PTRAIL_FUNCTION_UNBOUNDED &&
+            ptrail_stack_model_has_loaded_stack(model))
+            collect(found, &state->stack, CALLED_FROM_THERE, limit, to);
         if (!found->count)
             collect(found, &state->stack, RUNS_THAT_CODE, limit, to);
     }
@@ -293,6 +321,7 @@ static struct ptrail_error *switch_to(struct ptrail_stack_model *model, struct c
     struct ptrail_stack_model_state *state = &model->state;
     struct ptrail_stack stack =
         take_suspended(state, (size_t)(chosen.stack - state->suspended.items));
+    stack.doubts_generated_code = state->stack.doubts_generated_code;
     struct ptrail_error *error = suspend(model);
     ptrail_stack_model_set_top(model, NULL);
     state->stack = stack;
@@ -329,6 +358,22 @@ static enum ptrail_unusual_kind classify(const struct ptrail_stack_model *model,
     return found->count ? PTRAIL_UNUSUAL_LONGJMP : PTRAIL_UNUSUAL_SWITCH;
 }
 
+/* Runtimes use such jumps to call, to return and to catch, and only a return can be told apart. */
+static struct ptrail_error *jump_into_generated_code(struct ptrail_stack_model *model,
+                                                     const struct ptrail_leg *to) {
+    struct ptrail_stack_model_state *state = &model->state;
+    if (to->address == state->stack.top->return_address)
+        return ptrail_stack_model_pop(model, PTRAIL_EXIT_RETURN);
+    if (to->function->kind != PTRAIL_FUNCTION_UNBOUNDED)
+        PTRAIL_TRY(ptrail_stack_model_tail_call(model, to));
+    /* Other code only passes a call on in this way. Digests rely on that. */
+    if (ptrail_function_is_generated(state->previous.function)) {
+        state->stack.doubts_generated_code = true;
+        state->guesses++;
+    }
+    return NULL;
+}
+
 struct ptrail_error *ptrail_stack_model_nonlocal_return(struct ptrail_stack_model *model,
                                                         const struct ptrail_leg *to) {
     struct ptrail_stack_model_state *state = &model->state;
@@ -342,13 +387,13 @@ struct ptrail_error *ptrail_stack_model_nonlocal_return(struct ptrail_stack_mode
         ptrail_is_landing_pad(model->effects->functions, to->space, to->address))
         return land(model, cause, to);
 
+    if (is_bare_jump(model, kind) && ptrail_function_is_generated(to->function))
+        return jump_into_generated_code(model, to);
+
     struct candidates found;
     find_candidates(model, kind, to, &found);
-    bool is_unbounded = to->function->kind == PTRAIL_FUNCTION_UNBOUNDED ||
-                        state->previous.function->kind == PTRAIL_FUNCTION_UNBOUNDED;
-    if (!found.count && kind == PTRAIL_FUNCTION_PLAIN && !is_return && is_unbounded &&
-        !state->previous.effect.loads_stack)
-        return NULL; /* generated code jumps where it likes */
+    if (!found.count && is_free_jump(model, kind, to))
+        return NULL;
     if (!found.count && is_last_return(model) && to->function->module)
         return nonlocal_return_to_unknown(model, PTRAIL_FUNCTION_SET_CONTEXT, to);
     PTRAIL_TRY(narrow(model, to, &found));
