@@ -10,11 +10,13 @@ enum {
     SLACK = 1 << 17,
     /* More than a sound chunk can ask for. */
     MAX_WORK = 1 << 26,
+    CHANGES_AT_ONCE = 256,
 };
 
 struct parser {
     struct ptrail_value_chunk *chunk;
     const struct ptrail_value_layouts *layouts;
+    const struct ptrail_change_sink *sink; /* null unless it skims */
     uint32_t offset;
     uint64_t work;
     bool lacks_memory;
@@ -116,8 +118,9 @@ static bool parse_record(struct parser *parser, uint32_t tag) {
     if (reach.completed > reach.started || layout->store_count > layout->record_size)
         return false;
     if (!PTRAIL_RESERVE(&chunk->changes, layout->store_count) ||
-        !PTRAIL_PUSH(&chunk->records, (struct ptrail_value_record){log_point, chunk->completed,
-                                                                   layout, reach.started}))
+        (!parser->sink &&
+         !PTRAIL_PUSH(&chunk->records, (struct ptrail_value_record){log_point, chunk->completed,
+                                                                    layout, reach.started})))
         return !(parser->lacks_memory = true);
     for (size_t i = 0; i < layout->store_count; i++) {
         const struct ptrail_value_store *store = &stores_of(layout)[i];
@@ -176,7 +179,8 @@ static bool parse_note(struct parser *parser) {
                                        0, bytes, note.size, note.cause == PTRAIL_CAUSE_PROGRAM});
     } else if (note.kind == PTRAIL_NOTE_PSB) {
         is_kept =
-            PTRAIL_PUSH(&chunk->psbs, (struct ptrail_value_psb){log_point, note.tid, note.address});
+            PTRAIL_PUSH(&chunk->psbs, (struct ptrail_value_psb){log_point, note.tid, note.address,
+                                                                chunk->completed});
     } else if (note.kind != PTRAIL_NOTE_CUT && note.length) {
         is_kept = PTRAIL_PUSH(&chunk->changes,
                               (struct ptrail_value_change){log_point, note.address, note.length,
@@ -190,10 +194,17 @@ struct ptrail_error *ptrail_value_chunk_fail(const struct ptrail_value_chunk *ch
     return ptrail_fail("the log of values is damaged in chunk %" PRIu64, chunk->number);
 }
 
-struct ptrail_error *ptrail_value_chunk_load(struct ptrail_value_chunk *chunk,
+static bool hand_over(struct ptrail_value_chunk *chunk, const struct ptrail_change_sink *sink) {
+    bool is_taken = sink->take(sink->context, chunk);
+    chunk->changes.count = 0;
+    return is_taken;
+}
+
+struct ptrail_error *ptrail_value_chunk_skim(struct ptrail_value_chunk *chunk,
                                              const struct ptrail_value_log *log,
                                              const struct ptrail_value_layouts *layouts,
-                                             uint64_t number) {
+                                             uint64_t number,
+                                             const struct ptrail_change_sink *sink) {
     chunk->is_loaded = false;
     chunk->number = number;
     chunk->completed = chunk->records.count = chunk->turns.count = chunk->changes.count = 0;
@@ -202,17 +213,26 @@ struct ptrail_error *ptrail_value_chunk_load(struct ptrail_value_chunk *chunk,
         return ptrail_out_of_memory();
     PTRAIL_TRY(ptrail_data_read(log->chunks, number * PTRAIL_VALUE_CHUNK_SIZE,
                                 PTRAIL_VALUE_CHUNK_SIZE, chunk->bytes));
-    struct parser parser = {chunk, layouts};
+    struct parser parser = {chunk, layouts, sink};
     for (uint32_t tag; (tag = tag_at(chunk->bytes + parser.offset)) != PTRAIL_NOTE_END;) {
         bool is_parsed =
             tag < PTRAIL_VALUE_FIRST_LAYOUT_TAG ? parse_note(&parser) : parse_record(&parser, tag);
         if (!is_parsed || parser.offset > PTRAIL_VALUE_CHUNK_SIZE - TAG_SIZE ||
             parser.work > MAX_WORK)
             return parser.lacks_memory ? ptrail_out_of_memory() : ptrail_value_chunk_fail(chunk);
+        if (sink && chunk->changes.count >= CHANGES_AT_ONCE && !hand_over(chunk, sink))
+            return ptrail_out_of_memory();
     }
     end_turn(chunk);
-    chunk->is_loaded = true;
-    return NULL;
+    chunk->is_loaded = !sink;
+    return !sink || hand_over(chunk, sink) ? NULL : ptrail_out_of_memory();
+}
+
+struct ptrail_error *ptrail_value_chunk_load(struct ptrail_value_chunk *chunk,
+                                             const struct ptrail_value_log *log,
+                                             const struct ptrail_value_layouts *layouts,
+                                             uint64_t number) {
+    return ptrail_value_chunk_skim(chunk, log, layouts, number, NULL);
 }
 
 void ptrail_value_chunk_deinit(struct ptrail_value_chunk *chunk) {
@@ -257,15 +277,26 @@ static uint64_t count_all(const struct ptrail_value_chunk *chunk, uint64_t log_p
     return chunk->records.items[index].before + ptrail_log_point_instruction(log_point);
 }
 
-uint64_t ptrail_value_chunk_count(const struct ptrail_value_chunk *chunk, uint64_t tid,
-                                  uint64_t log_point) {
-    uint64_t count = 0, all = count_all(chunk, log_point);
+/* A thread's share of them. */
+static uint64_t count_own(const struct ptrail_value_chunk *chunk, uint64_t tid, uint64_t log_point,
+                          uint64_t all) {
+    uint64_t count = 0;
     for (size_t i = 0; i < chunk->turns.count && chunk->turns.items[i].log_point < log_point; i++) {
         const struct ptrail_value_turn *turn = &chunk->turns.items[i];
         if (turn->tid == tid)
             count += PTRAIL_MIN(turn->completed, all - turn->before);
     }
     return count;
+}
+
+uint64_t ptrail_value_chunk_count(const struct ptrail_value_chunk *chunk, uint64_t tid,
+                                  uint64_t log_point) {
+    return count_own(chunk, tid, log_point, count_all(chunk, log_point));
+}
+
+uint64_t ptrail_value_chunk_count_at_psb(const struct ptrail_value_chunk *chunk,
+                                         const struct ptrail_value_psb *psb) {
+    return count_own(chunk, psb->tid, psb->log_point, psb->before);
 }
 
 bool ptrail_value_chunk_find(const struct ptrail_value_chunk *chunk, uint64_t tid, uint64_t count,

@@ -46,6 +46,7 @@ struct ptrail_value_change {
 
 struct ptrail_value_psb {
     uint64_t log_point, tid, offset;
+    uint64_t before; /* as for a record */
 };
 
 struct ptrail_value_layouts {
@@ -72,6 +73,19 @@ struct ptrail_error *ptrail_value_chunk_load(struct ptrail_value_chunk *chunk,
                                              const struct ptrail_value_log *log,
                                              const struct ptrail_value_layouts *layouts,
                                              uint64_t number);
+/* Takes the chunk's present changes. Gives false if memory runs out. */
+struct ptrail_change_sink {
+    bool (*take)(void *context, const struct ptrail_value_chunk *chunk);
+    void *context;
+};
+
+/* A load that keeps only turns and PSBs. Changes go to the sink a few at a time, and so never leave
+ * the processor's nearest cache. */
+struct ptrail_error *ptrail_value_chunk_skim(struct ptrail_value_chunk *chunk,
+                                             const struct ptrail_value_log *log,
+                                             const struct ptrail_value_layouts *layouts,
+                                             uint64_t number,
+                                             const struct ptrail_change_sink *sink);
 void ptrail_value_chunk_deinit(struct ptrail_value_chunk *chunk);
 
 struct ptrail_error *ptrail_value_chunk_fail(const struct ptrail_value_chunk *chunk);
@@ -92,6 +106,9 @@ const struct ptrail_value_turn *ptrail_value_chunk_turn(const struct ptrail_valu
 /* How many instructions a thread completed in this chunk before `log_point`. */
 uint64_t ptrail_value_chunk_count(const struct ptrail_value_chunk *chunk, uint64_t tid,
                                   uint64_t log_point);
+/* The same for a PSB and its thread. A skimmed chunk will do. */
+uint64_t ptrail_value_chunk_count_at_psb(const struct ptrail_value_chunk *chunk,
+                                         const struct ptrail_value_psb *psb);
 /* Where a thread that has completed `count` instructions of this chunk begins the next, if that is
  * at `address`. */
 bool ptrail_value_chunk_find(const struct ptrail_value_chunk *chunk, uint64_t tid, uint64_t count,

@@ -25,7 +25,10 @@ struct result {
 
 struct worker {
     struct ptrail_value_chunk chunk;
+    struct result *result;
     PTRAIL_ARRAY(struct ptrail_written_line) lines, spare;
+    /* Most stores go to a line that was written a moment ago. This has their indexes, plus one. */
+    uint32_t recent[RECENT_LINES];
 };
 
 struct batch {
@@ -77,12 +80,11 @@ static bool keep_lines(struct worker *worker, struct ptrail_value_summary *summa
     return true;
 }
 
-static bool summarise_changes(struct worker *worker, struct result *result) {
-    /* Most stores go to a line that was written a moment ago. This has their indexes, plus one. */
-    uint32_t recent[RECENT_LINES] = {0};
-    worker->lines.count = 0;
-    for (size_t i = 0; i < worker->chunk.changes.count; i++) {
-        const struct ptrail_value_change *change = &worker->chunk.changes.items[i];
+static bool take_changes(void *context, const struct ptrail_value_chunk *chunk) {
+    struct worker *worker = context;
+    struct result *result = worker->result;
+    for (size_t i = 0; i < chunk->changes.count; i++) {
+        const struct ptrail_value_change *change = &chunk->changes.items[i];
         if (change->kind >= PTRAIL_NOTE_UNMAPPED && !PTRAIL_PUSH(&result->mappings, *change))
             return false;
         if (change->length > LONGEST_IN_LINES) {
@@ -94,7 +96,7 @@ static bool summarise_changes(struct worker *worker, struct result *result) {
         for (uint64_t line = change->address / PTRAIL_LINE_SIZE; line <= last / PTRAIL_LINE_SIZE;
              line++) {
             uint64_t mask = ptrail_line_mask(line, change->address, last);
-            uint32_t *slot = &recent[line % RECENT_LINES];
+            uint32_t *slot = &worker->recent[line % RECENT_LINES];
             if (*slot && worker->lines.items[*slot - 1].line == line)
                 worker->lines.items[*slot - 1].mask |= mask;
             else if (PTRAIL_PUSH(&worker->lines, (struct ptrail_written_line){line, mask}))
@@ -103,7 +105,7 @@ static bool summarise_changes(struct worker *worker, struct result *result) {
                 return false;
         }
     }
-    return keep_lines(worker, &result->summary);
+    return true;
 }
 
 static bool list_events(const struct ptrail_value_chunk *chunk, struct result *result) {
@@ -112,7 +114,7 @@ static bool list_events(const struct ptrail_value_chunk *chunk, struct result *r
     for (size_t i = 0; i < chunk->psbs.count; i++) {
         const struct ptrail_value_psb *psb = &chunk->psbs.items[i];
         result->events.items[result->events.count++] = (struct event){
-            psb->tid, ptrail_value_chunk_count(chunk, psb->tid, psb->log_point), psb->offset, true};
+            psb->tid, ptrail_value_chunk_count_at_psb(chunk, psb), psb->offset, true};
     }
     for (size_t i = 0; i < chunk->turns.count; i++)
         if (chunk->turns.items[i].is_recorded)
@@ -127,10 +129,13 @@ static struct ptrail_error *summarise(void *context, size_t job, unsigned worker
     struct batch *batch = context;
     const struct ptrail_value_index *index = batch->index;
     struct worker *worker = &batch->workers[worker_index];
-    PTRAIL_TRY(ptrail_value_chunk_load(&worker->chunk, index->log, &index->layouts,
-                                       index->first_chunk - 1 - job));
-    struct result *result = &batch->results[job];
-    return summarise_changes(worker, result) && list_events(&worker->chunk, result)
+    struct result *result = worker->result = &batch->results[job];
+    worker->lines.count = 0;
+    memset(worker->recent, 0, sizeof worker->recent);
+    PTRAIL_TRY(ptrail_value_chunk_skim(&worker->chunk, index->log, &index->layouts,
+                                       index->first_chunk - 1 - job,
+                                       &(struct ptrail_change_sink){take_changes, worker}));
+    return keep_lines(worker, &result->summary) && list_events(&worker->chunk, result)
                ? NULL
                : ptrail_out_of_memory();
 }

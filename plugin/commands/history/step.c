@@ -6,6 +6,8 @@
 #include "commands/host/replay.h"
 #include "commands/places/describer.h"
 #include "commands/replay/replay.h"
+#include "trace/trace.h"
+#include "values/values.h"
 
 static const char *reason_for(const struct ptrail_step *step, enum ptrail_stop_reason reason) {
     static const char *const steps[][2] = {
@@ -126,8 +128,9 @@ struct ptrail_error *ptrail_invoke_goto(struct ptrail_invocation *invocation,
         PTRAIL_TRY(ptrail_choose_traced_thread(invocation, &thread));
         struct ptrail_history *history;
         PTRAIL_TRY(ptrail_invocation_history(invocation, &history));
-        PTRAIL_TRY(
-            ptrail_walk_prepare(history, thread.traced)); /* a look at the stack will follow */
+        /* With no values to unwind, the stop will ask the stack model for frames. */
+        if (ptrail_values_absence(ptrail_trace_recording(invocation->trace)))
+            PTRAIL_TRY(ptrail_walk_prepare(history, thread.traced));
         /* No trace is that long, and PTRAIL_NO_ID would stand for the newest item. */
         PTRAIL_TRY(ptrail_instruction_near(thread.traced, PTRAIL_MIN(id, PTRAIL_NO_ID - 1),
                                            &move.destination.id));

@@ -66,7 +66,7 @@ struct ptrail_error *ptrail_replay_locate(struct ptrail_replay *replay,
         PTRAIL_TRY(ptrail_neighbour_of(thread, PTRAIL_NO_ID, false, &newest));
         thread->shown_id = newest.exists ? newest.id : PTRAIL_NO_ID;
     }
-    if (thread->shown_id < PTRAIL_NOT_BEGUN)
+    if (thread->shown_id < PTRAIL_NOT_BEGUN && !thread->space)
         PTRAIL_TRY(ptrail_read_shown_instruction(thread));
     PTRAIL_TRY(ptrail_replay_moment_of(replay, thread, thread->shown_id, &thread->moment));
     if (replay->values && thread->shown_id < PTRAIL_NOT_BEGUN && !thread->moment.has_memory)
@@ -104,44 +104,60 @@ static struct ptrail_error *note_rest(struct ptrail_replay_thread *thread) {
     return NULL;
 }
 
-/* Works out all the ids before it moves any thread, so that an interrupt leaves them together. */
-static struct ptrail_error *find_ids(struct ptrail_replay *replay,
-                                     struct ptrail_replay_thread *leader, uint64_t id,
-                                     uint64_t *ids) {
+/* Reads all that it needs of the trace at once, while the thread's chunk is still decoded. */
+static struct ptrail_error *follow(struct ptrail_replay_thread *thread,
+                                   const struct ptrail_instant *instant) {
+    uint64_t id;
+    PTRAIL_TRY(ptrail_last_before(thread, instant, &id));
+    place(thread, id);
+    thread->shown_id = id;
+    if (id != PTRAIL_NOT_BEGUN && !thread->space)
+        PTRAIL_TRY(ptrail_read_shown_instruction(thread));
+    return thread->from_time == thread->until_time ? note_rest(thread) : NULL;
+}
+
+static struct ptrail_error *move_threads(struct ptrail_replay *replay,
+                                         struct ptrail_replay_thread *leader, uint64_t id) {
     struct ptrail_instant instant;
-    bool follow = false;
+    bool together = false;
     if (id != PTRAIL_NO_ID && replay->thread_count > 1)
-        PTRAIL_TRY(ptrail_replay_moves_together(replay, &follow));
-    if (follow)
+        PTRAIL_TRY(ptrail_replay_moves_together(replay, &together));
+    if (together)
         PTRAIL_TRY(ptrail_instant_of(leader, id, &instant));
     for (size_t index = 0; index < replay->thread_count; index++) {
         struct ptrail_replay_thread *thread = &replay->threads[index];
-        ids[index] = thread == leader || id == PTRAIL_NO_ID ? id : thread->id;
-        if (follow && thread != leader)
-            PTRAIL_TRY(ptrail_last_before(thread, &instant, &ids[index]));
+        if (together && thread != leader)
+            PTRAIL_TRY(follow(thread, &instant));
+        else
+            place(thread, thread == leader || id == PTRAIL_NO_ID ? id : thread->id);
     }
     return NULL;
 }
 
+/* An interrupt must leave the threads at one moment, so it puts back those that have moved. */
+static struct ptrail_error *move_all_or_none(struct ptrail_replay *replay,
+                                             struct ptrail_replay_thread *leader, uint64_t id) {
+    struct ptrail_replay_thread *before = calloc(replay->thread_count, sizeof *before);
+    if (!before)
+        return ptrail_out_of_memory();
+    memcpy(before, replay->threads, replay->thread_count * sizeof *before);
+    struct ptrail_error *error = move_threads(replay, leader, id);
+    for (size_t index = 0; error && index < replay->thread_count; index++) {
+        before[index].backtrace = replay->threads[index].backtrace; /* emptied if it moved */
+        replay->threads[index] = before[index];
+    }
+    free(before);
+    return error;
+}
+
 struct ptrail_error *ptrail_replay_go(struct ptrail_replay *replay,
                                       struct ptrail_replay_thread *leader, uint64_t id) {
-    uint64_t *ids = calloc(replay->thread_count, sizeof *ids);
-    struct ptrail_error *error = ids ? find_ids(replay, leader, id, ids) : ptrail_out_of_memory();
-    for (size_t index = 0; !error && index < replay->thread_count; index++) {
-        struct ptrail_replay_thread *thread = &replay->threads[index];
-        place(thread, ids[index]);
-    }
-    free(ids);
-    PTRAIL_TRY(error);
+    PTRAIL_TRY(move_all_or_none(replay, leader, id));
     replay->stop = (struct ptrail_replay_stop){PTRAIL_REPLAY_ARRIVED, leader, {id}};
     for (size_t index = 0; index < replay->thread_count; index++) {
         struct ptrail_replay_thread *thread = &replay->threads[index];
-        if (thread != leader && thread->id == PTRAIL_NO_ID)
-            continue;
-        PTRAIL_TRY(ptrail_replay_locate(replay, thread));
-        if (thread != leader && replay->clock == PTRAIL_CLOCK_PRESENT &&
-            thread->from_time == thread->until_time)
-            PTRAIL_TRY(note_rest(thread));
+        if (thread == leader || thread->id != PTRAIL_NO_ID)
+            PTRAIL_TRY(ptrail_replay_locate(replay, thread));
     }
     return NULL;
 }

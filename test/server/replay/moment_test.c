@@ -35,16 +35,29 @@ static bool precedes(const struct ptrail_replay_thread *thread, uint64_t id,
     return time < leader_time || (time == leader_time && thread < leader);
 }
 
-static void check_moves(const char *options) {
-    uint64_t seed = 1;
-    struct trace_script script = write_script(&seed, options);
+static struct ptrail_replay *open_replay(const struct trace_script *script) {
     struct ptrail_trace *trace;
     struct ptrail_history *history;
     struct ptrail_replay *replay;
-    assert_ok(ptrail_trace_create(script.recording, &script.thresholds, NULL, &trace));
+    assert_ok(ptrail_trace_create(script->recording, &script->thresholds, NULL, &trace));
     assert_ok(ptrail_history_create(trace, &history));
     assert_ok(ptrail_replay_create(false, &replay));
     assert_ok(ptrail_replay_show(replay, history, 0));
+    ptrail_history_destroy(history);
+    ptrail_trace_release(trace);
+    return replay;
+}
+
+static void close_replay(struct ptrail_replay *replay, struct trace_script *script) {
+    ptrail_replay_drop_cursors(replay);
+    ptrail_replay_release(replay);
+    trace_script_deinit(script);
+}
+
+static void check_moves(const char *options) {
+    uint64_t seed = 1;
+    struct trace_script script = write_script(&seed, options);
+    struct ptrail_replay *replay = open_replay(&script);
     for (int round = 0; round < 300; round++) {
         struct ptrail_replay_thread *leader = &replay->threads[random_below(&seed, THREADS)];
         struct ptrail_neighbour next;
@@ -59,16 +72,13 @@ static void check_moves(const char *options) {
              other < replay->threads + THREADS; other++) {
             if (other == leader)
                 continue;
+            assert_true(other->id == PTRAIL_NOT_BEGUN || other->address >= 0x1000);
             assert_ok(ptrail_neighbour_of(other, other->id, true, &next));
             assert_true(other->id == PTRAIL_NOT_BEGUN || precedes(other, other->id, leader));
             assert_true(!next.exists || !precedes(other, next.id, leader));
         }
     }
-    ptrail_replay_drop_cursors(replay);
-    ptrail_replay_release(replay);
-    ptrail_history_destroy(history);
-    ptrail_trace_release(trace);
-    trace_script_deinit(&script);
+    close_replay(replay, &script);
 }
 
 static void threads_follow_by_time(void **state) {
@@ -81,10 +91,40 @@ static void threads_follow_by_hidden_readings(void **state) {
     check_moves("hidetime;");
 }
 
+static struct ptrail_error *refuse_to_read(struct ptrail_data *data, uint64_t offset, size_t size,
+                                           void *out) {
+    (void)data, (void)offset, (void)size, (void)out;
+    return ptrail_fail("the file is gone");
+}
+
+static struct ptrail_error *go_near(struct ptrail_replay *replay, uint64_t id) {
+    struct ptrail_neighbour next;
+    assert_ok(ptrail_neighbour_of(replay->threads, id, true, &next));
+    return ptrail_replay_go(replay, replay->threads, next.id);
+}
+
+static void a_move_that_fails_leaves_every_thread_where_it_was(void **state) {
+    (void)state;
+    uint64_t seed = 1;
+    struct trace_script script = write_script(&seed, "");
+    struct ptrail_replay *replay = open_replay(&script);
+    struct ptrail_replay_thread before[THREADS];
+    assert_ok(go_near(replay, 2000));
+    memcpy(before, replay->threads, sizeof before);
+    script.recording->threads.items[THREADS - 1].buffer.data->read = refuse_to_read;
+    assert_fails(go_near(replay, 9000), "the file is gone");
+    for (size_t index = 0; index < THREADS; index++) {
+        assert_int_equal(replay->threads[index].id, before[index].id);
+        assert_int_equal(replay->threads[index].address, before[index].address);
+    }
+    close_replay(replay, &script);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(threads_follow_by_time),
         cmocka_unit_test(threads_follow_by_hidden_readings),
+        cmocka_unit_test(a_move_that_fails_leaves_every_thread_where_it_was),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
