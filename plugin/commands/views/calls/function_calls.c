@@ -36,9 +36,11 @@ static struct ptrail_error *select_modules(struct ptrail_invocation *invocation,
 static struct ptrail_error *show(struct ptrail_view *view, const void *values) {
     const struct ptrail_function_calls_options *options = values;
     struct ptrail_invocation *invocation = view->invocation;
-    struct ptrail_chosen_thread thread;
-    PTRAIL_TRY(ptrail_choose_traced_thread(invocation, &thread));
-    view->threads = (struct ptrail_chosen_threads){&thread, 1, false};
+    struct ptrail_chosen_thread *thread = ptrail_arena_allocate(&invocation->arena, sizeof *thread);
+    if (!thread)
+        return ptrail_out_of_memory();
+    PTRAIL_TRY(ptrail_choose_traced_thread(invocation, thread));
+    view->threads = (struct ptrail_chosen_threads){thread, 1, false};
     ptrail_warn_of_coverage(invocation, &view->threads);
     PTRAIL_TRY(ptrail_prepare_threads(invocation, &view->threads));
     PTRAIL_TRY(ptrail_find_omissions(invocation, &view->threads, &view->omissions));
