@@ -7,6 +7,7 @@
 #include <lldb/Interpreter/OptionValueEnumeration.h>
 #include <lldb/Interpreter/OptionValueProperties.h>
 #include <lldb/Target/Process.h>
+#include <lldb/Target/UnixSignals.h>
 #include <lldb/Utility/ProcessInfo.h>
 
 #include <climits>
@@ -36,6 +37,7 @@ Registry &registry() {
 Status (*usualLaunch)(Process *, Module *, ProcessLaunchInfo &);
 bool (*usualProcessInfo)(Process *, ProcessInstanceInfo &);
 void (*usualFinalize)(Process *, bool);
+Status (*usualSignalFiltering)(Process *);
 
 // LLDB has opened a terminal for the program, but only its platform would go on to read it. With
 // that one gone, the process opens and reads its own.
@@ -67,6 +69,14 @@ void finalizeAndClose(Process *process, bool isDestructing) {
         close(relayed.mapped().socket);
 }
 
+// LLDB says which signals need no stop only once the user has changed one. Until then each tick of
+// a timer would go to LLDB and back, and a fast timer would leave the program no time to run.
+Status filterSignalsFromStart(Process *process) {
+    if (UnixSignals *signals = process->m_unix_signals_sp.get(); signals && !signals->m_version)
+        signals->m_version++;
+    return usualSignalFiltering(process);
+}
+
 } // namespace
 
 void adaptToRelay(const lldb::SBProcess &process, int socket) {
@@ -74,6 +84,8 @@ void adaptToRelay(const lldb::SBProcess &process, int socket) {
     replaceVirtual(*object, &Process::DoLaunch, usualLaunch, launchWithOwnTerminal);
     replaceVirtual(*object, &Process::GetProcessInfo, usualProcessInfo, describeWithProgram);
     replaceVirtual(*object, &Process::Finalize, usualFinalize, finalizeAndClose);
+    replaceVirtual(*object, &Process::UpdateAutomaticSignalFiltering, usualSignalFiltering,
+                   filterSignalsFromStart);
     std::lock_guard guard(registry().mutex);
     registry().processes[object.get()] = {socket, {}};
 }

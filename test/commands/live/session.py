@@ -138,6 +138,16 @@ def check_a_timer_does_not_repeat_a_hit(session):
     assert session.hits("note_sender")
 
 
+def check_a_timer_does_not_stop_the_program(session):
+    session.run("log enable -f packets gdb-remote packets")
+    session.launch("timer")
+    session.run("log disable gdb-remote")
+    assert session.hits("note_sender")
+    packets = Path("packets").read_text(errors="replace")
+    assert "$T05" in packets
+    assert f"$T{signal.SIGALRM:02x}" not in packets
+
+
 def check_stepping_leaves_the_trace_of_a_run(session):
     session.launch("sleep")
     thread = session.process.GetSelectedThread()
