@@ -76,6 +76,20 @@ struct ptrail_awaited_return {
     uint64_t missed_id; /* the last stop at its address that the debugger turned down, or 0 */
 };
 
+/* A resume, and what it found, so that it can be made anew. The debugger also interrupts just to
+ * ask something. It then tells nobody of the stop, and goes on with a plain `c`. */
+struct ptrail_attempt {
+    atomic_bool is_cut_short;
+    bool forwards;
+    struct ptrail_replay_thread *stepped;
+    struct ptrail_resume_facts facts;
+
+    struct ptrail_move move;
+    bool is_planned, went_forwards;
+    struct ptrail_awaited_return awaited;
+    struct ptrail_replay_stop stop;
+};
+
 enum { PTRAIL_KEPT_CURSORS = 16 };
 
 struct ptrail_kept_cursor {
@@ -113,6 +127,7 @@ struct ptrail_replay {
     bool went_forwards;      /* in the last move that began */
     struct ptrail_awaited_return awaited;
     struct ptrail_replay_stop stop;
+    struct ptrail_attempt attempt; /* the last, until its arrival is taken */
     char reason[PTRAIL_LONGEST_STOP_REASON];
     bool is_unannounced; /* nobody has taken the arrival */
 };
@@ -167,7 +182,8 @@ struct ptrail_error *ptrail_last_before(struct ptrail_replay_thread *thread,
                                         const struct ptrail_instant *instant, uint64_t *id);
 struct ptrail_error *ptrail_replay_locate(struct ptrail_replay *replay,
                                           struct ptrail_replay_thread *thread);
-/* Puts `leader` at `id`, and the others where they were then. PTRAIL_NO_ID puts all at the end. */
+/* Puts `leader` at `id`, and the others where they were then. PTRAIL_NO_ID puts all at the end.
+ * If it is interrupted, nothing has moved. */
 struct ptrail_error *ptrail_replay_go(struct ptrail_replay *replay,
                                       struct ptrail_replay_thread *leader, uint64_t id);
 /* Gives commands the threads' positions. One that has not begun is at its first instruction. */
@@ -176,7 +192,7 @@ struct ptrail_error *ptrail_replay_publish(struct ptrail_replay *replay);
 /* resume.c */
 
 /* Moves the threads that are marked as resumed, and sets `stop`. `stepped` is the one that is to
- * move by a single instruction, if any. */
+ * move by a single instruction, if any. If it is interrupted, no thread has moved. */
 struct ptrail_error *ptrail_replay_resume(struct ptrail_replay *replay, bool forwards,
                                           struct ptrail_replay_thread *stepped,
                                           struct ptrail_resume_facts facts);

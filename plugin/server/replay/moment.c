@@ -134,32 +134,37 @@ static struct ptrail_error *move_threads(struct ptrail_replay *replay,
     return NULL;
 }
 
-/* An interrupt must leave the threads at one moment, so it puts back those that have moved. */
-static struct ptrail_error *move_all_or_none(struct ptrail_replay *replay,
-                                             struct ptrail_replay_thread *leader, uint64_t id) {
+static struct ptrail_error *locate_threads(struct ptrail_replay *replay) {
+    for (size_t index = 0; index < replay->thread_count; index++) {
+        struct ptrail_replay_thread *thread = &replay->threads[index];
+        if (thread == replay->stop.thread || thread->id != PTRAIL_NO_ID)
+            PTRAIL_TRY(ptrail_replay_locate(replay, thread));
+    }
+    return NULL;
+}
+
+struct ptrail_error *ptrail_replay_go(struct ptrail_replay *replay,
+                                      struct ptrail_replay_thread *leader, uint64_t id) {
+    struct ptrail_replay_stop last_stop = replay->stop;
     struct ptrail_replay_thread *before = calloc(replay->thread_count, sizeof *before);
     if (!before)
         return ptrail_out_of_memory();
     memcpy(before, replay->threads, replay->thread_count * sizeof *before);
     struct ptrail_error *error = move_threads(replay, leader, id);
-    for (size_t index = 0; error && index < replay->thread_count; index++) {
+    bool goes_back = error;
+    if (!error) {
+        replay->stop = (struct ptrail_replay_stop){PTRAIL_REPLAY_ARRIVED, leader, {id}};
+        /* Damaged values must not bar the way. */
+        goes_back = (error = locate_threads(replay)) == ptrail_interrupted();
+    }
+    for (size_t index = 0; goes_back && index < replay->thread_count; index++) {
         before[index].backtrace = replay->threads[index].backtrace; /* emptied if it moved */
         replay->threads[index] = before[index];
     }
+    if (goes_back)
+        replay->stop = last_stop;
     free(before);
     return error;
-}
-
-struct ptrail_error *ptrail_replay_go(struct ptrail_replay *replay,
-                                      struct ptrail_replay_thread *leader, uint64_t id) {
-    PTRAIL_TRY(move_all_or_none(replay, leader, id));
-    replay->stop = (struct ptrail_replay_stop){PTRAIL_REPLAY_ARRIVED, leader, {id}};
-    for (size_t index = 0; index < replay->thread_count; index++) {
-        struct ptrail_replay_thread *thread = &replay->threads[index];
-        if (thread == leader || thread->id != PTRAIL_NO_ID)
-            PTRAIL_TRY(ptrail_replay_locate(replay, thread));
-    }
-    return NULL;
 }
 
 struct ptrail_error *ptrail_replay_publish(struct ptrail_replay *replay) {

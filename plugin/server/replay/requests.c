@@ -225,18 +225,47 @@ static void stop_for(struct ptrail_replay *replay, struct ptrail_error *error, u
         stop->thread = ptrail_replay_find(replay, followed);
 }
 
+static void begin_attempt(struct ptrail_replay *replay, struct ptrail_gdb_packet request,
+                          struct ptrail_resume_facts facts) {
+    replay->attempt = (struct ptrail_attempt){
+        .forwards = !is_reverse(request),
+        .stepped = mark_resumed(replay, request, facts.thread),
+        .facts = facts,
+        .move = replay->move,
+        .is_planned = replay->is_planned,
+        .went_forwards = replay->went_forwards,
+        .awaited = replay->awaited,
+        .stop = replay->stop,
+    };
+}
+
+static void repeat_attempt(struct ptrail_replay *replay) {
+    const struct ptrail_attempt *attempt = &replay->attempt;
+    replay->move = attempt->move;
+    replay->is_planned = attempt->is_planned;
+    replay->went_forwards = attempt->went_forwards;
+    replay->awaited = attempt->awaited;
+    replay->stop = attempt->stop;
+    replay->is_past = true;
+}
+
 static void resume(struct ptrail_replay *replay, struct ptrail_gdb_packet request,
                    int client_descriptor, struct ptrail_writer *reply) {
     struct ptrail_resume_facts facts = replay->client.describe_resume(replay->client.context);
     bool has_trace = ptrail_replay_lock_trace(replay, client_descriptor);
     if (!has_trace)
         pthread_mutex_lock(&replay->mutex);
-    struct ptrail_replay_thread *stepped = mark_resumed(replay, request, facts.thread);
-    struct ptrail_error *error =
-        has_trace ? ptrail_replay_resume(replay, !is_reverse(request), stepped, facts)
-                  : ptrail_interrupted();
+    struct ptrail_attempt *attempt = &replay->attempt;
+    if (attempt->is_cut_short)
+        repeat_attempt(replay);
+    else
+        begin_attempt(replay, request, facts);
+    struct ptrail_error *error = has_trace ? ptrail_replay_resume(replay, attempt->forwards,
+                                                                  attempt->stepped, attempt->facts)
+                                           : ptrail_interrupted();
+    attempt->is_cut_short = error == ptrail_interrupted();
     if (error)
-        stop_for(replay, error, facts.thread);
+        stop_for(replay, error, attempt->facts.thread);
     replay->is_planned = false;
     replay->memory_view = PTRAIL_VIEW_NOW;
     replay->is_unannounced = true;
@@ -250,7 +279,7 @@ static void resume(struct ptrail_replay *replay, struct ptrail_gdb_packet reques
 
 bool ptrail_replay_handle(struct ptrail_replay *replay, struct ptrail_gdb_packet request,
                           int client_descriptor, struct ptrail_writer *reply) {
-    if (replay->is_past && is_resume(request)) {
+    if ((replay->is_past || replay->attempt.is_cut_short) && is_resume(request)) {
         resume(replay, request, client_descriptor, reply);
         return true;
     }

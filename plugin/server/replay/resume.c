@@ -2,6 +2,8 @@
  * off breakpoints and passes those whose conditions fail; `replay->move` spans them all. */
 #include "server/replay/resume.h"
 
+#include "trace/trace.h"
+
 #include <math.h>
 #include <stdlib.h>
 
@@ -166,5 +168,7 @@ struct ptrail_error *ptrail_replay_resume(struct ptrail_replay *replay, bool for
         if (is_ours)
             thread->origin = (struct ptrail_frame_origin){thread->id};
     }
+    /* Now that the threads have moved, it is too late for an interrupt. */
+    ptrail_trace_set_progress(ptrail_history_trace(replay->history), (struct ptrail_progress){0});
     return ptrail_replay_publish(replay);
 }

@@ -4,6 +4,7 @@
 #include "server/protocol/reply.h"
 
 #include <inttypes.h>
+#include <signal.h>
 #include <stdio.h>
 
 const struct ptrail_space *ptrail_replay_space(const struct ptrail_replay *replay) {
@@ -54,7 +55,9 @@ void ptrail_replay_write_stop(const struct ptrail_replay *replay,
                               struct ptrail_writer *reply) {
     const struct ptrail_replay_stop *stop = &replay->stop;
     bool has_reason = thread == stop->thread && stop->kind != PTRAIL_REPLAY_LOADED;
-    ptrail_write_text(reply, has_reason ? "T05thread:" : "T00thread:");
+    /* By this signal the debugger knows a stop that it has caused. */
+    int signal = !has_reason ? 0 : replay->attempt.is_cut_short ? SIGINT : SIGTRAP;
+    ptrail_write_format(reply, "T%02xthread:", signal);
     ptrail_reply_number(reply, thread->protocol_id);
     ptrail_write_char(reply, ';');
     if (thread == stop->thread)
@@ -116,7 +119,7 @@ bool ptrail_replay_take_arrival(struct ptrail_replay *replay, struct ptrail_arri
         }
         snprintf(arrival->reason, sizeof arrival->reason, "%s", stop->reason ? stop->reason : "");
     }
-    replay->is_unannounced = false;
+    replay->is_unannounced = replay->attempt.is_cut_short = false;
     pthread_mutex_unlock(&replay->mutex);
     return is_news;
 }

@@ -1,4 +1,5 @@
-/* Wherever a thread is put, each of the others stands at its last instruction before it. */
+/* Wherever a thread is put, each of the others stands at its last instruction before it. A move
+ * that fails or is interrupted does not change that. */
 #include "server/replay/internals.h"
 #include "support/check.h"
 #include "support/trace_script.h"
@@ -120,11 +121,84 @@ static void a_move_that_fails_leaves_every_thread_where_it_was(void **state) {
     close_replay(replay, &script);
 }
 
+/* It interrupts at that many questions from now, and finds the lock taken while it is busy. */
+struct debugger {
+    int patience;
+    bool is_busy;
+};
+
+static bool try_lock(void *context) {
+    return !((struct debugger *)context)->is_busy;
+}
+
+static void unlock(void *context) {
+    (void)context;
+}
+
+static bool is_interrupted(void *context) {
+    struct debugger *debugger = context;
+    return --debugger->patience == 0 || debugger->is_busy;
+}
+
+static struct ptrail_resume_facts describe_resume(void *context) {
+    (void)context;
+    return (struct ptrail_resume_facts){.thread = 1};
+}
+
+/* Gives whether the reply tells of an interrupt. */
+static bool send_request(struct ptrail_replay *replay, const char *request) {
+    struct ptrail_writer reply = {0};
+    assert_true(ptrail_replay_handle(replay, (struct ptrail_gdb_packet){request, strlen(request)},
+                                     -1, &reply));
+    bool is_cut_short = strncmp(ptrail_writer_text(&reply), "T02", 3) == 0;
+    ptrail_writer_deinit(&reply);
+    return is_cut_short;
+}
+
+static void a_resume_goes_on_after_the_debugger_has_asked_something(void **state) {
+    (void)state;
+    static const char *const requests[] = {"bc", "bs", "vCont;s:2", "c", NULL};
+    uint64_t seed = 1, interrupts = 0;
+    struct trace_script script = write_script(&seed, "");
+    struct debugger debuggers[2] = {0};
+    struct ptrail_replay *replays[2];
+    for (size_t side = 0; side < 2; side++) {
+        replays[side] = open_replay(&script);
+        ptrail_replay_set_client(replays[side], (struct ptrail_replay_client){
+                                                    try_lock, unlock, is_interrupted,
+                                                    describe_resume, .context = &debuggers[side]});
+        send_request(replays[side], "Z0,1003,1");
+    }
+    for (int round = 0; round < 200; round++) {
+        const char *request = requests[round ? random_below(&seed, PTRAIL_COUNT_OF(requests)) : 0];
+        struct ptrail_arrival arrival;
+        debuggers[1] = (struct debugger){1, round % 2};
+        for (size_t side = 0; side < 2; side++) {
+            if (!request)
+                ptrail_replay_plan(replays[side],
+                                   &(struct ptrail_move){PTRAIL_MOVE_CONTINUE, false, 1});
+            if (send_request(replays[side], request ? request : "c")) {
+                interrupts++;
+                debuggers[side].is_busy = false;
+                assert_false(send_request(replays[side], "c"));
+            }
+            assert_true(ptrail_replay_take_arrival(replays[side], &arrival));
+        }
+        assert_int_equal(replays[1]->stop.kind, replays[0]->stop.kind);
+        for (size_t index = 0; index < THREADS; index++)
+            assert_int_equal(replays[1]->threads[index].id, replays[0]->threads[index].id);
+    }
+    assert_true(interrupts > 100);
+    ptrail_replay_release(replays[0]);
+    close_replay(replays[1], &script);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(threads_follow_by_time),
         cmocka_unit_test(threads_follow_by_hidden_readings),
         cmocka_unit_test(a_move_that_fails_leaves_every_thread_where_it_was),
+        cmocka_unit_test(a_resume_goes_on_after_the_debugger_has_asked_something),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
