@@ -20,6 +20,7 @@ constexpr const char *UNCHANGEABLE =
     "this is the past, where nothing can be changed and no function can be called";
 constexpr const char *NO_VALUES =
     "the trace holds no registers or variables for this moment, only code and constants";
+constexpr const char *UNKNOWN_BYTES = "the trace does not hold these bytes for this moment";
 
 void addShortNames(lldb::SBDebugger &debugger) {
     static const struct {
@@ -98,7 +99,7 @@ void explainFailure(const Invocation &invocation) {
         invocation.result.AppendWarning(UNCHANGEABLE);
     } else if (hasFailed && mentions(invocation, {"section is encrypted"})) { // see HiddenData
         invocation.result.Clear();
-        invocation.result.SetError(NO_VALUES);
+        invocation.result.SetError(hasValues ? UNKNOWN_BYTES : NO_VALUES);
     } else if (!hasValues &&
                mentions(invocation, {"read memory", "read failed", "read register", "unavailable",
                                      "not available", "Watchpoint creation failed"})) {

@@ -103,9 +103,6 @@ def travel_back(session, stops):
         found = session.process.ReadMemory(start, size, lldb.SBError())
         return found if found and len(found) == size else None
 
-    # LLDB 19 gives up a whole line of its cache for one byte that is unknown.
-    if "version 19." in lldb.SBDebugger.GetVersionString():
-        session.run("settings set target.process.disable-memory-cache true")
     for index, stop in enumerate(stops):
         cursor = ptrail.cursor(session.process.GetThreadByID(stop.tid))
         assert cursor.GoToId(stop.id)

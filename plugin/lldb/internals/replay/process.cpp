@@ -5,6 +5,7 @@
 #include "lldb/internals/replay/replay.h"
 
 #include "lldb/internals/state_changes.h"
+#include "lldb/internals/virtual_functions.h"
 
 extern "C" {
 #include "base/error.h"
@@ -137,6 +138,22 @@ void onStateChange(void *, Process *process, lldb::StateType state) {
         withholdReturnValues(*process);
 }
 
+size_t (*usualRead)(Process *, lldb::addr_t, void *, size_t, Status &);
+
+// LLDB's cache holds lines of memory, and gives up on a line from its first unreadable byte on. In
+// the past single bytes are unknown, which must not hide the variables that follow them.
+size_t readPastUnknownBytes(Process *process, lldb::addr_t address, void *bytes, size_t size,
+                            Status &error) {
+    size_t count = usualRead(process, address, bytes, size, error);
+    std::shared_ptr<ServedProcess> served = count < size ? servedOf(process) : nullptr;
+    if (!served || !ptrail_replay_is_past(served->replay) ||
+        !ptrail_replay_had_values(served->replay))
+        return count;
+    if (process->DoReadMemory(address, bytes, size, error) == size)
+        return size;
+    return usualRead(process, address, bytes, size, error); // only this calls a short read an error
+}
+
 using ThreadFacts = std::map<lldb::tid_t, ptrail_replay_thread_facts>;
 
 ThreadFacts threadFacts(ptrail_replay *replay) {
@@ -170,6 +187,7 @@ void ServedProcess::adopt(const lldb::SBProcess &process,
         registry[object.get()] = served;
     }
     keepFramesFresh(process);
+    replaceVirtual(*object, &Process::ReadMemory, usualRead, readPastUnknownBytes);
     notifyOfStateChanges(*object, onStateChange);
     // While LLDB first asks whether threads have such facts, its other threads think that none has.
     served->adoptThreads(*object).front()->FetchThreadExtendedInfo();
