@@ -1,6 +1,5 @@
 #include "lldb/host/launch.h"
 
-#include "lldb/internals/frames.h"
 #include "lldb/internals/launch.h"
 #include "lldb/internals/live.h"
 
@@ -114,7 +113,6 @@ ptrail_error *connectToRelay(ptrail_context *context, int socket) {
     }
     adaptToRelay(process, socket);
     keepThreadIndexes(process);
-    keepFramesFresh(process);
     // The state changes when its event is read, by LLDB's event thread if there is one.
     for (lldb::SBEvent event; process.GetState() == lldb::eStateUnloaded;)
         if (!listener.GetNextEventForBroadcaster(process.GetBroadcaster(), event))

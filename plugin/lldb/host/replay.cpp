@@ -132,13 +132,21 @@ bool isConnected(ptrail_context *context, const ptrail_replay *replay) {
     return served && served->replay == replay;
 }
 
-// At a prompt, what was typed ahead would otherwise find the process running.
-void awaitStop(lldb::SBProcess &process, uint32_t stopBefore) {
+// Takes the lock back from the replay. At a prompt it first waits a while for the stop, or what was
+// typed ahead would find the process running. Ctrl-C goes to the command, which must pass it on.
+void awaitReplay(ptrail_context &context, lldb::SBProcess &process, uint32_t stopBefore,
+                 bool awaitsStop) {
     using namespace std::chrono_literals;
     auto deadline = std::chrono::steady_clock::now() + 2s;
-    while ((process.GetStopID() == stopBefore || process.GetState() == lldb::eStateRunning) &&
-           std::chrono::steady_clock::now() < deadline)
+    auto isMoving = [&] {
+        return (process.GetStopID() == stopBefore || process.GetState() == lldb::eStateRunning) &&
+               std::chrono::steady_clock::now() < deadline;
+    };
+    for (bool hasInterrupted = false; (awaitsStop && isMoving()) || !context.lock.try_lock();) {
+        if (!hasInterrupted && (hasInterrupted = context.debugger.InterruptRequested()))
+            process.SendAsyncInterrupt();
         std::this_thread::sleep_for(200us);
+    }
 }
 
 ptrail_error *resume(ptrail_context *context, ptrail_replay *replay, bool mayGoOn, bool *goesOn) {
@@ -158,9 +166,7 @@ ptrail_error *resume(ptrail_context *context, ptrail_replay *replay, bool mayGoO
     debugger.SetAsync(!waits);
     context->lock.unlock();
     lldb::SBError error = process.Continue();
-    if (error.Success() && !waits && isTyped)
-        awaitStop(process, stopBefore);
-    context->lock.lock();
+    awaitReplay(*context, process, stopBefore, error.Success() && !waits && isTyped);
     debugger.SetAsync(wasAsync);
     if (error.Fail())
         return ptrail_fail("could not move the process: %s", error.GetCString());

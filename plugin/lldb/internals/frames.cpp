@@ -1,8 +1,7 @@
 // Built with -fno-access-control.
 #include "lldb/internals/frames.h"
 
-#include "lldb/internals/virtual_functions.h"
-
+#include <lldb/Target/Process.h>
 #include <lldb/Target/StackFrameList.h>
 #include <lldb/Target/Thread.h>
 
@@ -19,14 +18,6 @@ void setInlinedDepth(Thread &thread, uint32_t depth, lldb::addr_t address) {
     }
 }
 
-void (*usualRefresh)(Process *);
-
-// This comes before a step looks at where it has got to.
-void refreshWithoutFrames(Process *process) {
-    usualRefresh(process);
-    forgetFrames(*process);
-}
-
 } // namespace
 
 uint32_t selectedFrameIndex(lldb::SBThread thread) {
@@ -39,11 +30,6 @@ unsigned hiddenInlines(lldb::SBThread thread) {
     bool hidesAny = frames && frames->m_current_inlined_pc != LLDB_INVALID_ADDRESS &&
                     frames->m_current_inlined_depth != UINT32_MAX;
     return hidesAny ? frames->m_current_inlined_depth : 0;
-}
-
-void keepFramesFresh(const lldb::SBProcess &process) {
-    replaceVirtual(*process.GetSP(), &Process::RefreshStateAfterStop, usualRefresh,
-                   refreshWithoutFrames);
 }
 
 std::vector<lldb::ThreadSP> threadsOf(Process &process) {

@@ -13,11 +13,6 @@ namespace ptrail {
 uint32_t selectedFrameIndex(lldb::SBThread thread);
 unsigned hiddenInlines(lldb::SBThread thread);
 
-// LLDB's status line works out frames while the process runs, from the registers of the stop
-// before. LLDB would then step by those frames, and show them. After this call, each stop of the
-// process begins with none.
-void keepFramesFresh(const lldb::SBProcess &process);
-
 // The rest is private to this folder.
 std::vector<lldb::ThreadSP> threadsOf(lldb_private::Process &process);
 void forgetFrames(lldb_private::Process &process);

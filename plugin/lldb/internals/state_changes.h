@@ -8,13 +8,9 @@ namespace ptrail {
 
 // Makes the thread on which LLDB first handles a stop or a resumption call `notify`. The process
 // stands still. Its list may not change while it runs, so a callback is added once and stays.
-inline void notifyOfStateChanges(lldb_private::Process &process,
-                                 void (*notify)(void *, lldb_private::Process *, lldb::StateType)) {
-    auto &callbacks = process.m_notifications;
-    auto isSame = [notify](const auto &each) { return each.process_state_changed == notify; };
-    if (std::none_of(callbacks.begin(), callbacks.end(), isSame))
-        callbacks.push_back({nullptr, nullptr, notify});
-}
+// From then on, each stop of the process also begins with no frames.
+void notifyOfStateChanges(lldb_private::Process &process,
+                          void (*notify)(void *, lldb_private::Process *, lldb::StateType));
 
 } // namespace ptrail
 

@@ -1,6 +1,5 @@
 #include "lldb/internals/stop_hooks.h"
 
-#include "lldb/internals/frames.h"
 #include "lldb/internals/internals.h"
 #include "lldb/internals/state_changes.h"
 
@@ -75,7 +74,6 @@ void release(void *context) {
 ptrail_stop_hooks makeStopHooks(const lldb::SBProcess &process) {
     lldb::ProcessSP object = process.GetSP();
     keepThreadIndexes(process);
-    keepFramesFresh(process);
     notifyOfStateChanges(*object, onStateChange);
     awaitResumption(*object);
     std::lock_guard guard(mutex);

@@ -84,6 +84,12 @@ lldb::addr_t exchangeUnexecutedBreakpoint([[maybe_unused]] Thread &thread, lldb:
     return address;
 }
 
+// What takes the keys for a running program. During a move it would swallow Ctrl-C.
+lldb::IOHandlerSP exchangeKeyboard(Process &process, lldb::IOHandlerSP keyboard) {
+    std::lock_guard guard(process.m_process_input_reader_mutex);
+    return std::exchange(process.m_process_input_reader, std::move(keyboard));
+}
+
 void forEachPlan(Process &process, const std::function<void(lldb::tid_t, ThreadPlan &)> &visit) {
     for (auto &[tid, stack] : process.m_thread_plans.m_plans_list)
         for (const lldb::ThreadPlanSP &plan : stack.m_plans)
@@ -186,7 +192,6 @@ void ServedProcess::adopt(const lldb::SBProcess &process,
             entry = entry->second.expired() ? registry.erase(entry) : std::next(entry);
         registry[object.get()] = served;
     }
-    keepFramesFresh(process);
     replaceVirtual(*object, &Process::ReadMemory, usualRead, readPastUnknownBytes);
     notifyOfStateChanges(*object, onStateChange);
     // While LLDB first asks whether threads have such facts, its other threads think that none has.
@@ -218,8 +223,10 @@ ptrail_error *ServedProcess::depart() {
     PTRAIL_TRY(ptrail_replay_ignore(replay, ignored.data(), ignored.size()));
     discardPlans(*process);
     bool leavesPresent = !std::exchange(m_isAway, true);
-    if (leavesPresent)
+    if (leavesPresent) {
         m_presentCanJit = std::exchange(process->m_can_jit, Process::eCanJITNo);
+        m_presentKeyboard = exchangeKeyboard(*process, nullptr);
+    }
     // Threads that have exited come back under the numbers that they had.
     ptrail_replay_thread_facts each;
     for (size_t index = 0;
@@ -305,6 +312,8 @@ void ServedProcess::arrive() {
     }
     if (isPresent) {
         process->m_can_jit = static_cast<decltype(process->m_can_jit)>(m_presentCanJit);
+        if (m_presentKeyboard)
+            exchangeKeyboard(*process, std::move(m_presentKeyboard));
         m_isAway = false;
         noteWatchedValues(*process);
         m_present.clear();

@@ -90,6 +90,7 @@ private:
     std::map<lldb::tid_t, lldb::ThreadWP> m_adopted;
     bool m_isAway = false;
     int m_presentCanJit = 0;
+    lldb::IOHandlerSP m_presentKeyboard;
     std::map<lldb::tid_t, PresentThread> m_present;
 };
 
