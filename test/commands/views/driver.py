@@ -43,11 +43,11 @@ def type_in(lines, folder=None):
         errors="replace",
         check=True,
     ).stdout
+    # LLDB's warning about a language comes from another thread, at any time.
+    output = re.sub(r"warning: This version of LLDB has no plugin .*\n", "", output)
     answers = re.split(r"\(lldb\) settings show prompt\n.*\n", output)[:-1]
     assert len(answers) == len(lines), output
-    # LLDB's warning about a language comes from another thread, at any time.
-    noise = r"\(lldb\) .*\n|warning: This version of LLDB has no plugin .*\n"
-    return [re.sub(noise, "", answer) for answer in answers]
+    return [re.sub(r"\(lldb\) .*\n", "", answer) for answer in answers]
 
 
 def ask(bundle, *commands):
