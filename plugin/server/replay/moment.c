@@ -146,10 +146,11 @@ static struct ptrail_error *locate_threads(struct ptrail_replay *replay) {
 struct ptrail_error *ptrail_replay_go(struct ptrail_replay *replay,
                                       struct ptrail_replay_thread *leader, uint64_t id) {
     struct ptrail_replay_stop last_stop = replay->stop;
-    struct ptrail_replay_thread *before = calloc(replay->thread_count, sizeof *before);
+    size_t count = replay->thread_count;
+    struct ptrail_replay_thread *before = calloc(count, sizeof *before);
     if (!before)
         return ptrail_out_of_memory();
-    memcpy(before, replay->threads, replay->thread_count * sizeof *before);
+    memcpy(before, replay->threads, count * sizeof *before);
     struct ptrail_error *error = move_threads(replay, leader, id);
     bool goes_back = error;
     if (!error) {
@@ -157,7 +158,7 @@ struct ptrail_error *ptrail_replay_go(struct ptrail_replay *replay,
         /* Damaged values must not bar the way. */
         goes_back = (error = locate_threads(replay)) == ptrail_interrupted();
     }
-    for (size_t index = 0; goes_back && index < replay->thread_count; index++) {
+    for (size_t index = 0; goes_back && index < count; index++) {
         before[index].backtrace = replay->threads[index].backtrace; /* emptied if it moved */
         replay->threads[index] = before[index];
     }
