@@ -151,7 +151,8 @@ int main(int argc, char **argv) {
                   NULL);
         ualarm(200, 200);
         count_to_50((void *)1);
-        pause();
+        if (argv[2])
+            pause();
         ualarm(0, 0);
     } else if (!strcmp(argv[1], "watch")) {
         ready();

@@ -140,7 +140,7 @@ def check_a_timer_does_not_repeat_a_hit(session):
 
 def check_a_timer_does_not_stop_the_program(session):
     session.run("log enable -f packets gdb-remote packets")
-    session.launch("timer")
+    session.launch("timer awaited")
     session.run("log disable gdb-remote")
     assert session.hits("note_sender")
     packets = Path("packets").read_text(errors="replace")
