@@ -73,6 +73,7 @@ struct ptrail_error *ptrail_value_chunk_load(struct ptrail_value_chunk *chunk,
                                              const struct ptrail_value_log *log,
                                              const struct ptrail_value_layouts *layouts,
                                              uint64_t number);
+
 /* Takes the chunk's present changes. Gives false if memory runs out. */
 struct ptrail_change_sink {
     bool (*take)(void *context, const struct ptrail_value_chunk *chunk);

@@ -25,8 +25,13 @@ struct result {
 
 struct worker {
     struct ptrail_value_chunk chunk;
-    struct result *result;
     PTRAIL_ARRAY(struct ptrail_written_line) lines, spare;
+};
+
+/* The work on one chunk. */
+struct summariser {
+    struct worker *worker;
+    struct result *result;
     /* Most stores go to a line that was written a moment ago. This has their indexes, plus one. */
     uint32_t recent[RECENT_LINES];
 };
@@ -81,8 +86,9 @@ static bool keep_lines(struct worker *worker, struct ptrail_value_summary *summa
 }
 
 static bool take_changes(void *context, const struct ptrail_value_chunk *chunk) {
-    struct worker *worker = context;
-    struct result *result = worker->result;
+    struct summariser *summariser = context;
+    struct worker *worker = summariser->worker;
+    struct result *result = summariser->result;
     for (size_t i = 0; i < chunk->changes.count; i++) {
         const struct ptrail_value_change *change = &chunk->changes.items[i];
         if (change->kind >= PTRAIL_NOTE_UNMAPPED && !PTRAIL_PUSH(&result->mappings, *change))
@@ -96,7 +102,7 @@ static bool take_changes(void *context, const struct ptrail_value_chunk *chunk) 
         for (uint64_t line = change->address / PTRAIL_LINE_SIZE; line <= last / PTRAIL_LINE_SIZE;
              line++) {
             uint64_t mask = ptrail_line_mask(line, change->address, last);
-            uint32_t *slot = &worker->recent[line % RECENT_LINES];
+            uint32_t *slot = &summariser->recent[line % RECENT_LINES];
             if (*slot && worker->lines.items[*slot - 1].line == line)
                 worker->lines.items[*slot - 1].mask |= mask;
             else if (PTRAIL_PUSH(&worker->lines, (struct ptrail_written_line){line, mask}))
@@ -129,12 +135,12 @@ static struct ptrail_error *summarise(void *context, size_t job, unsigned worker
     struct batch *batch = context;
     const struct ptrail_value_index *index = batch->index;
     struct worker *worker = &batch->workers[worker_index];
-    struct result *result = worker->result = &batch->results[job];
+    struct result *result = &batch->results[job];
+    struct summariser summariser = {worker, result};
     worker->lines.count = 0;
-    memset(worker->recent, 0, sizeof worker->recent);
     PTRAIL_TRY(ptrail_value_chunk_skim(&worker->chunk, index->log, &index->layouts,
                                        index->first_chunk - 1 - job,
-                                       &(struct ptrail_change_sink){take_changes, worker}));
+                                       &(struct ptrail_change_sink){take_changes, &summariser}));
     return keep_lines(worker, &result->summary) && list_events(&worker->chunk, result)
                ? NULL
                : ptrail_out_of_memory();
