@@ -164,7 +164,7 @@ struct ptrail_neighbour {
 /* The next instruction from any item or position, in either direction. */
 struct ptrail_error *ptrail_neighbour_of(const struct ptrail_replay_thread *thread, uint64_t id,
                                          bool forwards, struct ptrail_neighbour *neighbour);
-/* Sets the thread's address and space. */
+/* Sets the thread's address and space, if it shows an instruction and they are not set yet. */
 struct ptrail_error *ptrail_read_shown_instruction(struct ptrail_replay_thread *thread);
 struct ptrail_error *ptrail_time_of(const struct ptrail_replay_thread *thread, uint64_t id,
                                     long double *time);

@@ -53,6 +53,8 @@ struct ptrail_error *ptrail_neighbour_of(const struct ptrail_replay_thread *thre
 struct ptrail_error *ptrail_read_shown_instruction(struct ptrail_replay_thread *thread) {
     struct ptrail_cursor *cursor;
     struct ptrail_item item;
+    if (thread->shown_id >= PTRAIL_NOT_BEGUN || thread->space)
+        return NULL;
     PTRAIL_TRY(cursor_of(thread, &cursor));
     ptrail_cursor_seek(cursor, (int64_t)thread->shown_id, PTRAIL_FROM_START);
     PTRAIL_TRY(ptrail_cursor_read(cursor, &item));

@@ -66,8 +66,7 @@ struct ptrail_error *ptrail_replay_locate(struct ptrail_replay *replay,
         PTRAIL_TRY(ptrail_neighbour_of(thread, PTRAIL_NO_ID, false, &newest));
         thread->shown_id = newest.exists ? newest.id : PTRAIL_NO_ID;
     }
-    if (thread->shown_id < PTRAIL_NOT_BEGUN && !thread->space)
-        PTRAIL_TRY(ptrail_read_shown_instruction(thread));
+    PTRAIL_TRY(ptrail_read_shown_instruction(thread));
     PTRAIL_TRY(ptrail_replay_moment_of(replay, thread, thread->shown_id, &thread->moment));
     if (replay->values && thread->shown_id < PTRAIL_NOT_BEGUN && !thread->moment.has_memory)
         PTRAIL_TRY(
@@ -111,8 +110,7 @@ static struct ptrail_error *follow(struct ptrail_replay_thread *thread,
     PTRAIL_TRY(ptrail_last_before(thread, instant, &id));
     place(thread, id);
     thread->shown_id = id;
-    if (id != PTRAIL_NOT_BEGUN && !thread->space)
-        PTRAIL_TRY(ptrail_read_shown_instruction(thread));
+    PTRAIL_TRY(ptrail_read_shown_instruction(thread));
     return thread->from_time == thread->until_time ? note_rest(thread) : NULL;
 }
 
