@@ -70,7 +70,7 @@ def ask(bench: Bench, program: Path) -> None:
     moves = [step for id in ids for step in (f"thread trace goto {id}", "frame variable")]
     seconds = [answer.seconds for answer in bench.in_lldb(*start, *moves, cores=None)[len(start) :]]
     pairs = [1e3 * (move + show) for move, show in zip(seconds[::2], seconds[1::2], strict=True)]
-    report("a first move to the start, indexing", f"{pairs[0]:9.4g} ms")
+    report_limit("a first move to the start, indexing", pairs[0], "ms", 50)
     report_limit("a later move and variables, at worst", max(pairs[1:]), "ms", 50)
 
     *_, back = bench.in_lldb(*start, "rsi", "watchpoint set variable early", "rc", cores=None)
