@@ -1,12 +1,11 @@
 /* `ptrail dap`: lldb-dap, with launches that trace and with stepping back.
  *
- * One thread passes requests on, and rewrites three: launch, stepBack and reverseContinue. Another
- * passes on what lldb-dap sends, and makes the responses to those look as the client expects. */
-#include "launcher/dap_message.h"
+ * One thread passes requests on, and rewrites those that start a program or go back. Another passes
+ * on what lldb-dap sends, and makes the responses to those look as the client expects. */
+#include "launcher/dap_launch.h"
+#include "launcher/dap_terminal.h"
 #include "launcher/launcher.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <pthread.h>
 #include <signal.h>
@@ -29,7 +28,28 @@ static struct {
     FILE *requests, *replies; /* to and from lldb-dap */
     pthread_mutex_t lock;     /* on the list */
     struct rewritten *rewritten;
+    int64_t last_seq;            /* under the lock of stdout */
+    const char *terminal;        /* the program's, once the client has given one */
+    struct json_object *waiting; /* the request that needs it */
 } adapter = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+/* Messages are numbered anew, as some are dropped and some are ours. */
+static void tell_client(struct json_object *message) {
+    flockfile(stdout);
+    json_object_object_add(message, "seq", json_object_new_int64(++adapter.last_seq));
+    dap_write(stdout, message);
+    funlockfile(stdout);
+}
+
+/* Turns the request into its own failure. */
+static void refuse(struct json_object *request, const char *problem) {
+    json_object_object_add(request, "request_seq", json_object_get(dap_member(request, "seq")));
+    json_object_object_add(request, "success", json_object_new_boolean(false));
+    json_object_object_del(request, "arguments");
+    dap_set_text(request, "type", "response");
+    dap_set_text(request, "message", problem);
+    tell_client(request);
+}
 
 static void await_responses(struct json_object *request, unsigned count, bool is_move) {
     struct rewritten *entry = ptrail_arena_allocate(&arena, sizeof *entry);
@@ -44,60 +64,63 @@ static void await_responses(struct json_object *request, unsigned count, bool is
     pthread_mutex_unlock(&adapter.lock);
 }
 
-/* Puts a command before those that the user has under `key`. */
-static void put_command_first(struct json_object *arguments, const char *key, const char *command) {
-    struct json_object *old = dap_member(arguments, key), *commands = json_object_new_array();
-    json_object_array_add(commands, json_object_new_string(command));
-    for (size_t i = 0;
-         json_object_is_type(old, json_type_array) && i < json_object_array_length(old); i++)
-        json_object_array_add(commands, json_object_get(json_object_array_get_idx(old, i)));
-    json_object_object_add(arguments, key, commands);
-}
-
-/* lldb-dap has handed the target the arguments, the environment and the folder. It expects a
- * stopped process, and resumes that once the client has set its breakpoints. */
-static const char *launch_command(struct json_object *arguments) {
-    const char *command = "!process trace launch --stop-at-entry";
-    struct json_object *options = dap_member(arguments, "traceOptions");
-    for (size_t i = 0;
-         json_object_is_type(options, json_type_array) && i < json_object_array_length(options);
-         i++) {
-        const char *word = json_object_get_string(json_object_array_get_idx(options, i));
-        command = format("%s %s", command, quote(word ? word : ""));
-    }
-    return command;
-}
-
-/* In lldb-dap's lists, "?" keeps a command quiet unless it fails, and "!" makes a failure fatal. */
-static void rewrite_start(struct json_object *request) {
-    struct json_object *arguments = dap_member(request, "arguments");
-    if (!json_object_is_type(arguments, json_type_object))
+static void launch(struct json_object *request, struct json_object *configuration) {
+    const char *kind = dap_wanted_terminal(configuration);
+    if (kind && !adapter.terminal) {
+        adapter.waiting = request;
+        tell_client(dap_terminal_request(kind));
         return;
-    const char *trace = dap_text(arguments, "trace");
-    if (*trace) {
-        await_responses(request, 1, false);
-        dap_set_text(request, "command", "attach");
-        json_object_object_del(arguments, "program"); /* the trace brings its own */
-        put_command_first(arguments, "attachCommands", format("!%s", load_command(trace)));
-        json_object_object_add(arguments, "stopOnEntry", json_object_new_boolean(true));
-    } else if (dap_text_is(request, "command", "launch") &&
-               !dap_member(arguments, "launchCommands")) {
-        put_command_first(arguments, "launchCommands", launch_command(arguments));
     }
-    /* A process that LLDB runs natively would need a second target for its past. */
-    put_command_first(arguments, "initCommands",
-                      "?settings set plugin.trace.intel-pt.recorder emulator");
-    put_command_first(arguments, "initCommands", format("?!%s", plugin_load_command()));
+    const char *problem = dap_configure_launch(configuration, kind ? adapter.terminal : NULL);
+    dap_configure_plugin(configuration);
+    if (problem)
+        refuse(request, problem);
+    else
+        dap_write(adapter.requests, request);
+}
+
+/* A restart may bring the whole configuration again, as the user wrote it. */
+static void start(struct json_object *request) {
+    struct json_object *configuration = dap_member(request, "arguments");
+    bool is_restart = dap_text_is(request, "command", "restart");
+    if (is_restart)
+        configuration = dap_member(configuration, "arguments");
+    if (!json_object_is_type(configuration, json_type_object)) {
+        dap_write(adapter.requests, request);
+        return;
+    }
+    if (*dap_text(configuration, "trace")) {
+        dap_configure_trace(configuration);
+        if (!is_restart) {
+            await_responses(request, 1, false);
+            dap_set_text(request, "command", "attach");
+        }
+    } else if (!dap_text_is(request, "command", "attach")) {
+        launch(request, configuration);
+        return;
+    }
+    dap_configure_plugin(configuration);
+    dap_write(adapter.requests, request);
+}
+
+static void take_terminal(struct json_object *response) {
+    struct json_object *request = adapter.waiting;
+    adapter.waiting = NULL;
+    if (!json_object_get_boolean(dap_member(response, "success")))
+        refuse(request, format("the editor gave no terminal: %s", dap_text(response, "message")));
+    else if (!(adapter.terminal = dap_terminal_await()))
+        refuse(request, "the editor's terminal did not answer; it must be on this machine");
+    else
+        start(request);
+    json_object_put(response);
 }
 
 static void evaluate(struct json_object *request, const char *command) {
-    struct json_object *arguments = json_object_new_object(), *message = json_object_new_object();
+    struct json_object *arguments = json_object_new_object();
+    struct json_object *message = dap_request("evaluate", arguments);
     dap_set_text(arguments, "expression", format("`%s", command));
     dap_set_text(arguments, "context", "repl");
     json_object_object_add(message, "seq", json_object_get(dap_member(request, "seq")));
-    dap_set_text(message, "type", "request");
-    dap_set_text(message, "command", "evaluate");
-    json_object_object_add(message, "arguments", arguments);
     dap_write(adapter.requests, message);
 }
 
@@ -116,13 +139,15 @@ static void move_back(struct json_object *request) {
 static void *pass_requests(void *unused) {
     for (struct json_object *request; (request = dap_read(stdin));) {
         const char *command = dap_text(request, "command");
-        if (!strcmp(command, "stepBack") || !strcmp(command, "reverseContinue")) {
+        if (!strcmp(command, "stepBack") || !strcmp(command, "reverseContinue"))
             move_back(request);
-            continue;
-        }
-        if (!strcmp(command, "launch") || !strcmp(command, "attach"))
-            rewrite_start(request);
-        dap_write(adapter.requests, request);
+        else if (!strcmp(command, "launch") || !strcmp(command, "attach") ||
+                 !strcmp(command, "restart"))
+            start(request);
+        else if (!strcmp(command, "runInTerminal") && adapter.waiting)
+            take_terminal(request);
+        else
+            dap_write(adapter.requests, request);
     }
     fclose(adapter.requests);
     return unused;
@@ -171,25 +196,23 @@ static bool is_moving(void) {
 }
 
 /* A client takes the response to a move as the sign that the program runs. So events that overtake
- * it, the stop above all, wait for it. Messages are numbered anew, as some are dropped. */
+ * it, the stop above all, wait for it. */
 static void pass_replies(void) {
     struct json_object *held = json_object_new_array();
-    int64_t seq = 0;
     for (struct json_object *message; (message = dap_read(adapter.replies));) {
-        if (!dap_text_is(message, "type", "response")) {
+        if (!dap_text_is(message, "type", "response"))
             json_object_array_add(held, message);
-        } else if (restore_response(message)) {
-            json_object_object_add(message, "seq", json_object_new_int64(++seq));
-            dap_write(stdout, message);
-        } else {
+        else if (restore_response(message))
+            tell_client(message);
+        else
             json_object_put(message);
-        }
         size_t count = is_moving() ? 0 : json_object_array_length(held);
         for (size_t i = 0; i < count; i++) {
             struct json_object *next = json_object_get(json_object_array_get_idx(held, i));
-            if (dap_text_is(next, "type", "event")) /* the client answers a request by its number */
-                json_object_object_add(next, "seq", json_object_new_int64(++seq));
-            dap_write(stdout, next);
+            if (dap_text_is(next, "type", "event"))
+                tell_client(next);
+            else
+                dap_write(stdout, next); /* the client answers a request by its number */
         }
         if (count)
             json_object_array_del_idx(held, 0, count);
@@ -204,8 +227,8 @@ static pid_t start_lldb_dap(struct ptrail_texts options) {
         add_word(&words, options.items[i]);
     add_word(&words, NULL);
     int input[2], output[2];
-    if (pipe2(input, O_CLOEXEC) || pipe2(output, O_CLOEXEC))
-        die(EXIT_OWN_FAILURE, "cannot make a pipe: %s", strerror(errno));
+    make_pipe(input);
+    make_pipe(output);
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_adddup2(&actions, input[0], STDIN_FILENO);

@@ -53,6 +53,14 @@ void dap_write(FILE *stream, struct json_object *message) {
     json_object_put(message);
 }
 
+struct json_object *dap_request(const char *command, struct json_object *arguments) {
+    struct json_object *request = json_object_new_object();
+    dap_set_text(request, "type", "request");
+    dap_set_text(request, "command", command);
+    json_object_object_add(request, "arguments", arguments);
+    return request;
+}
+
 struct json_object *dap_member(struct json_object *object, const char *key) {
     return json_object_object_get(object, key);
 }

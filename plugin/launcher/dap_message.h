@@ -11,6 +11,9 @@ struct json_object *dap_read(FILE *stream);
 /* Takes over `message`. A peer that has gone shows at the next read, so errors are dropped. */
 void dap_write(FILE *stream, struct json_object *message);
 
+/* Takes over `arguments`. The request has no number yet. */
+struct json_object *dap_request(const char *command, struct json_object *arguments);
+
 /* Both accept a null or mistyped `object`. The text is empty if there is none. */
 struct json_object *dap_member(struct json_object *object, const char *key);
 const char *dap_text(struct json_object *object, const char *key);

@@ -27,6 +27,8 @@ _Noreturn PTRAIL_PRINTF(2) void die(int status, const char *format, ...);
 void check(struct ptrail_error *error);
 PTRAIL_PRINTF(1) char *format(const char *pattern, ...);
 void add_word(struct ptrail_texts *list, const char *word);
+/* Child processes do not inherit it. */
+void make_pipe(int ends[2]);
 /* As one word of an LLDB command. */
 const char *quote(const char *word);
 /* The same for each word, after a space. */

@@ -3,8 +3,12 @@
 #include "base/text/writer.h"
 #include "launcher/launcher.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
 
 struct ptrail_arena arena;
 
@@ -38,6 +42,11 @@ char *format(const char *pattern, ...) {
 
 void add_word(struct ptrail_texts *list, const char *word) {
     check(ptrail_texts_add(list, word, &arena));
+}
+
+void make_pipe(int ends[2]) {
+    if (pipe2(ends, O_CLOEXEC))
+        die(EXIT_OWN_FAILURE, "cannot make a pipe: %s", strerror(errno));
 }
 
 const char *quote(const char *word) {

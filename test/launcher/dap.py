@@ -1,10 +1,11 @@
-"""An editor's session with `ptrail dap`: a launch, and then a saved bundle."""
+"""An editor's session with `ptrail dap`: launches, and a saved bundle."""
 
 import itertools
 import json
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 ptrail, source = sys.argv[1:]
 
@@ -18,17 +19,25 @@ class Client:
         capabilities = self.ask("initialize", adapterID="ptrail", pathFormat="path")
         assert capabilities["supportsStepBack"]
         self.launch = self.send("launch", **configuration)
-        self.wait(event="initialized")
 
-    def send(self, command, **arguments):
+    def write(self, **message):
         number = next(self.numbers)
-        request = {"seq": number, "type": "request", "command": command, "arguments": arguments}
-        body = json.dumps(request).encode()
+        body = json.dumps({"seq": number, **message}).encode()
         self.adapter.stdin.write(b"Content-Length: %d\r\n\r\n%s" % (len(body), body))
         self.adapter.stdin.flush()
+        return number
+
+    def send(self, command, **arguments):
+        number = self.write(type="request", command=command, arguments=arguments)
         return {"request_seq": number, "command": command}
 
-    def wait(self, **wanted):
+    def answer(self, command, **response):
+        """Answers a request of the adapter's, and gives its arguments."""
+        request = self.take(type="request", command=command)
+        self.write(type="response", command=command, request_seq=request["seq"], **response)
+        return request["arguments"]
+
+    def take(self, **wanted):
         while not (found := [m for m in self.messages if wanted.items() <= m.items()]):
             size = int(self.adapter.stdout.readline().split()[1])
             self.adapter.stdout.readline()
@@ -36,18 +45,37 @@ class Client:
             if self.messages[-1].get("event") == "output":
                 self.output += self.messages[-1]["body"]["output"]
         self.messages.remove(found[0])
-        assert found[0].get("success", True), found[0]
-        return found[0].get("body")
+        return found[0]
+
+    def wait(self, **wanted):
+        message = self.take(**wanted)
+        assert message.get("success", True), message
+        return message.get("body")
 
     def ask(self, command, **arguments):
         return self.wait(**self.send(command, **arguments))
 
-    def begin(self, *lines):
+    def configure(self, *lines):
+        self.wait(event="initialized")
         breakpoints = [{"line": line} for line in lines]
         self.ask("setBreakpoints", source={"path": source}, breakpoints=breakpoints)
         self.ask("configurationDone")
         self.wait(**self.launch)
+
+    def begin(self, *lines):
+        self.configure(*lines)
         return self.stop()
+
+    def run_to_exit(self):
+        self.configure()
+        self.wait(event="exited")
+        self.end()
+
+    def refusal(self):
+        response = self.take(**self.launch)
+        assert not response["success"]
+        self.end()
+        return response["message"]
 
     def stop(self):
         """Gives the innermost function, its line and its variables."""
@@ -72,7 +100,8 @@ def check(found, *expected):
     assert found[: len(expected)] == expected, found
 
 
-client = Client(program=os.path.abspath("orders"), args=["crash"], env=["GREETING=hello there"])
+orders = {"program": os.path.abspath("orders"), "args": ["crash"], "env": ["GREETING=hello there"]}
+client = Client(**orders)
 check(client.begin(9), "price", 9, "1")
 check(client.move("continue"), "price", 9, "2")
 check(client.move("continue"), "ship", 14, "11")
@@ -86,6 +115,10 @@ check(client.move("stepBack"), "main", 25, "4")
 address = client.frame["instructionPointerReference"]
 client.move("stepBack", granularity="instruction")
 assert client.frame["instructionPointerReference"] < address
+client.ask("restart", arguments=orders)
+check(client.stop(), "ship", 14, "11")
+client.move("stepBack")
+check(client.move("stepBack"), "main", 30, "11")
 client.end()
 
 client = Client(trace="saved")
@@ -93,3 +126,27 @@ check(client.begin(10), "ship", 14, "11")
 check(client.move("reverseContinue"), "price", 10, "2")
 check(client.move("stepBack"), "price", 9, "2")
 client.end()
+
+echo = {"program": "/bin/sh", "args": ["-c", 'read line; echo "$line in $PWD"; echo done >&2']}
+folder = Path("a 'folder'").absolute()
+folder.mkdir()
+Path("typed").write_text("from a file\n")
+Client(**echo, cwd=str(folder), stdio=[os.path.abspath(n) for n in ("typed", "said")]).run_to_exit()
+check((Path("said").read_text(),), f"from a file in {folder}\ndone\n")
+
+client = Client(**echo, cwd="/", console="integratedTerminal")
+keyboard, terminal = os.openpty()
+holder = subprocess.Popen(client.answer("runInTerminal", success=True)["args"], stdin=terminal)
+os.write(keyboard, b"by hand\n")
+client.run_to_exit()
+holder.wait()
+shown = b""
+while b"done" not in shown:
+    shown += os.read(keyboard, 100)
+assert b"by hand in /\r\n" in shown, shown
+
+client = Client(**echo, runInTerminal=True)
+client.answer("runInTerminal", success=False, message="there is none")
+assert "no terminal: there is none" in client.refusal()
+assert "'traceOptions' must be a list" in Client(**echo, traceOptions="--tsc").refusal()
+assert "three standard streams" in Client(**echo, stdio=[None] * 4).refusal()
