@@ -62,8 +62,13 @@ bool runProcessCommand(lldb::SBDebugger &debugger, const char *name, const std::
     if (auto &contexts = interpreter.m_overriden_exe_contexts;
         !contexts.empty() && contexts.top().m_target_sp)
         contexts.top().m_process_sp = contexts.top().m_target_sp->m_process_sp;
-    // `process continue` clears the result.
-    std::string earlier = outputOf(result);
+    // `process continue` clears the result, with our output and our warnings.
+    std::map<std::string *, std::string> earlier;
+    for (StreamTee *streams : {&result.ref().m_out_stream, &result.ref().m_err_stream})
+        if (auto stream = streams->GetStreamAtIndex(CommandReturnObject::eStreamStringIndex)) {
+            std::string &text = static_cast<StreamString &>(*stream).m_packet;
+            earlier[&text] = text;
+        }
     // A new process takes its input from where the commands come. If that is a script, as with
     // `lldb -o`, it would never get the terminal's, and Ctrl-C would take 20 seconds.
     lldb::IOHandlerSP reader = interpreter.GetDebugger().m_io_handler_stack.Top();
@@ -75,8 +80,9 @@ bool runProcessCommand(lldb::SBDebugger &debugger, const char *name, const std::
                                                                                 result.ref());
     if (lendsTerminal)
         std::swap(reader->m_input_sp, input);
-    if (outputOf(result).rfind(earlier, 0) != 0)
-        outputOf(result).insert(0, earlier);
+    for (const auto &[text, before] : earlier)
+        if (text->rfind(before, 0) != 0)
+            text->insert(0, before);
     return result.Succeeded();
 }
 
