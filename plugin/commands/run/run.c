@@ -10,6 +10,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -85,16 +86,42 @@ static struct ptrail_error *make_folder(struct ptrail_arena *arena, const char *
     }
 }
 
-static struct ptrail_error *save(struct ptrail_invocation *invocation,
-                                 const struct runner *runner) {
+/* A folder that was made for the bundle is removed if that cannot be saved. */
+static struct ptrail_error *save_in(struct ptrail_invocation *invocation,
+                                    const struct runner *runner, const char *folder) {
+    invocation->arguments = (struct ptrail_texts){&folder, 1};
+    struct ptrail_error *error = ptrail_invoke_trace_save(
+        invocation, &(struct ptrail_trace_save_options){.values = runner->launch.values_size});
+    if (!error)
+        snprintf(runner->exchange->outcome.bundle, PATH_MAX, "%s", folder);
+    else if (folder != runner->options->output)
+        rmdir(folder);
+    return error;
+}
+
+static struct ptrail_error *save_as_asked(struct ptrail_invocation *invocation,
+                                          const struct runner *runner) {
     const char *folder = runner->options->output;
     if (!folder)
         PTRAIL_TRY(make_folder(&invocation->arena, runner->name, &folder));
-    invocation->arguments = (struct ptrail_texts){&folder, 1};
-    PTRAIL_TRY(ptrail_invoke_trace_save(
-        invocation, &(struct ptrail_trace_save_options){.values = runner->launch.values_size}));
-    snprintf(runner->exchange->outcome.bundle, PATH_MAX, "%s", folder);
-    return NULL;
+    return save_in(invocation, runner, folder);
+}
+
+/* The failure may never come again, so a folder that cannot be written must not cost its trace. */
+static struct ptrail_error *save(struct ptrail_invocation *invocation,
+                                 const struct runner *runner) {
+    struct ptrail_error *error = save_as_asked(invocation, runner);
+    if (!error)
+        return NULL;
+    const char *parent = getenv("TMPDIR");
+    char *folder = ptrail_text_format(&invocation->arena, "%s/ptrail-%s-XXXXXX",
+                                      parent && *parent ? parent : P_tmpdir, runner->name);
+    if (!folder || !mkdtemp(folder))
+        return error;
+    ptrail_invocation_warn(invocation, "%s; trying a temporary folder",
+                           ptrail_error_message(error));
+    ptrail_error_destroy(error);
+    return save_in(invocation, runner, folder);
 }
 
 /* Leaves the outcome unknown if LLDB has refused the launch, with its own words. */
