@@ -20,6 +20,7 @@ constexpr const char *UNCHANGEABLE =
     "this is the past, where nothing can be changed and no function can be called";
 constexpr const char *NO_VALUES =
     "the trace holds no registers or variables for this moment, only code and constants";
+constexpr const char *UNRECORDED = "this is the past, and the trace does not hold that";
 constexpr const char *UNKNOWN_BYTES = "the trace does not hold these bytes for this moment";
 
 void addShortNames(lldb::SBDebugger &debugger) {
@@ -53,11 +54,13 @@ void runOriginal(const Invocation &invocation) {
     invocation.runOriginal(invocation.line, invocation.result);
 }
 
-void refuseInPast(const Invocation &invocation) {
-    if (pastOf(invocation.target))
-        invocation.result.SetError(UNCHANGEABLE);
-    else
-        runOriginal(invocation);
+Handler refuseInPast(const char *reason) {
+    return {[reason](const Invocation &invocation) {
+        if (pastOf(invocation.target))
+            invocation.result.SetError(reason);
+        else
+            runOriginal(invocation);
+    }};
 }
 
 bool mentions(const Invocation &invocation, std::initializer_list<const char *> phrases) {
@@ -193,7 +196,9 @@ bool addReplayCommands(lldb::SBDebugger &debugger, const std::shared_ptr<Session
     addShortNames(debugger);
     return wrapAll(
                {"memory write", "register write", "thread jump", "thread return", "process signal"},
-               {refuseInPast}) &&
+               refuseInPast(UNCHANGEABLE)) &&
+           wrapAll({"memory region", "process save-core", "thread siginfo"},
+                   refuseInPast(UNRECORDED)) &&
            wrapAll({"expression", "dwim-print", "frame variable", "target variable", "memory read",
                     "register read", "watchpoint set variable", "watchpoint set expression"},
                    {explainFailure}) &&

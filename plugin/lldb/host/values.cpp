@@ -64,7 +64,9 @@ ptrail_error *findObject(ptrail_context *context, const char *text, ptrail_host_
         address = value.GetValueAsUnsigned(error);
         if (error.Fail() ||
             (kind != lldb::eValueTypeConstResult && kind != lldb::eValueTypeRegister))
-            return ptrail_fail("'%s' is not in memory at this position", text);
+            return ptrail_fail("'%s' has no address of its own at this position; for a bit-field, "
+                               "name the structure that holds it",
+                               text);
         type = type.GetCanonicalType().GetPointeeType();
     }
     constexpr uint32_t SIMPLE =

@@ -38,3 +38,7 @@ int main(void) {
     count(3);
     finish();
 }
+
+struct {
+    unsigned low : 3, high : 5;
+} bits;
