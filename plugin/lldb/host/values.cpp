@@ -3,6 +3,7 @@
 #include <lldb/API/SBData.h>
 #include <lldb/API/SBExpressionOptions.h>
 #include <lldb/API/SBFrame.h>
+#include <lldb/API/SBSymbolContextList.h>
 #include <lldb/API/SBValue.h>
 
 #include <cstring>
@@ -18,18 +19,19 @@ bool isSound(lldb::SBValue &value) {
     return value.IsValid() && (value.GetError().Success() || value.GetType().IsValid());
 }
 
-lldb::SBValue findValue(ptrail_context &context, const char *text) {
-    lldb::SBFrame frame = context.thread.GetSelectedFrame();
-    lldb::SBValue value = frame.GetValueForVariablePath(text, lldb::eNoDynamicValues);
+lldb::SBValue findVariable(ptrail_context &context, const char *text) {
+    lldb::SBValue value =
+        context.thread.GetSelectedFrame().GetValueForVariablePath(text, lldb::eNoDynamicValues);
     if (isSound(value))
         return value;
     // A frame knows only the globals of its own file, and expressions need a process that is alive.
     size_t length = strcspn(text, ".[-");
     value = context.target.FindFirstGlobalVariable(std::string(text, length).c_str());
-    if (text[length])
-        value = value.GetValueForExpressionPath(text + length);
-    if (isSound(value))
-        return value;
+    return text[length] ? value.GetValueForExpressionPath(text + length) : value;
+}
+
+lldb::SBValue evaluate(ptrail_context &context, const char *text) {
+    lldb::SBFrame frame = context.thread.GetSelectedFrame();
     lldb::SBExpressionOptions options;
     options.SetAllowJIT(false);
     options.SetSuppressPersistentResult(true);
@@ -38,8 +40,20 @@ lldb::SBValue findValue(ptrail_context &context, const char *text) {
                            : context.target.EvaluateExpression(text, options);
 }
 
+// An expression would take a global with no debug information for 8 bytes, and fail in Go.
+bool findSymbol(lldb::SBTarget &target, const char *name, ptrail_host_object *object) {
+    lldb::SBSymbol symbol =
+        target.FindSymbols(name, lldb::eSymbolTypeData).GetContextAtIndex(0).GetSymbol();
+    *object = {symbol.GetStartAddress().GetLoadAddress(target), symbol.GetSize()};
+    return object->address != LLDB_INVALID_ADDRESS;
+}
+
 ptrail_error *findObject(ptrail_context *context, const char *text, ptrail_host_object *object) {
-    lldb::SBValue value = findValue(*context, text);
+    lldb::SBValue value = findVariable(*context, text);
+    if (!isSound(value) && findSymbol(context->target, text, object))
+        return nullptr;
+    if (!isSound(value))
+        value = evaluate(*context, text);
     if (!isSound(value)) {
         std::string reason = value.GetError().Fail() ? value.GetError().GetCString() : "no value";
         // Notes on the language of the expression may come first.
@@ -55,7 +69,7 @@ ptrail_error *findObject(ptrail_context *context, const char *text, ptrail_host_
     lldb::addr_t address = value.GetLoadAddress();
     if (address == LLDB_INVALID_ADDRESS && value.GetError().Fail()) {
         // It may lie in memory that has been unmapped since.
-        lldb::SBValue pointer = findValue(*context, ("&(" + std::string(text) + ")").c_str());
+        lldb::SBValue pointer = evaluate(*context, ("&(" + std::string(text) + ")").c_str());
         address = pointer.GetValueAsUnsigned(LLDB_INVALID_ADDRESS);
     }
     if (address == LLDB_INVALID_ADDRESS) {
