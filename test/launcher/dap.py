@@ -5,6 +5,7 @@ import json
 import os
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 ptrail, source = sys.argv[1:]
@@ -90,6 +91,13 @@ class Client:
         self.ask(command, threadId=self.thread, **arguments)
         return self.stop()
 
+    def pause(self):
+        """LLDB refuses while it looks at a breakpoint, but must never take a pause and lose it."""
+        while not (response := self.take(**self.send("pause", threadId=self.thread)))["success"]:
+            assert "not running" in json.dumps(response), response
+            assert not any(message.get("event") == "stopped" for message in self.messages)
+        return self.stop()
+
     def end(self):
         self.ask("disconnect", terminateDebuggee=True)
         self.adapter.stdin.close()
@@ -125,6 +133,21 @@ client = Client(trace="saved")
 check(client.begin(10), "ship", 14, "11")
 check(client.move("reverseContinue"), "price", 10, "2")
 check(client.move("stepBack"), "price", 9, "2")
+client.end()
+
+client = Client(**{**orders, "args": ["hang"]})
+check(client.begin(28), "main", 28)
+client.ask("setBreakpoints", source={"path": source}, breakpoints=[])
+client.ask("continue", threadId=client.thread)
+time.sleep(1)
+check(client.pause(), "spin")
+address = client.frame["instructionPointerReference"]
+never = {"instructionReference": address, "condition": "waits == 0"}
+client.ask("setInstructionBreakpoints", breakpoints=[never])
+for _ in range(10):
+    client.ask("reverseContinue", threadId=client.thread)
+    time.sleep(0.05)
+    check(client.pause(), "spin")
 client.end()
 
 echo = {"program": "/bin/sh", "args": ["-c", 'read line; echo "$line in $PWD"; echo done >&2']}
