@@ -6,7 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <unistd.h>
 
 /* What is meant for the user's program could break LLDB's Python, or make LLDB wait for a server.
@@ -21,13 +20,10 @@ pid_t start_batch(struct ptrail_texts commands, int messages) {
     add_word(&lldb, "--batch");
     for (size_t i = 0; i < commands.count; i++)
         add_lldb_command(&lldb, commands.items[i]);
-    pid_t pid = fork();
-    if (pid < 0)
-        die(EXIT_OWN_FAILURE, "cannot start LLDB: %s", strerror(errno));
+    pid_t pid = fork_dependant();
     if (pid)
         return pid;
     setpgid(0, 0);
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);

@@ -9,7 +9,6 @@
 #include <inttypes.h>
 #include <pthread.h>
 #include <signal.h>
-#include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -220,25 +219,21 @@ static void pass_replies(void) {
     json_object_put(held);
 }
 
+/* An editor ends an adapter by killing it, so lldb-dap must end with us. */
 static pid_t start_lldb_dap(struct ptrail_texts options) {
     struct ptrail_texts words = {0};
     add_word(&words, find_lldb_program("lldb-dap"));
     for (size_t i = 0; i < options.count; i++)
         add_word(&words, options.items[i]);
-    add_word(&words, NULL);
     int input[2], output[2];
     make_pipe(input);
     make_pipe(output);
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, input[0], STDIN_FILENO);
-    posix_spawn_file_actions_adddup2(&actions, output[1], STDOUT_FILENO);
-    pid_t pid;
-    int failure =
-        posix_spawn(&pid, words.items[0], &actions, NULL, (char *const *)words.items, environ);
-    posix_spawn_file_actions_destroy(&actions);
-    if (failure)
-        die(EXIT_OWN_FAILURE, "cannot run %s: %s", words.items[0], strerror(failure));
+    pid_t pid = fork_dependant();
+    if (!pid) {
+        dup2(input[0], STDIN_FILENO);
+        dup2(output[1], STDOUT_FILENO);
+        execute(words);
+    }
     close(input[0]);
     close(output[1]);
     if (!(adapter.requests = fdopen(input[1], "w")) || !(adapter.replies = fdopen(output[0], "r")))

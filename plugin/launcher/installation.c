@@ -4,8 +4,10 @@
 #include <errno.h>
 #include <libgen.h>
 #include <limits.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 static const char *find_plugin(void) {
@@ -53,6 +55,15 @@ struct ptrail_texts lldb_with_plugin(void) {
 void add_lldb_command(struct ptrail_texts *lldb, const char *command) {
     add_word(lldb, "--one-line");
     add_word(lldb, command);
+}
+
+pid_t fork_dependant(void) {
+    pid_t pid = fork();
+    if (pid < 0)
+        die(EXIT_OWN_FAILURE, "cannot start LLDB: %s", strerror(errno));
+    if (!pid)
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+    return pid;
 }
 
 void execute(struct ptrail_texts words) {

@@ -42,6 +42,8 @@ const char *load_command(const char *path);
 /* The first words of a command line, to which more options and commands may be added. */
 struct ptrail_texts lldb_with_plugin(void);
 void add_lldb_command(struct ptrail_texts *lldb, const char *command);
+/* A fork() whose child ends when this process does. */
+pid_t fork_dependant(void);
 _Noreturn void execute(struct ptrail_texts words);
 
 /* batch.c: an LLDB that runs some commands out of sight. It is in a process group of its own, so

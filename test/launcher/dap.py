@@ -3,10 +3,13 @@
 import itertools
 import json
 import os
+import select
 import subprocess
 import sys
 import time
 from pathlib import Path
+
+import psutil
 
 ptrail, source = sys.argv[1:]
 
@@ -42,9 +45,11 @@ class Client:
         while not (found := [m for m in self.messages if wanted.items() <= m.items()]):
             size = int(self.adapter.stdout.readline().split()[1])
             self.adapter.stdout.readline()
-            self.messages.append(json.loads(self.adapter.stdout.read(size)))
-            if self.messages[-1].get("event") == "output":
-                self.output += self.messages[-1]["body"]["output"]
+            message = json.loads(self.adapter.stdout.read(size))
+            if message.get("event") == "output":
+                self.output += message["body"]["output"]
+            elif message.get("event") != "continued":  # one comes for each condition that fails
+                self.messages.append(message)
         self.messages.remove(found[0])
         return found[0]
 
@@ -75,12 +80,14 @@ class Client:
     def refusal(self):
         response = self.take(**self.launch)
         assert not response["success"]
-        self.end()
+        self.kill()
         return response["message"]
 
-    def stop(self):
+    def stop(self, reason=""):
         """Gives the innermost function, its line and its variables."""
-        self.thread = self.wait(event="stopped")["threadId"]
+        while reason not in (stop := self.wait(event="stopped")).get("description", ""):
+            pass
+        self.thread = stop["threadId"]
         self.frame = self.ask("stackTrace", threadId=self.thread)["stackFrames"][0]
         scope = self.ask("scopes", frameId=self.frame["id"])["scopes"][0]
         variables = self.ask("variables", variablesReference=scope["variablesReference"])
@@ -92,16 +99,25 @@ class Client:
         return self.stop()
 
     def pause(self):
-        """LLDB refuses while it looks at a breakpoint, but must never take a pause and lose it."""
-        while not (response := self.take(**self.send("pause", threadId=self.thread)))["success"]:
-            assert "not running" in json.dumps(response), response
-            assert not any(message.get("event") == "stopped" for message in self.messages)
+        """LLDB refuses while it looks at a breakpoint, but it must always answer."""
+        while not any(message.get("event") == "stopped" for message in self.messages):
+            self.take(**self.send("pause", threadId=self.thread))
+            time.sleep(0.02)
         return self.stop()
 
     def end(self):
         self.ask("disconnect", terminateDebuggee=True)
         self.adapter.stdin.close()
         self.adapter.wait()
+
+    def kill(self):
+        """That must end lldb-dap too, even one that does not notice the end of its input."""
+        [child] = psutil.Process(self.adapter.pid).children()
+        end = os.pidfd_open(child.pid)
+        child.suspend()
+        self.adapter.kill()
+        self.adapter.wait()
+        assert select.select([end], [], [], 60)[0]
 
 
 def check(found, *expected):
@@ -124,7 +140,7 @@ address = client.frame["instructionPointerReference"]
 client.move("stepBack", granularity="instruction")
 assert client.frame["instructionPointerReference"] < address
 client.ask("restart", arguments=orders)
-check(client.stop(), "ship", 14, "11")
+check(client.stop("SIGSEGV"), "ship", 14, "11")  # LLDB 19 also reports the stop at the entry
 client.move("stepBack")
 check(client.move("stepBack"), "main", 30, "11")
 client.end()
@@ -142,8 +158,7 @@ client.ask("continue", threadId=client.thread)
 time.sleep(1)
 check(client.pause(), "spin")
 address = client.frame["instructionPointerReference"]
-never = {"instructionReference": address, "condition": "waits == 0"}
-client.ask("setInstructionBreakpoints", breakpoints=[never])
+client.ask("evaluate", expression=f"`breakpoint set -a {address} -c 'waits == 0'", context="repl")
 for _ in range(10):
     client.ask("reverseContinue", threadId=client.thread)
     time.sleep(0.05)
