@@ -69,7 +69,10 @@ ptrail_error *findObject(ptrail_context *context, const char *text, ptrail_host_
     lldb::addr_t address = value.GetLoadAddress();
     if (address == LLDB_INVALID_ADDRESS && value.GetError().Fail()) {
         // It may lie in memory that has been unmapped since.
-        lldb::SBValue pointer = evaluate(*context, ("&(" + std::string(text) + ")").c_str());
+        std::string path = "&(" + std::string(text) + ")";
+        lldb::SBValue pointer = findVariable(*context, path.c_str());
+        if (!isSound(pointer))
+            pointer = evaluate(*context, path.c_str());
         address = pointer.GetValueAsUnsigned(LLDB_INVALID_ADDRESS);
     }
     if (address == LLDB_INVALID_ADDRESS) {
