@@ -15,28 +15,34 @@ using namespace lldb_private;
 
 namespace ptrail {
 
+// Null until something has been written.
+static std::string *textOf(StreamTee &streams) {
+    lldb::StreamSP stream = streams.GetStreamAtIndex(CommandReturnObject::eStreamStringIndex);
+    return stream ? &static_cast<StreamString &>(*stream).m_packet : nullptr;
+}
+
 std::string &outputOf(lldb::SBCommandReturnObject &result) {
     result.Printf("%s", ""); // creates the stream
-    return static_cast<StreamString &>(
-               *result.ref().m_out_stream.GetStreamAtIndex(CommandReturnObject::eStreamStringIndex))
-        .m_packet;
+    return *textOf(result.ref().m_out_stream);
+}
+
+std::string *errorsOf(lldb::SBCommandReturnObject &result) {
+    return textOf(result.ref().m_err_stream);
 }
 
 bool drainToTerminal(lldb::SBDebugger &debugger, lldb::SBCommandReturnObject &result) {
     CommandReturnObject &object = result.ref();
     if (!object.m_interactive || object.GetImmediateOutputStream())
         return false;
-    lldb::StreamSP stream =
-        object.m_out_stream.GetStreamAtIndex(CommandReturnObject::eStreamStringIndex);
-    if (!stream)
+    std::string *text = textOf(object.m_out_stream);
+    if (!text)
         return true;
-    std::string &text = static_cast<StreamString &>(*stream).m_packet;
     lldb::SBFile terminal = debugger.GetOutputFile();
     size_t written = 0;
-    terminal.Write(reinterpret_cast<const uint8_t *>(text.data()), text.size(), &written);
+    terminal.Write(reinterpret_cast<const uint8_t *>(text->data()), text->size(), &written);
     terminal.Flush();
-    text.erase(0, written);
-    return text.empty();
+    text->erase(0, written);
+    return text->empty();
 }
 
 namespace {

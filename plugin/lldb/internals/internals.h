@@ -21,6 +21,8 @@ const char *findChangedClass(lldb::SBDebugger &debugger);
 
 // What a command has written so far, less its errors. It may be changed.
 std::string &outputOf(lldb::SBCommandReturnObject &result);
+// The same for its errors and warnings. Null if it has never had any.
+std::string *errorsOf(lldb::SBCommandReturnObject &result);
 // If the result is headed for the user's terminal, prints and forgets its output so far.
 bool drainToTerminal(lldb::SBDebugger &debugger, lldb::SBCommandReturnObject &result);
 

@@ -64,11 +64,9 @@ bool runProcessCommand(lldb::SBDebugger &debugger, const char *name, const std::
         contexts.top().m_process_sp = contexts.top().m_target_sp->m_process_sp;
     // `process continue` clears the result, with our output and our warnings.
     std::map<std::string *, std::string> earlier;
-    for (StreamTee *streams : {&result.ref().m_out_stream, &result.ref().m_err_stream})
-        if (auto stream = streams->GetStreamAtIndex(CommandReturnObject::eStreamStringIndex)) {
-            std::string &text = static_cast<StreamString &>(*stream).m_packet;
-            earlier[&text] = text;
-        }
+    for (std::string *text : {&outputOf(result), errorsOf(result)})
+        if (text)
+            earlier[text] = *text;
     // A new process takes its input from where the commands come. If that is a script, as with
     // `lldb -o`, it would never get the terminal's, and Ctrl-C would take 20 seconds.
     lldb::IOHandlerSP reader = interpreter.GetDebugger().m_io_handler_stack.Top();
