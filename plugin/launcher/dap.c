@@ -63,21 +63,6 @@ static void await_responses(struct json_object *request, unsigned count, bool is
     pthread_mutex_unlock(&adapter.lock);
 }
 
-static void launch(struct json_object *request, struct json_object *configuration) {
-    const char *kind = dap_wanted_terminal(configuration);
-    if (kind && !adapter.terminal) {
-        adapter.waiting = request;
-        tell_client(dap_terminal_request(kind));
-        return;
-    }
-    const char *problem = dap_configure_launch(configuration, kind ? adapter.terminal : NULL);
-    dap_configure_plugin(configuration);
-    if (problem)
-        refuse(request, problem);
-    else
-        dap_write(adapter.requests, request);
-}
-
 /* A restart may bring the whole configuration again, as the user wrote it. */
 static void start(struct json_object *request) {
     struct json_object *configuration = dap_member(request, "arguments");
@@ -88,6 +73,7 @@ static void start(struct json_object *request) {
         dap_write(adapter.requests, request);
         return;
     }
+    const char *problem = NULL;
     if (*dap_text(configuration, "trace")) {
         dap_configure_trace(configuration);
         if (!is_restart) {
@@ -95,11 +81,19 @@ static void start(struct json_object *request) {
             dap_set_text(request, "command", "attach");
         }
     } else if (!dap_text_is(request, "command", "attach")) {
-        launch(request, configuration);
-        return;
+        const char *kind = dap_wanted_terminal(configuration);
+        if (kind && !adapter.terminal) {
+            adapter.waiting = request;
+            tell_client(dap_terminal_request(kind));
+            return;
+        }
+        problem = dap_configure_launch(configuration, kind ? adapter.terminal : NULL);
     }
     dap_configure_plugin(configuration);
-    dap_write(adapter.requests, request);
+    if (problem)
+        refuse(request, problem);
+    else
+        dap_write(adapter.requests, request);
 }
 
 static void take_terminal(struct json_object *response) {
